@@ -1,7 +1,6 @@
 #include <malloc.h>
 
 #include <cstdlib>
-#include <utility>
 
 #include "runtime/api/cleanup.hpp"
 #include "tests/conformance/fixture.hpp"
@@ -22,29 +21,28 @@ std::int64_t heap_bytes() {
 
 class FlatMemory : public BackendTest {
  protected:
-  /// After `count` updates to warm up, as many again must leave the heap as it was. A pool, ours or the
-  /// driver's, may reach its full size late, so there are three tries; a leak shows in each.
+  /// After `count` updates to warm up, as many again must leave the heap as it was.
   static void expect_flat(Graph& graph, int count, const std::function<void(int round)>& update) {
     constexpr std::int64_t noise = 48 << 10;
     const char* const factor = std::getenv("HOTGRAPH_TEST_UPDATE_FACTOR");
     count *= factor == nullptr ? 1 : std::stoi(factor);
+    const auto settle = [&] {
+      graph.sync();
+      EXPECT_TRUE(runtime::finish_cleanup(std::chrono::seconds{10}));
+    };
     const auto heap_after = [&](int first) {
       for (int round = first; round < first + count; ++round) {
         update(round);
         if (round % 7 == 0) graph.launch();
-        if (round % 49 == 0) graph.sync();
+        // The driver keeps a record for each of the most allocations that ever lived at once. Unless the
+        // frees catch up here, timing decides that peak, and any later stretch can raise it.
+        if (round % 49 == 0) settle();
       }
-      graph.sync();
-      EXPECT_TRUE(runtime::finish_cleanup(std::chrono::seconds{10}));
+      settle();
       return heap_bytes();
     };
-    std::int64_t held = heap_after(0);
-    std::vector<std::int64_t> growths;
-    for (int attempt = 1; attempt <= 3; ++attempt) {
-      const std::int64_t before = std::exchange(held, heap_after(attempt * count));
-      if (growths.emplace_back(held - before) < noise) break;
-    }
-    EXPECT_LT(growths.back(), noise) << testing::PrintToString(growths);
+    const std::int64_t warm = heap_after(0);
+    EXPECT_LT(heap_after(count) - warm, noise);
   }
 
   static constexpr const char* text = R"(
