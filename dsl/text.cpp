@@ -40,8 +40,6 @@ std::string curly_quote_hint(std::string_view text) {
 
 std::string key_typo_hint(std::string_view text, std::string otherwise) {
   if (std::string hint = curly_quote_hint(text); !hint.empty()) return hint;
-  if (text.find("\u00A0") != std::string_view::npos)
-    return "it holds a no-break space; write an ordinary one";
   if (text.find(':') != std::string_view::npos) return "a key's colon needs a space after it";
   if (!text.empty() && std::ranges::all_of(text, is_digit)) {
     return "inside { }, a comma ends a value; write numbers as in 2.5 and 1_000, and a list in [ ]";

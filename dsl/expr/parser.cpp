@@ -95,7 +95,6 @@ std::string stray_token_hint(std::string_view token) {
   if (token == "?" || token == "if") return "write `select(condition, a, b)`";
   if (token == "$" || token == "{") return "a param is used by its bare name";
   if (token == "\u2212" || token == "\u2013" || token == "\u2014") return "write a plain minus sign (-)";
-  if (token == "\u00A0") return "this is a no-break space; write an ordinary one";
   return curly_quote_hint(token);
 }
 

@@ -27,12 +27,10 @@ char previous_mark(const SourceText& source, std::size_t offset) {
   return found == npos ? '\n' : source.at(found);
 }
 
-std::optional<Diagnostic> find_bad_indentation(const SourceText& source, std::size_t offset) {
+std::optional<Diagnostic> find_indenting_tab(const SourceText& source, std::size_t offset) {
   const std::size_t first = source.line_start(offset) + source.indentation(offset);
-  const bool is_tab = source.at(first) == '\t';
-  if (!is_tab && !source.text().substr(first).starts_with("\u00A0")) return std::nullopt;
-  return diagnose(source.position(first),
-                  is_tab ? "a tab is used for indentation" : "a no-break space is used for indentation",
+  if (source.at(first) != '\t') return std::nullopt;
+  return diagnose(source.position(first), "a tab is used for indentation",
                   "YAML is indented with ordinary spaces");
 }
 
@@ -115,7 +113,7 @@ Diagnostic reword(const SourceText& source, const ParserStop& stop) {
 }  // namespace
 
 Diagnostic explain(const SourceText& source, const ParserStop& stop) {
-  if (auto found = find_bad_indentation(source, stop.offset)) return *found;
+  if (auto found = find_indenting_tab(source, stop.offset)) return *found;
   if (std::string hint = curly_quote_hint(line_at(source, stop.offset)); !hint.empty()) {
     return diagnose(source.position(stop.offset), "this text needs straight quotes", std::move(hint));
   }
@@ -130,7 +128,7 @@ Diagnostic explain_leftover(const SourceText& source, std::size_t offset) {
   if (rest.starts_with("---")) {
     return diagnose(where, "a second YAML document starts here", "a pipeline file holds one document");
   }
-  if (auto found = find_bad_indentation(source, offset)) return *found;
+  if (auto found = find_indenting_tab(source, offset)) return *found;
   return diagnose(
       where, "this text lies outside the YAML document",
       "a document ends at its closing bracket, at '...', or at a line indented less than its first");

@@ -39,7 +39,8 @@ Value parse_value(std::string_view param, const std::string& text) {
   try {
     return Field(text).value();
   } catch (const PipelineError& error) {
-    throw refusal(error.diagnostics().front().message);
+    const Diagnostic& first = error.diagnostics().front();
+    throw refusal(first.hint.empty() ? first.message : fmt::format("{}; {}", first.message, first.hint));
   } catch (const InputError& error) {
     throw refusal(error.message());
   }

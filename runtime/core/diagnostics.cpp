@@ -6,6 +6,8 @@
 #include <tuple>
 #include <utility>
 
+#include "runtime/core/false_spaces.hpp"
+
 namespace hotgraph {
 namespace {
 
@@ -36,6 +38,8 @@ std::size_t distance(std::string_view a, std::string_view b) {
 }  // namespace
 
 Diagnostic diagnose(const Position& where, std::string message, std::string hint) {
+  if (const std::string cause = false_space_hint(where, message + hint); !cause.empty())
+    hint = hint.empty() ? cause : fmt::format("{}. Otherwise: {}", cause, hint);
   Diagnostic diagnostic{.message = std::move(message), .hint = std::move(hint)};
   if (where.file) {
     diagnostic.file = where.file->name();

@@ -142,6 +142,13 @@ TEST_F(CompileTest, EachErrorPointsAtItsLineAndColumnInThePipelineOrHeader) {
   EXPECT_EQ(outcome.errors[2].length, 6);
 }
 
+TEST_F(CompileTest, ANoBreakSpaceIsNamedInlineAndInAFile) {
+  const std::string source = "__global__ void k(int\u00A0n) {}";
+  write("k.cu", source);
+  for (const ModuleRequest& request : {inline_module(source), file_module({"k.cu"})})
+    EXPECT_THAT(compile(request).errors.at(0).hint, testing::HasSubstr("has a no-break space"));
+}
+
 TEST_F(CompileTest, APipelinesNameStaysText) {
   const std::string name =
       "a \"b\\(3): error: ?"

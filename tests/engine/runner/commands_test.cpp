@@ -30,6 +30,7 @@ TEST_F(UsageTest, BadUsageSaysWhatIsWrong) {
            {{"--fast"}, "see 'hotgraph run --help'"},
            {{"--set", "v"}, "expected --set NAME=VALUE, not 'v'"},
            {{"--set", "v=2,5"}, "'2,5' is no value for param 'v'"},
+           {{"--set", "v=1\u00A0000"}, "has a no-break space"},
            {{"--set", "v=n + 1"}, "'n + 1' is no value"},
            {{"--set", "v=100"}, "99"},
            {{"--set", "volume=1"}, "volume"},
