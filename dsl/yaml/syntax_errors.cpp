@@ -28,7 +28,8 @@ char previous_mark(const SourceText& source, std::size_t offset) {
 }
 
 std::optional<Diagnostic> find_indenting_tab(const SourceText& source, std::size_t offset) {
-  const std::size_t first = source.line_start(offset) + source.indentation(offset);
+  // What follows the dash of a list is indented too.
+  const std::size_t first = source.text().find_first_not_of(" -", source.line_start(offset));
   if (source.at(first) != '\t') return std::nullopt;
   return diagnose(source.position(first), "a tab is used for indentation",
                   "YAML is indented with ordinary spaces");
@@ -67,14 +68,29 @@ std::optional<Diagnostic> find_stray_delimiter(const SourceText& source, const P
                   fmt::format("this '{}' is never closed", source.at(open.back())));
 }
 
-/// A line such as `n:1` is no key to YAML, which gets stuck only at the colon on the line below.
-std::optional<Diagnostic> find_tight_colon(const SourceText& source, const ParserStop& stop) {
+/// In `x:{` or `x:[`, up to where the parser got stuck.
+std::size_t colon_before_bracket(const SourceText& source, const ParserStop& stop) {
+  for (std::size_t k = source.line_start(stop.offset) + 1; k < stop.offset; ++k) {
+    if (source.at(k) == ':' && continues_word(source.at(k - 1)) && is_any_of(source.at(k + 1), "[{"))
+      return k;
+  }
+  return npos;
+}
+
+/// A line such as `n:1` or `- id:a` has no key to YAML, which gets stuck only on the line below.
+std::size_t tight_colon_above(const SourceText& source, const ParserStop& stop) {
   const std::size_t start = source.line_start(stop.offset);
-  if (stop.reason != YAML::ErrorMsg::MAP_VALUE || start == 0) return std::nullopt;
-  const std::size_t above = source.line_start(start - 1);
-  std::size_t colon = source.text().find_first_not_of(" -", above);
+  if (start == 0) return npos;
+  const bool is_item = trim(line_at(source, start - 1)).starts_with("- ");
+  if (stop.reason != YAML::ErrorMsg::MAP_VALUE && !is_item) return npos;
+  std::size_t colon = source.text().find_first_not_of(" -", source.line_start(start - 1));
   while (continues_word(source.at(colon))) ++colon;
-  if (source.at(colon) != ':' || is_space(source.at(colon + 1))) return std::nullopt;
+  return source.at(colon) == ':' && !is_space(source.at(colon + 1)) ? colon : npos;
+}
+
+std::optional<Diagnostic> find_tight_colon(const SourceText& source, const ParserStop& stop) {
+  const std::size_t colon = std::min(tight_colon_above(source, stop), colon_before_bracket(source, stop));
+  if (colon == npos) return std::nullopt;
   return diagnose(source.position(colon), "this colon needs a space after it");
 }
 
