@@ -31,6 +31,7 @@ test   command  mpirun                          openmpi-bin
 test   header   mpi/mpi.h                       libopenmpi-dev
 test   python   jsonschema                      python3-jsonschema
 test   python   yaml                            python3-yaml
+page   command  chromium                        chromium
 module command  python3                         python3
 module venv     ensurepip                       python3-venv
 module py_file  Python.h                        python3-dev
