@@ -22,7 +22,8 @@ std::int64_t heap_bytes() {
 class FlatMemory : public BackendTest {
  protected:
   /// After `count` updates to warm up, as many again must leave the heap as it was.
-  static void expect_flat(Graph& graph, int count, const std::function<void(int round)>& update) {
+  static void expect_flat(Graph& graph, int count, const std::function<void(int round)>& update,
+                          int rounds_between_syncs = 49) {
     constexpr std::int64_t noise = 48 << 10;
     const char* const factor = std::getenv("HOTGRAPH_TEST_UPDATE_FACTOR");
     count *= factor == nullptr ? 1 : std::stoi(factor);
@@ -32,11 +33,11 @@ class FlatMemory : public BackendTest {
     };
     const auto heap_after = [&](int first) {
       for (int round = first; round < first + count; ++round) {
-        update(round);
         if (round % 7 == 0) graph.launch();
-        // The driver keeps a record for each of the most allocations that ever lived at once. Unless the
-        // frees catch up here, timing decides that peak, and any later stretch can raise it.
-        if (round % 49 == 0) settle();
+        update(round);
+        // The driver's heap follows the most allocations and executables that ever lived at once. Unless the
+        // releases catch up here, timing decides that peak, and any later stretch can raise it.
+        if (round % rounds_between_syncs == 0) settle();
       }
       settle();
       return heap_bytes();
@@ -97,11 +98,17 @@ TEST_P(FlatMemory, OverCallbacksEventsAndMemory) {
 TEST_P(FlatMemory, OverWholeGraphUpdates) {
   Pipeline pipeline = parse(text);
   Graph graph = engine().instantiate(pipeline);
-  expect_flat(graph, 50, [&](int round) {
-    pipeline["child"].as_child().update({.with = {{"v", "y"}, {"by", round}}});
-    graph.update(pipeline, {.allow_rebuild = true});
-    graph["scale"].as_kernel().update({.priority = -1}, {.allow_rebuild = true});
-  });
+  const auto rebuild = [&](int round) {
+    if (round % 2 == 0) {
+      graph["scale"].as_kernel().update({.priority = -1}, {.allow_rebuild = true});
+    } else {
+      pipeline["child"].as_child().update({.with = {{"v", "y"}, {"by", round}}});
+      graph.update(pipeline, {.allow_rebuild = true});
+    }
+  };
+  // One step of the driver's heap is larger than the noise, so exactly two executables may live at once.
+  expect_flat(graph, 100, rebuild, /*rounds_between_syncs=*/1);
+  EXPECT_GT(graph.stats().instantiations, 200U);
 }
 
 }  // namespace
