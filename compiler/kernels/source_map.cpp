@@ -10,7 +10,7 @@
 #include "compiler/kernels/text.hpp"
 #include "compiler/kernels/unit.hpp"
 #include "runtime/core/diagnostics.hpp"
-#include "runtime/core/false_spaces.hpp"
+#include "runtime/core/lookalikes.hpp"
 
 namespace hotgraph::kernels {
 namespace {
@@ -49,7 +49,7 @@ std::string hint_for(const LogMessage& message) {
   if (message.text.starts_with("cannot open source file")) {
     return "add its folder to 'include_dirs'; in place of the C++ library, kernels have <cuda/std/NAME>";
   }
-  if (message.text == "unrecognized token") return false_space_hint({}, message.source_line);
+  if (message.text == "unrecognized token") return lookalike_hint({}, message.source_line);
   const std::span<const std::string> notes = message.notes;
   return join(notes.first(std::min(notes.size(), most_notes)), "\n             ");
 }

@@ -6,7 +6,7 @@
 #include <tuple>
 #include <utility>
 
-#include "runtime/core/false_spaces.hpp"
+#include "runtime/core/lookalikes.hpp"
 
 namespace hotgraph {
 namespace {
@@ -38,7 +38,7 @@ std::size_t distance(std::string_view a, std::string_view b) {
 }  // namespace
 
 Diagnostic diagnose(const Position& where, std::string message, std::string hint) {
-  if (const std::string cause = false_space_hint(where, message + hint); !cause.empty())
+  if (const std::string cause = lookalike_hint(where, message + hint); !cause.empty())
     hint = hint.empty() ? cause : fmt::format("{}. Otherwise: {}", cause, hint);
   Diagnostic diagnostic{.message = std::move(message), .hint = std::move(hint)};
   if (where.file) {

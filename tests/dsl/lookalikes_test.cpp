@@ -6,8 +6,7 @@ namespace {
 using testing::EndsWith;
 using testing::HasSubstr;
 
-TEST(FalseSpacesTest, OneThatSpoilsAPipelineIsNamedWhereverItStands) {
-  const std::string clean = R"(params:
+constexpr std::string_view clean = R"(params:
   n: 4
 
 let: {m: n // 2 + 1}
@@ -27,10 +26,15 @@ nodes:
   - id: first # A comment.
     memcpy: {from: x, to: y}
   - {graph: g, with: {v: y}, after: [first]}
-  - record: start
-outputs: [x, y]
+  -
+    record: start
+outputs:
+- x
+- y
 )";
-  ASSERT_EQ(read_text(clean).errors, "");
+
+TEST(LookalikesTest, AFalseSpaceIsNamedWhereverItStands) {
+  ASSERT_EQ(read_text(std::string{clean}).errors, "");
   for (const auto& [character, name] : {std::pair{"\u00A0", "has a no-break space"},
                                         {"\u2003", "has a typographic space"},
                                         {"\u3000", "has a full-width space"},
@@ -47,14 +51,26 @@ outputs: [x, y]
   }
 }
 
-TEST(FalseSpacesTest, TheHintGivesThePlaceAndKeepsTheUsualOne) {
+TEST(LookalikesTest, AFalseDashIsNamedWhicheverItemItStarts) {
+  for (const std::string dash : {"\u2013", "\u2014", "\u2022", "\u2212"}) {
+    int items = 0;
+    for (std::size_t at = 0; (at = clean.find('-', at + 1)) != std::string::npos; ++items) {
+      const std::string text = std::string{clean}.replace(at, 1, dash);
+      EXPECT_THAT(read_text(text).errors, HasSubstr("starts with '" + dash + "'; an item of a list")) << text;
+    }
+    EXPECT_EQ(items, 6);
+  }
+}
+
+TEST(LookalikesTest, TheHintGivesThePlaceAndKeepsTheUsualOne) {
   EXPECT_THAT(read_text("outputs: [y]\u00A0").errors,
               EndsWith("help: line 1 has a no-break space at column 13; write an ordinary one. "
                        "Otherwise: put the whole value in quotes"));
 }
 
-TEST(FalseSpacesTest, OneInTextOrInACommentIsNoMistake) {
+TEST(LookalikesTest, OneInTextOrInACommentIsNoMistake) {
   EXPECT_EQ(read_text("doc: 10\u00A0ms").errors, "");
+  EXPECT_EQ(read_text("doc: |\n  \u2022 fast").errors, "");
   EXPECT_THAT(read_text("# 10\u00A0ms\nnods: [] # 20\u00A0ms").errors,
               EndsWith("help: did you mean 'nodes'?"));
 }

@@ -1,4 +1,4 @@
-#include "runtime/core/false_spaces.hpp"
+#include "runtime/core/lookalikes.hpp"
 
 #include <fmt/core.h>
 
@@ -27,6 +27,10 @@ constexpr std::array<FalseSpaces, 7> false_spaces{{
     {"\uFEFF", "\uFEFF", "an invisible character", "delete it"},
 }};
 
+/// Hyphens, dashes, bullets and the minus sign, which word processors put in the place of a list's '-'.
+constexpr std::array<std::string_view, 8> false_dashes{"\u2010", "\u2011", "\u2012", "\u2013",
+                                                       "\u2014", "\u2022", "\u2212", "\u25E6"};
+
 struct Sighting {
   std::size_t offset{};
   FalseSpaces kind;
@@ -43,6 +47,12 @@ std::optional<Sighting> find_false_space(std::string_view text) {
   return std::nullopt;
 }
 
+std::optional<std::string_view> find_false_dash(std::string_view line) {
+  line.remove_prefix(std::min(line.find_first_not_of(' '), line.size()));
+  const std::string_view word = line.substr(0, line.find_first_of(" \t"));
+  return std::ranges::find(false_dashes, word) == false_dashes.end() ? std::nullopt : std::optional{word};
+}
+
 std::string_view without_comment(std::string_view line) {
   return line.starts_with('#') ? std::string_view{} : line.substr(0, line.find(" #"));
 }
@@ -56,6 +66,9 @@ std::string hint_near(const SourceFile& file, int last) {
       return fmt::format("line {} has {} at column {}; {}", number, found->kind.name, found->offset + 1,
                          found->kind.remedy);
     }
+    if (const std::optional<std::string_view> dash = find_false_dash(line))
+      return fmt::format("line {} starts with '{}'; an item of a list starts with a plain '-'", number,
+                         *dash);
     if (number < last && line.find_first_not_of(' ') != std::string_view::npos) break;
   }
   return {};
@@ -63,7 +76,7 @@ std::string hint_near(const SourceFile& file, int last) {
 
 }  // namespace
 
-std::string false_space_hint(const Position& where, std::string_view wording) {
+std::string lookalike_hint(const Position& where, std::string_view wording) {
   if (std::string hint = where.file ? hint_near(*where.file, where.line) : ""; !hint.empty()) return hint;
   const std::optional<Sighting> found = find_false_space(wording);
   return found ? fmt::format("the quoted text has {}; {}", found->kind.name, found->kind.remedy) : "";
