@@ -96,11 +96,13 @@ void bind_staged(const Binding& binding, const plan::CommunicationWork& work, co
 
 /// Its call says all that the function does, so that two can be compared.
 runtime::Capture capture_of(const Binding& binding, const Delivery& delivery) {
-  runtime::Capture capture{
-      "NCCL",
-      std::make_shared<const Callback>(
-          CallSignature{}, [delivery](const Call& call) { delivery.carry(call.node, call.stream); }),
-      {.node = binding.node.path, .args = {{.text = describe(delivery.message)}}}};
+  const auto record = [delivery, faults = binding.resources.fault_record()](const Call& call) {
+    delivery.channel->guard(*faults, call.stream);
+    delivery.carry(call.node, call.stream);
+  };
+  runtime::Capture capture{"NCCL",
+                           std::make_shared<const Callback>(CallSignature{}, record),
+                           {.node = binding.node.path, .args = {{.text = describe(delivery.message)}}}};
   capture.has_spare_events = true;
   for (const Span& span : {delivery.sent, delivery.received}) {
     if (!span.memory) continue;

@@ -13,6 +13,7 @@
 #include "engine/build/edited_init.hpp"
 #include "engine/data/checks.hpp"
 #include "hotgraph/array_files.hpp"
+#include "runtime/api/failures.hpp"
 
 namespace hotgraph::detail {
 namespace {
@@ -324,10 +325,11 @@ std::shared_ptr<const runtime::MemoryList> Build::all_memory() {
 
 const std::shared_ptr<runtime::Memory>& Build::fault_record() {
   if (!fault_record_) {
-    fault_record_ = shop_.allocate("(fault record)", MemoryKind::pinned, sizeof(codegen::Fault));
+    fault_record_ = shop_.allocate("(fault record)", MemoryKind::pinned, sizeof(runtime::FaultRecord));
     if (shop_.is_dry()) return fault_record_;
-    std::memset(fault_record_->address(), 0, sizeof(codegen::Fault));
-    static_assert(offsetof(codegen::Fault, code) == 0 && codegen::Fault::none == 0);
+    std::memset(fault_record_->address(), 0, sizeof(runtime::FaultRecord));
+    static_assert(offsetof(codegen::Fault, code) == 0 && codegen::Fault::none == 0 &&
+                  sizeof(codegen::Fault) <= offsetof(runtime::FaultRecord, halted));
     shop_.queue().watch_faults(fault_record_);
   }
   return fault_record_;

@@ -28,7 +28,7 @@ class LiveGraph::Exclusive {
     ++graph_.launch_number_;
     ++graph_.stats_.launches;
   }
-  void sync() { graph_.wait_for(*shop().queue().fence(), nullptr); }
+  void sync() { graph_.wait_for_queue(nullptr); }
 
  private:
   LiveGraph& graph_;

@@ -108,8 +108,12 @@ class LiveGraph final : public NodeOwner {
   void step_through(plan::NodeId first, plan::NodeId end);
   void step_conditional(plan::NodeId id);
   void step_leaf(const plan::Node& node);
-  /// Throws the failures of the work before the fence. `released`, if given, is let go for the wait.
-  void wait_for(runtime::Fence& fence, Lock* released);
+  /// Takes the fault that a generated kernel has recorded.
+  [[nodiscard]] std::optional<LaunchError> fault();
+  /// If `error` is fatal and a node failed before it, throws that failure, which is the likelier cause.
+  void throw_earlier_failure(const Error& error);
+  /// Waits for all queued work, and throws its failures. `released`, if given, is let go for the wait.
+  void wait_for_queue(Lock* released);
   void sync(Lock& held);
   /// Syncs, and takes the lock with no launch queued, unless other threads keep launching.
   [[nodiscard]] Lock lock_when_idle();

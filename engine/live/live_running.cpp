@@ -37,9 +37,14 @@ void LiveGraph::prepare_launch() {
 
 void LiveGraph::launch(std::optional<Stream> stream) {
   const Lock held = lock();
-  prepare_launch();
-  executable_->launch(stream);
-  agreement_.count_launch(shop_.queue());
+  try {
+    prepare_launch();
+    executable_->launch(stream);
+    agreement_.count_launch(shop_.queue());
+  } catch (const DeviceError& error) {
+    throw_earlier_failure(error);
+    throw;
+  }
   ++launch_number_;
   ++stats_.launches;
   flush_if_watched();
@@ -70,17 +75,31 @@ void LiveGraph::precede(Stream stream) {
   shop_.queue().precede(stream);
 }
 
-void LiveGraph::wait_for(runtime::Fence& fence, Lock* released) {
-  const auto fault = [&] {
-    const auto& record = build_->existing_fault_record();
-    return record ? take_fault(build_->plan, *record, shop_.queue()) : std::nullopt;
-  };
-  if (released != nullptr) released->unlock();
+std::optional<LaunchError> LiveGraph::fault() {
+  const auto& record = build_->existing_fault_record();
+  return record ? take_fault(build_->plan, *record, shop_.queue()) : std::nullopt;
+}
+
+void LiveGraph::throw_earlier_failure(const Error& error) {
+  if (!error.fatal()) return;
+  std::optional<LaunchError> first = shop_.queue().take_failure();
+  if (!first) first = fault();
+  if (!first) return;
+  first->add_note("all work on the GPU has since stopped, as it does before an NCCL message: " +
+                  error.message());
+  first->mark_fatal();
+  throw LaunchError(std::move(*first));
+}
+
+void LiveGraph::wait_for_queue(Lock* released) {
   try {
-    fence.wait();
+    const std::shared_ptr<runtime::Fence> fence = shop_.queue().fence();
+    if (released != nullptr) released->unlock();
+    fence->wait();
   } catch (Error& error) {
-    if (released != nullptr) released->lock();
+    if (released != nullptr && !released->owns_lock()) released->lock();
     agreement_.count_failure();
+    throw_earlier_failure(error);
     // Left in the record, it would have the host nodes of the next launches skipped.
     if (const auto also = error.fatal() ? std::nullopt : fault()) error.add_note(also->message());
     // A reduction that was stopped half way has left its count of finished blocks behind.
@@ -102,7 +121,7 @@ void LiveGraph::sync() {
 
 void LiveGraph::sync(Lock& held) {
   send_resets();
-  wait_for(*shop_.queue().fence(), &held);
+  wait_for_queue(&held);
 }
 
 LiveGraph::Lock LiveGraph::lock_when_idle() {
@@ -173,7 +192,7 @@ void LiveGraph::step_leaf(const plan::Node& node) {
     if (auto* launch = std::get_if<runtime::KernelOp>(&op.work)) launch->handles.clear();
     try {
       shop_.queue().run(node.path, op);
-      wait_for(*shop_.queue().fence(), nullptr);
+      wait_for_queue(nullptr);
     } catch (DeviceError& error) {
       error.add_note(fmt::format("this happened in node '{}'", node.path));
       throw;

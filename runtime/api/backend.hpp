@@ -101,12 +101,14 @@ class Queue {
   /// As `Graph::flush`, from any thread.
   [[nodiscard]] virtual bool flush(std::chrono::milliseconds /*patience*/) { return true; }
 
-  /// Has host functions skipped while the `int32` at the start of this pinned memory is not 0, which is how
-  /// kernels tell of a fault.
-  virtual void watch_faults(std::shared_ptr<const Memory> flag) = 0;
-  /// To be called before that flag is cleared: the host functions queued so far stay skipped. `fault` gets a
+  /// Has host functions skipped while the `code` of this pinned `FaultRecord` is not 0, and keeps its
+  /// `halted` up to date.
+  virtual void watch_faults(std::shared_ptr<const Memory> record) = 0;
+  /// To be called before that code is cleared: the host functions queued so far stay skipped. `fault` gets a
   /// note of how many have been.
   virtual void halt_behind(Error& fault) = 0;
+  /// The failure that the next fence would throw, for when a fatal error means that no fence can be reached.
+  [[nodiscard]] virtual std::optional<LaunchError> take_failure() { return std::nullopt; }
 
   /// As `Graph::follow` and `Graph::precede`.
   virtual void follow(Stream stream) = 0;

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <string>
 
-#include "hotgraph/types.hpp"
+#include "runtime/api/resources.hpp"
 
 namespace hotgraph::runtime {
 
@@ -49,6 +49,9 @@ class Channel {
 
   /// Comes before the first `carry`, outside any capture. The first call may be collective.
   virtual void connect() const {}
+  /// On the `stream` route, comes before each `carry`: enqueues what stops the message when the graph's
+  /// `FaultRecord` shows a failure. On the `host` route, the queue skips the message.
+  virtual void guard(const Memory& /*fault_record*/, Stream /*stream*/) const {}
   /// An allreduce and a broadcast work in place, on `received`. `node` is for errors. Throws `Error`.
   virtual void carry(const std::string& node, const Message& message, const std::byte* sent,
                      std::byte* received, Stream stream) const = 0;

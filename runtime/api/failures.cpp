@@ -13,6 +13,8 @@ namespace {
 
 thread_local bool in_host_function = false;
 
+FaultRecord& record_in(const Memory& memory) { return *reinterpret_cast<FaultRecord*>(memory.address()); }
+
 }  // namespace
 
 void Failures::add(LaunchError failure) {
@@ -22,6 +24,7 @@ void Failures::add(LaunchError failure) {
   } else if (later_++ == 0) {
     second_ = failure.message();
   }
+  publish_halt();
 }
 
 void Failures::report(Error& failure) {
@@ -31,6 +34,7 @@ void Failures::report(Error& failure) {
                                  skipped == 1 ? "was" : "were"));
   }
   ++reported_;
+  publish_halt();
 }
 
 std::optional<LaunchError> Failures::take() {
@@ -45,18 +49,23 @@ void Failures::warn_if_unreported(std::string_view occasion) noexcept {
   std::optional<Error> failure = take();
   if (const std::lock_guard lock{mutex_}; !failure && has_fault()) {
     report(failure.emplace("a statement, a condition or a loop failed on the device; a sync tells which"));
-    fault_flag_ = nullptr;
+    fault_record_ = nullptr;
   }
   if (failure) warn(on_warning_, fmt::format("{} before it reported this: {}", occasion, failure->what()));
 }
 
-void Failures::watch(std::shared_ptr<const Memory> fault_flag) {
+void Failures::watch(std::shared_ptr<const Memory> fault_record) {
   const std::lock_guard lock{mutex_};
-  fault_flag_.swap(fault_flag);
+  fault_record_.swap(fault_record);
+  publish_halt();
+}
+
+void Failures::publish_halt() const {
+  if (fault_record_) std::atomic_ref{record_in(*fault_record_).halted} = is_halted() ? 1 : 0;
 }
 
 bool Failures::has_fault() const {
-  return fault_flag_ && std::atomic_ref{*reinterpret_cast<std::int32_t*>(fault_flag_->address())}.load() != 0;
+  return fault_record_ && std::atomic_ref{record_in(*fault_record_).code}.load() != 0;
 }
 
 void Failures::halt_behind(Error& fault) {
@@ -68,13 +77,14 @@ void Failures::resume(std::uint64_t reported) {
   const std::lock_guard lock{mutex_};
   if (reported == reported_ && !first_ && !has_fault()) skipped_ = 0;
   resumed_ = reported;
+  publish_halt();
 }
 
 void Failures::run(const std::string& node, const HostFunction& function,
                    const std::atomic<bool>& cancel) noexcept {
   if (function.has_outside_effect()) {
     const std::lock_guard lock{mutex_};
-    if (first_ || resumed_ != reported_ || has_fault()) {
+    if (is_halted() || has_fault()) {
       ++skipped_;
       return;
     }

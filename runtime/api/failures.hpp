@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
@@ -14,6 +15,13 @@
 #include "runtime/api/resources.hpp"
 
 namespace hotgraph::runtime {
+
+/// Pinned memory in which a graph's kernels and its queue tell each other of a failure.
+struct FaultRecord {
+  std::int32_t code;                  ///< Not 0 once a kernel has met a fault.
+  std::array<std::byte, 20> details;  ///< That kernel's to fill in.
+  std::int32_t halted;                ///< Not 0 while the queue skips host functions for another reason.
+};
 
 /// What went wrong on one queue, kept for the next fence. A failure also halts the queue's host functions,
 /// which would pass its garbage on to files and callers. They resume with the first work that is queued after
@@ -30,7 +38,7 @@ class Failures {
   void warn_if_unreported(std::string_view occasion) noexcept;
 
   /// As `Queue::watch_faults` and `Queue::halt_behind`.
-  void watch(std::shared_ptr<const Memory> fault_flag);
+  void watch(std::shared_ptr<const Memory> fault_record);
   void halt_behind(Error& fault);
 
   /// Runs a host op, unless they are halted. Once `cancel` is set, it stops waiting for a pipe.
@@ -43,13 +51,15 @@ class Failures {
 
  private:
   [[nodiscard]] bool has_fault() const;
+  [[nodiscard]] bool is_halted() const { return first_ || resumed_ != reported_; }
+  void publish_halt() const;
   void report(Error& failure);
 
   WarningHandler on_warning_;
   std::atomic<std::uint64_t> reported_ = 0;
 
   std::mutex mutex_;  // Guards what follows.
-  std::shared_ptr<const Memory> fault_flag_;
+  std::shared_ptr<const Memory> fault_record_;
   std::optional<LaunchError> first_;
   std::string second_;
   std::size_t later_ = 0;

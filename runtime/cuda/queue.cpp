@@ -95,11 +95,12 @@ class Queue final : public runtime::Queue {
     return context_.run([&] { return timeline_->fence(); });
   }
 
-  void watch_faults(std::shared_ptr<const runtime::Memory> flag) override {
-    timeline_->failures().watch(std::move(flag));
+  void watch_faults(std::shared_ptr<const runtime::Memory> record) override {
+    timeline_->failures().watch(std::move(record));
   }
 
   void halt_behind(Error& fault) override { timeline_->failures().halt_behind(fault); }
+  std::optional<LaunchError> take_failure() override { return timeline_->failures().take(); }
 
   void follow(Stream stream) override {
     const CallerStream theirs = resolve(stream);

@@ -12,6 +12,7 @@
 #include "runtime/cuda/library/vendor_library.hpp"
 #include "runtime/cuda/memory.hpp"
 #include "runtime/ranks/channels.hpp"
+#include "runtime/ranks/message_gate.hpp"
 #include "runtime/ranks/watchdog.hpp"
 
 namespace hotgraph::ranks {
@@ -154,6 +155,7 @@ class NcclChannel final : public Channel {
     const std::shared_ptr<cuda::Context> context = open_context(gpu_);
     context->run([&] {
       timer_ = std::make_shared<MessageTimer>(context, job_);
+      gate_.emplace(context);
       Nccl::Id id{};
       if (rank() == 0) nccl_.check(nccl_.get_unique_id(&id), "starting");
       if (job_) {
@@ -168,6 +170,11 @@ class NcclChannel final : public Channel {
     // NCCL has registered exit handlers by now, and ours must run before them.
     if (timers->empty()) std::atexit(runtime::settle_at_exit);
     timers->push_back(timer_);
+  }
+
+  void guard(const runtime::Memory& fault_record, Stream stream) const override {
+    const std::scoped_lock lock{mutex_};
+    gate_->enqueue(fault_record, static_cast<CUstream>(stream.native));
   }
 
   void carry(const std::string& node, const Message& message, const std::byte* sent, std::byte* received,
@@ -206,6 +213,7 @@ class NcclChannel final : public Channel {
   const Nccl& nccl_ = load_nccl(gpu_);
   mutable std::mutex mutex_;
   mutable std::shared_ptr<MessageTimer> timer_;
+  mutable std::optional<MessageGate> gate_;
   mutable Nccl::Comm comm_ = nullptr;
 };
 

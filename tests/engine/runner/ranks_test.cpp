@@ -71,6 +71,24 @@ TEST_F(LauncherTest, AnNcclMessageThatWaitsTooLongEndsTheJobAndIsNamed) {
                  {{lonely, "HOTGRAPH_MESSAGE_TIMEOUT=soon"}});
 }
 
+TEST_F(LauncherTest, NoNcclMessageLeavesBehindAFailedNode) {
+  pipeline(numbered);
+  if (call({"run", "p.yaml", "--backend", "cuda"}).status != 0) GTEST_SKIP() << "there is no GPU";
+  folder.write("in_0.bin", "A");
+  folder.write("in_1.bin", "B");
+  for (const auto& [third_fails, cause] :
+       {std::pair{"{host: load, args: [y], path: 'in_{launch}.bin'}", "in_2.bin"},
+        std::pair{"map: y = 2 // (y - y + 2 - launch)", "integer division by zero"}}) {
+    pipeline(numbered + "  - " + third_fails + "\n  - allgather: {from: y, to: y}\n");
+    const Finished finished =
+        call({"run", "p.yaml", "--backend", "cuda", "--transport", "nccl", "--launches", "50"},
+             {{"HOTGRAPH_NCCL=" HOTGRAPH_LONELY_NCCL}});
+    EXPECT_EQ(finished.status, 1);
+    EXPECT_THAT(finished.err, HasSubstr(cause));
+    EXPECT_EQ(finished.out, "sent\nsent\n");
+  }
+}
+
 TEST_F(RanksTest, TheHeatExampleGivesTheSameBitsOnOneTwoAndThreeRanks) {
   const std::string example = HOTGRAPH_SOURCE_DIR "/examples/heat_ranks/heat_ranks.yaml";
   const Words command{"run", example, "--json", "--launches", "2", "--set", "n=31", "--sweep", "pairs=3,1"};

@@ -4,6 +4,7 @@
 #include <stdexcept>
 #include <thread>
 
+#include "runtime/api/failures.hpp"
 #include "tests/runtime/backends/backend_test.hpp"
 
 namespace hotgraph::test {
@@ -219,23 +220,26 @@ TEST_P(InFlightTest, ACallbacksExceptionComesOnceAndOnlyKernelsGoOn) {
 }
 
 TEST_P(InFlightTest, HostOpsResumeOnlyWithWorkThatIsQueuedAfterTheReport) {
-  const Span flag = rig->words({0}, MemoryKind::pinned);
+  const Span record = rig->words(Words(sizeof(FaultRecord) / 4), MemoryKind::pinned);
+  auto& [code, details, halted] = *reinterpret_cast<FaultRecord*>(record.address());
   int calls = 0;
   const auto graph = rig->instantiate({host([&] { ++calls; })});
-  rig->queue->watch_faults(flag.memory);
+  rig->queue->watch_faults(record.memory);
   rig->sync();
   rig->queue->run("latch", latch.op());
   latch.await_arrival();
 
-  std::memset(flag.address(), 1, flag.bytes);
+  code = 1;
   graph->launch({});
   Error fault{"a fault"};
   rig->queue->halt_behind(fault);
-  std::memset(flag.address(), 0, flag.bytes);
+  EXPECT_EQ(halted, 1);
+  code = 0;
   graph->launch({});
   EXPECT_TRUE(latch.open());
   rig->sync();
   EXPECT_EQ(calls, 1);
+  EXPECT_EQ(halted, 0);
 }
 
 TEST_P(InFlightTest, AFailureThatNobodyAskedForBecomesAWarning) {
