@@ -72,8 +72,8 @@ function(hotgraph_folders)
   endforeach()
 endfunction()
 
-hotgraph_folders(runtime/core runtime/api runtime/ptx runtime/cuda runtime/cpu/ptx runtime/cpu runtime/ranks dsl
-                 compiler/effects compiler/kernels compiler/codegen compiler engine/io engine)
+hotgraph_folders(runtime/support runtime/api runtime/ptx runtime/cuda runtime/cpu/ptx runtime/cpu runtime/ranks dsl
+                 compiler/effects compiler/jit compiler/codegen compiler engine/io engine)
 
 if(HOTGRAPH_RUNNER OR HOTGRAPH_INSTALL OR HOTGRAPH_TESTS)
   add_subdirectory(engine/runner)

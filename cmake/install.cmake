@@ -3,10 +3,10 @@ include(GNUInstallDirs)
 include(CMakePackageConfigHelpers)
 
 # The three layers that define the public API go in whole, and pull in what they need of the others.
-add_library(hotgraph_shared SHARED $<TARGET_OBJECTS:hotgraph> $<TARGET_OBJECTS:hotgraph_io> $<TARGET_OBJECTS:hotgraph_core>)
+add_library(hotgraph_shared SHARED $<TARGET_OBJECTS:hotgraph> $<TARGET_OBJECTS:hotgraph_io> $<TARGET_OBJECTS:hotgraph_support>)
 target_link_libraries(hotgraph_shared PRIVATE hotgraph)
 target_compile_features(hotgraph_shared INTERFACE cxx_std_20)
-set(public_headers ${PROJECT_SOURCE_DIR}/engine/include ${PROJECT_SOURCE_DIR}/runtime/core/include)
+set(public_headers ${PROJECT_SOURCE_DIR}/engine/include)
 target_include_directories(hotgraph_shared INTERFACE "$<BUILD_INTERFACE:${public_headers}>")
 # It cannot be unloaded, because its cleanup threads last as long as the process.
 set(exports ${CMAKE_CURRENT_LIST_DIR}/exports.map)
@@ -23,8 +23,7 @@ if(TARGET hotgraph_mpi)
   install(TARGETS hotgraph_mpi LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR} COMPONENT mpi)
 endif()
 install(TARGETS hotgraph_shared EXPORT hotgraph INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
-list(TRANSFORM public_headers APPEND /hotgraph)
-install(DIRECTORY ${public_headers} TYPE INCLUDE)
+install(DIRECTORY ${public_headers}/hotgraph TYPE INCLUDE)
 install(FILES schemas/pipeline.schema.json DESTINATION ${CMAKE_INSTALL_DATADIR}/hotgraph)
 hotgraph_install_completions(${CMAKE_INSTALL_DATADIR})
 

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "dsl/model/document.hpp"
-#include "runtime/core/diagnostics.hpp"
+#include "runtime/support/diagnostics.hpp"
 
 namespace hotgraph::dsl {
 

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "runtime/core/position.hpp"
+#include "runtime/support/position.hpp"
 
 // Unlike <cctype>, nothing here depends on the locale.
 

@@ -10,8 +10,8 @@
 #include "compiler/bind/library_ops.hpp"
 #include "compiler/bind/messages.hpp"
 #include "hotgraph/array.hpp"
-#include "runtime/core/diagnostics.hpp"
-#include "runtime/core/overloaded.hpp"
+#include "runtime/support/diagnostics.hpp"
+#include "runtime/support/overloaded.hpp"
 
 namespace hotgraph::bind {
 namespace {

@@ -6,7 +6,7 @@
 #include "compiler/bind/binding.hpp"
 #include "compiler/bind/library_ops.hpp"
 #include "hotgraph/array.hpp"
-#include "runtime/core/diagnostics.hpp"
+#include "runtime/support/diagnostics.hpp"
 
 namespace hotgraph::bind {
 namespace {

@@ -3,7 +3,7 @@
 #include "compiler/bind/regions.hpp"
 #include "compiler/lower/communication.hpp"
 #include "runtime/api/library.hpp"
-#include "runtime/core/diagnostics.hpp"
+#include "runtime/support/diagnostics.hpp"
 
 namespace hotgraph::bind {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "compiler/bind/binding.hpp"
 #include "compiler/bind/geometry.hpp"
-#include "runtime/core/diagnostics.hpp"
+#include "runtime/support/diagnostics.hpp"
 
 namespace hotgraph::bind {
 namespace {

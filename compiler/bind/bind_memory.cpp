@@ -8,7 +8,7 @@
 #include "compiler/codegen/decisions.hpp"
 #include "compiler/lower/builtin_kernels.hpp"
 #include "hotgraph/array.hpp"
-#include "runtime/core/diagnostics.hpp"
+#include "runtime/support/diagnostics.hpp"
 
 namespace hotgraph::bind {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <array>
 
-#include "runtime/core/diagnostics.hpp"
+#include "runtime/support/diagnostics.hpp"
 
 namespace hotgraph::bind {
 namespace {
@@ -55,7 +55,7 @@ Dim3 evaluate_block(const plan::Cells& cells, const plan::KernelWork& work,
 
 Dim3 evaluate_cluster(const plan::Cells& cells, const plan::KernelWork& work) {
   const Dim3 cluster = evaluate_size(cells, work.cluster, "cluster", largest_cluster);
-  const kernels::RequiredShape& required = work.required;
+  const jit::RequiredShape& required = work.required;
   if (cluster == Dim3{} || (required.cluster == Dim3{} && !required.grid_counts_clusters)) return cluster;
   if (cluster != required.cluster) {
     fail(work.cluster.front().position(),

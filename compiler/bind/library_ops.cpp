@@ -4,7 +4,7 @@
 #include <iterator>
 #include <set>
 
-#include "runtime/core/diagnostics.hpp"
+#include "runtime/support/diagnostics.hpp"
 
 namespace hotgraph::bind {
 namespace {

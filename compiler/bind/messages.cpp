@@ -5,7 +5,7 @@
 #include <array>
 
 #include "compiler/plan/selection.hpp"
-#include "runtime/core/diagnostics.hpp"
+#include "runtime/support/diagnostics.hpp"
 
 namespace hotgraph::bind {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "compiler/codegen/decision_writer.hpp"
 #include "compiler/codegen/expression_writer.hpp"
-#include "runtime/core/diagnostics.hpp"
+#include "runtime/support/diagnostics.hpp"
 
 namespace hotgraph::codegen {
 namespace {

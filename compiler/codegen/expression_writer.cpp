@@ -6,7 +6,7 @@
 #include <bit>
 
 #include "dsl/text.hpp"
-#include "runtime/core/diagnostics.hpp"
+#include "runtime/support/diagnostics.hpp"
 
 namespace hotgraph::codegen {
 namespace {

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <limits>
 
-#include "runtime/core/diagnostics.hpp"
+#include "runtime/support/diagnostics.hpp"
 
 namespace hotgraph::codegen {
 namespace {

@@ -1,1 +1,1 @@
-hotgraph_layer(hotgraph_effects FOLDERS . PUBLIC hotgraph_core PRIVATE hotgraph_ptx_syntax)
+hotgraph_layer(hotgraph_effects FOLDERS . PUBLIC hotgraph_support PRIVATE hotgraph_ptx_syntax)

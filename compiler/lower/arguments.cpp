@@ -6,14 +6,14 @@
 
 #include "compiler/lower/c_layout.hpp"
 #include "compiler/lower/members.hpp"
-#include "runtime/core/diagnostics.hpp"
+#include "runtime/support/diagnostics.hpp"
 
 namespace hotgraph::lower {
 namespace {
 
 using dsl::Argument;
-using kernels::DataType;
-using kernels::Parameter;
+using jit::DataType;
+using jit::Parameter;
 
 std::vector<Leaf> match_parameter(const Argument& argument, const Parameter& parameter,
                                   const Destination& destination) {
@@ -22,8 +22,7 @@ std::vector<Leaf> match_parameter(const Argument& argument, const Parameter& par
     if (argument.tag)
       fail(argument.position, destination.role + " is a pointer, so it needs a buffer or null");
     return match_members(
-        argument,
-        {.kind = kernels::TypeLayout::Kind::pointer, .pointee = type, .read_only = parameter.read_only},
+        argument, {.kind = jit::TypeLayout::Kind::pointer, .pointee = type, .read_only = parameter.read_only},
         destination);
   }
   if (type.layout) return match_members(argument, *type.layout, destination);
@@ -68,7 +67,7 @@ std::string spell(const Parameter& parameter) {
 }  // namespace
 
 void lower_arguments(NodeBuilder& builder, const dsl::KernelNode& launch,
-                     const kernels::KernelSignature& signature, plan::KernelWork& work) {
+                     const jit::KernelSignature& signature, plan::KernelWork& work) {
   const std::vector<Parameter>& parameters = signature.parameters;
   if (launch.args.size() != parameters.size()) {
     std::string spelled;

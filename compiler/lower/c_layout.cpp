@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "runtime/core/diagnostics.hpp"
+#include "runtime/support/diagnostics.hpp"
 
 namespace hotgraph::lower {
 namespace {
@@ -71,7 +71,7 @@ class CLayout {
 
 }  // namespace
 
-std::vector<Leaf> lay_out_as_c(const Argument& value, const kernels::DataType& type,
+std::vector<Leaf> lay_out_as_c(const Argument& value, const jit::DataType& type,
                                const Destination& destination) {
   const CLayout plain{destination, false};
   const std::uint32_t size = plain.measure(value).size;

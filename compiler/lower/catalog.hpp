@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "compiler/kernels/compiled_module.hpp"
+#include "compiler/jit/compiled_module.hpp"
 #include "compiler/plan/work.hpp"
 
 namespace hotgraph::lower {
@@ -12,9 +12,9 @@ namespace hotgraph::lower {
 class Catalog {
  public:
   /// Null for a module that did not compile.
-  [[nodiscard]] virtual const kernels::CompiledModule* module(plan::ModuleId id) const = 0;
+  [[nodiscard]] virtual const jit::CompiledModule* module(plan::ModuleId id) const = 0;
   /// A kernel that the caller registered, or null.
-  [[nodiscard]] virtual const kernels::KernelSignature* registered_kernel(const std::string& name) const = 0;
+  [[nodiscard]] virtual const jit::KernelSignature* registered_kernel(const std::string& name) const = 0;
   /// Its `callback` is null when there is none of that name.
   [[nodiscard]] virtual plan::Callable callback(const std::string& name) const = 0;
   [[nodiscard]] virtual std::vector<std::string> callback_names() const = 0;

@@ -6,7 +6,7 @@
 
 #include "compiler/lower/builtin_kernels.hpp"
 #include "compiler/lower/library_calls.hpp"
-#include "runtime/core/diagnostics.hpp"
+#include "runtime/support/diagnostics.hpp"
 
 namespace hotgraph::lower {
 namespace {

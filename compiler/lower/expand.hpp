@@ -8,7 +8,7 @@
 
 #include "compiler/plan/plan.hpp"
 #include "dsl/edits.hpp"
-#include "runtime/core/diagnostics.hpp"
+#include "runtime/support/diagnostics.hpp"
 
 namespace hotgraph::lower {
 

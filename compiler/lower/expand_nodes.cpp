@@ -5,7 +5,7 @@
 #include "compiler/lower/expander.hpp"
 #include "compiler/lower/node_builder.hpp"
 #include "dsl/limits.hpp"
-#include "runtime/core/overloaded.hpp"
+#include "runtime/support/overloaded.hpp"
 
 namespace hotgraph::lower {
 namespace {

@@ -6,13 +6,13 @@
 
 #include "compiler/lower/arguments.hpp"
 #include "compiler/lower/hidden_accesses.hpp"
-#include "runtime/core/diagnostics.hpp"
+#include "runtime/support/diagnostics.hpp"
 
 namespace hotgraph::lower {
 namespace {
 
 struct Found {
-  const kernels::KernelSignature* signature{};
+  const jit::KernelSignature* signature{};
   plan::ModuleId module = plan::none;
 };
 
@@ -21,7 +21,7 @@ struct Found {
   const dsl::Name& name = launch.kernel;
   std::vector<std::string> known;
   for (const plan::ModuleId id : searched) {
-    const kernels::CompiledModule* module = catalog.module(id);
+    const jit::CompiledModule* module = catalog.module(id);
     // The kernel may well be in a module that failed, whose own errors are reported.
     if (module == nullptr) throw PipelineError({});
     if (const auto why = module->unusable.find(name.text); why != module->unusable.end()) {
@@ -44,7 +44,7 @@ Found find_kernel(const NodeBuilder& builder, const dsl::KernelNode& launch, con
   for (const plan::ModuleId id : plan.unit_of(builder.node()).modules) {
     if (!plan.modules[id].may_hold(launch)) continue;
     searched.push_back(id);
-    const kernels::CompiledModule* module = catalog.module(id);
+    const jit::CompiledModule* module = catalog.module(id);
     if (module == nullptr || !module->kernels.contains(launch.kernel.text)) continue;
     if (found.signature != nullptr) {
       fail(launch.kernel.position,
@@ -84,7 +84,7 @@ void lower_launch(NodeBuilder& builder, const dsl::KernelNode& launch, const Cat
   plan::Kernel kernel{.symbol = found.signature->symbol,
                       .module = found.module,
                       .has_state = found.module != plan::none && catalog.module(found.module)->has_state};
-  for (const kernels::Parameter& parameter : found.signature->parameters) {
+  for (const jit::Parameter& parameter : found.signature->parameters) {
     kernel.parameters.push_back({parameter.offset, parameter.size});
     work.argument_bytes = std::max(work.argument_bytes, parameter.offset + parameter.size);
   }

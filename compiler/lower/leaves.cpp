@@ -11,7 +11,7 @@
 #include "compiler/lower/launches.hpp"
 #include "compiler/lower/library_calls.hpp"
 #include "compiler/lower/node_builder.hpp"
-#include "runtime/core/overloaded.hpp"
+#include "runtime/support/overloaded.hpp"
 
 namespace hotgraph::lower {
 namespace {

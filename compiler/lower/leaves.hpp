@@ -2,7 +2,7 @@
 
 #include "compiler/lower/catalog.hpp"
 #include "compiler/plan/plan.hpp"
-#include "runtime/core/diagnostics.hpp"
+#include "runtime/support/diagnostics.hpp"
 
 namespace hotgraph::lower {
 

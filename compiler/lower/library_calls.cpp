@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "hotgraph/array.hpp"
-#include "runtime/core/diagnostics.hpp"
+#include "runtime/support/diagnostics.hpp"
 
 namespace hotgraph::lower {
 namespace {

@@ -6,14 +6,14 @@
 #include <utility>
 
 #include "hotgraph/array.hpp"
-#include "runtime/core/diagnostics.hpp"
+#include "runtime/support/diagnostics.hpp"
 
 namespace hotgraph::lower {
 namespace {
 
 using dsl::Argument;
-using kernels::DataType;
-using kernels::TypeLayout;
+using jit::DataType;
+using jit::TypeLayout;
 using Member = TypeLayout::Member;
 
 bool is_aggregate(const TypeLayout& layout) {

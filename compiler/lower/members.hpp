@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "compiler/kernels/type_layout.hpp"
+#include "compiler/jit/reflect/type_layout.hpp"
 #include "dsl/model/node.hpp"
 
 // Matches what a pipeline writes for an argument or a constant to the members of its C++ type.
@@ -22,7 +22,7 @@ struct Leaf {
   std::uint8_t first_bit{};
   std::uint8_t bits{};  ///< 0 unless it is a bit-field.
   /// Set for a pointer. Then `given` is a buffer or null.
-  std::optional<kernels::DataType> pointee{};
+  std::optional<jit::DataType> pointee{};
   bool read_only{};
 };
 
@@ -34,17 +34,17 @@ struct Destination {
 };
 
 /// The layout of a number, a bool or a vector.
-[[nodiscard]] kernels::TypeLayout layout_of_numbers(const kernels::DataType& type);
+[[nodiscard]] jit::TypeLayout layout_of_numbers(const jit::DataType& type);
 
-[[nodiscard]] std::vector<Leaf> match_members(const dsl::Argument& value, const kernels::TypeLayout& layout,
+[[nodiscard]] std::vector<Leaf> match_members(const dsl::Argument& value, const jit::TypeLayout& layout,
                                               const Destination& destination);
 
 /// For a variable of `bytes` that is an array, with any number of axes, of numbers or vectors.
-[[nodiscard]] std::vector<Leaf> match_elements(const dsl::Argument& value, const kernels::DataType& element,
+[[nodiscard]] std::vector<Leaf> match_elements(const dsl::Argument& value, const jit::DataType& element,
                                                std::uint32_t bytes, const Destination& destination);
 
 /// Whether a pointer to `pointee` takes a buffer of that type. If not, the type that it does take.
-[[nodiscard]] std::optional<ElementType> type_wanted_instead(const kernels::DataType& pointee,
+[[nodiscard]] std::optional<ElementType> type_wanted_instead(const jit::DataType& pointee,
                                                              ElementType buffer);
 
 }  // namespace hotgraph::lower

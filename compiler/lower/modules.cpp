@@ -7,7 +7,7 @@
 
 #include "compiler/lower/c_layout.hpp"
 #include "compiler/lower/members.hpp"
-#include "runtime/core/diagnostics.hpp"
+#include "runtime/support/diagnostics.hpp"
 
 namespace hotgraph::lower {
 namespace {
@@ -19,17 +19,17 @@ std::string as_source(Value value) {
   return to_string(value) + (value.is_large() ? "ULL" : "");
 }
 
-std::vector<Leaf> match_variable(const dsl::Argument& value, const kernels::Variable& variable,
+std::vector<Leaf> match_variable(const dsl::Argument& value, const jit::Variable& variable,
                                  const Destination& destination) {
-  const kernels::DataType type = variable.type.value_or(kernels::DataType{});
-  if (type.kind != kernels::DataType::Kind::record)
+  const jit::DataType type = variable.type.value_or(jit::DataType{});
+  if (type.kind != jit::DataType::Kind::record)
     return match_elements(value, type, variable.size, destination);
   if (!type.layout) return lay_out_as_c(value, {.size = variable.size}, destination);
   if (type.layout->size == variable.size || type.layout->size == 0)
     return match_members(value, *type.layout, destination);
   // It was declared as an array of unknown length.
   return match_members(value,
-                       {.kind = kernels::TypeLayout::Kind::array,
+                       {.kind = jit::TypeLayout::Kind::array,
                         .size = variable.size,
                         .count = variable.size / type.layout->size,
                         .members = {{.type = type.layout}}},
@@ -37,7 +37,7 @@ std::vector<Leaf> match_variable(const dsl::Argument& value, const kernels::Vari
 }
 
 ConstantLayout lower_constant(const plan::Module& module, std::size_t index,
-                              const kernels::CompiledModule& compiled) {
+                              const jit::CompiledModule& compiled) {
   const dsl::Module::Constant& constant = module.source->constants[index];
   const dsl::Name& name = constant.symbol;
   const auto found = compiled.variables.find(name.text);
@@ -46,7 +46,7 @@ ConstantLayout lower_constant(const plan::Module& module, std::size_t index,
          fmt::format("module '{}' has no __constant__, __device__ or __managed__ variable '{}'", module.name,
                      name.text));
   }
-  const kernels::Variable& variable = found->second;
+  const jit::Variable& variable = found->second;
   std::unordered_map<const dsl::Expr*, const plan::Formula*> formulas;
   for (const plan::Formula& formula : module.constants[index]) formulas[formula.expr] = &formula;
 
@@ -72,15 +72,15 @@ std::vector<std::pair<std::string, std::string>> evaluate_defines(const plan::Pl
   return defines;
 }
 
-kernels::ModuleRequest module_request(const plan::Plan& plan, const plan::Module& module) {
+jit::ModuleRequest module_request(const plan::Plan& plan, const plan::Module& module) {
   const dsl::Module& source = *module.source;
-  kernels::ModuleRequest request{.name = module.name,
-                                 .position = source.name.position,
-                                 .directory = module.directory,
-                                 .defines = evaluate_defines(plan, module),
-                                 .options = source.options,
-                                 .lto = source.lto,
-                                 .kernels = {module.kernels.begin(), module.kernels.end()}};
+  jit::ModuleRequest request{.name = module.name,
+                             .position = source.name.position,
+                             .directory = module.directory,
+                             .defines = evaluate_defines(plan, module),
+                             .options = source.options,
+                             .lto = source.lto,
+                             .kernels = {module.kernels.begin(), module.kernels.end()}};
   if (source.source) {
     const dsl::Tree& text = *source.source;
     const bool keeps_lines =
@@ -96,7 +96,7 @@ kernels::ModuleRequest module_request(const plan::Plan& plan, const plan::Module
   return request;
 }
 
-kernels::ModuleRequest module_request(const plan::Kernel& kernel) {
+jit::ModuleRequest module_request(const plan::Kernel& kernel) {
   // With `fmad`, which products of the maths functions are contracted would depend on the code around them.
   // Without `default-device`, NVRTC takes a generic lambda for host code.
   return {.name = kernel.symbol,
@@ -104,8 +104,7 @@ kernels::ModuleRequest module_request(const plan::Kernel& kernel) {
           .options = {"--fmad=false", "-default-device"}};
 }
 
-std::vector<ConstantLayout> lower_constants(const plan::Module& module,
-                                            const kernels::CompiledModule& compiled) {
+std::vector<ConstantLayout> lower_constants(const plan::Module& module, const jit::CompiledModule& compiled) {
   std::vector<ConstantLayout> layouts;
   Diagnostics mistakes;
   for (std::size_t k = 0; k < module.constants.size(); ++k)

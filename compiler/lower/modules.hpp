@@ -4,8 +4,8 @@
 #include <utility>
 #include <vector>
 
-#include "compiler/kernels/compiled_module.hpp"
-#include "compiler/kernels/module_request.hpp"
+#include "compiler/jit/compiled_module.hpp"
+#include "compiler/jit/module_request.hpp"
 #include "compiler/plan/plan.hpp"
 
 // These throw `PipelineError`.
@@ -16,9 +16,9 @@ namespace hotgraph::lower {
 [[nodiscard]] std::vector<std::pair<std::string, std::string>> evaluate_defines(const plan::Plan& plan,
                                                                                 const plan::Module& module);
 
-[[nodiscard]] kernels::ModuleRequest module_request(const plan::Plan& plan, const plan::Module& module);
+[[nodiscard]] jit::ModuleRequest module_request(const plan::Plan& plan, const plan::Module& module);
 /// For a kernel that the engine wrote.
-[[nodiscard]] kernels::ModuleRequest module_request(const plan::Kernel& kernel);
+[[nodiscard]] jit::ModuleRequest module_request(const plan::Kernel& kernel);
 
 /// How one entry of `constants` fills its variable.
 struct ConstantLayout {
@@ -28,6 +28,6 @@ struct ConstantLayout {
 };
 
 [[nodiscard]] std::vector<ConstantLayout> lower_constants(const plan::Module& module,
-                                                          const kernels::CompiledModule& compiled);
+                                                          const jit::CompiledModule& compiled);
 
 }  // namespace hotgraph::lower

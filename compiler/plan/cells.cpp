@@ -7,7 +7,7 @@
 
 #include "compiler/plan/selection.hpp"
 #include "dsl/expr/evaluate.hpp"
-#include "runtime/core/diagnostics.hpp"
+#include "runtime/support/diagnostics.hpp"
 
 namespace hotgraph::plan {
 namespace {

@@ -1,6 +1,6 @@
 #include "compiler/plan/plan.hpp"
 
-#include "runtime/core/diagnostics.hpp"
+#include "runtime/support/diagnostics.hpp"
 
 namespace hotgraph::plan {
 

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "runtime/core/diagnostics.hpp"
+#include "runtime/support/diagnostics.hpp"
 
 namespace hotgraph::plan {
 namespace {

@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "compiler/codegen/decisions.hpp"
-#include "compiler/kernels/required_shape.hpp"
+#include "compiler/jit/reflect/required_shape.hpp"
 #include "compiler/plan/formula.hpp"
 #include "dsl/expr/text_template.hpp"
 #include "hotgraph/callback.hpp"
@@ -70,7 +70,7 @@ struct KernelWork {
   std::optional<Formula> shared{};
   std::optional<Formula> cooperative{};
   std::optional<Formula> priority{};
-  kernels::RequiredShape required{};
+  jit::RequiredShape required{};
   std::uint32_t argument_bytes{};
   std::vector<ScalarSlot> scalars{};
   std::vector<PointerSlot> pointers{};

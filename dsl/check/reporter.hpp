@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "runtime/core/diagnostics.hpp"
+#include "runtime/support/diagnostics.hpp"
 
 namespace hotgraph::dsl {
 

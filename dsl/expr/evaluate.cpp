@@ -6,7 +6,7 @@
 #include <compare>
 
 #include "dsl/text.hpp"
-#include "runtime/core/diagnostics.hpp"
+#include "runtime/support/diagnostics.hpp"
 
 namespace hotgraph::dsl {
 namespace {

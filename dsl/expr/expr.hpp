@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "hotgraph/value.hpp"
-#include "runtime/core/position.hpp"
+#include "runtime/support/position.hpp"
 
 namespace hotgraph::dsl {
 

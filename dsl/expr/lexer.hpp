@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "hotgraph/value.hpp"
-#include "runtime/core/position.hpp"
+#include "runtime/support/position.hpp"
 
 namespace hotgraph::dsl {
 

@@ -8,7 +8,7 @@
 #include "dsl/expr/lexer.hpp"
 #include "dsl/limits.hpp"
 #include "dsl/text.hpp"
-#include "runtime/core/diagnostics.hpp"
+#include "runtime/support/diagnostics.hpp"
 
 namespace hotgraph::dsl {
 namespace {

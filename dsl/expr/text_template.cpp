@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "dsl/text.hpp"
-#include "runtime/core/diagnostics.hpp"
+#include "runtime/support/diagnostics.hpp"
 
 namespace hotgraph::dsl {
 namespace {

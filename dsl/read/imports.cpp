@@ -7,7 +7,7 @@
 #include "dsl/limits.hpp"
 #include "dsl/read/pipeline.hpp"
 #include "dsl/yaml/parse.hpp"
-#include "runtime/core/files.hpp"
+#include "runtime/support/files.hpp"
 
 namespace hotgraph::dsl {
 namespace {

@@ -6,7 +6,7 @@
 #include "dsl/read/buffers.hpp"
 #include "dsl/read/params.hpp"
 #include "dsl/text.hpp"
-#include "runtime/core/overloaded.hpp"
+#include "runtime/support/overloaded.hpp"
 
 namespace hotgraph::dsl {
 namespace {

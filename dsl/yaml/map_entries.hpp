@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "dsl/yaml/tree.hpp"
-#include "runtime/core/diagnostics.hpp"
+#include "runtime/support/diagnostics.hpp"
 
 namespace hotgraph::dsl {
 

@@ -12,7 +12,7 @@
 #include "dsl/yaml/parser_input.hpp"
 #include "dsl/yaml/syntax_errors.hpp"
 #include "dsl/yaml/tree_builder.hpp"
-#include "runtime/core/files.hpp"
+#include "runtime/support/files.hpp"
 
 namespace hotgraph::dsl {
 namespace {

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "runtime/core/position.hpp"
+#include "runtime/support/position.hpp"
 
 namespace hotgraph::dsl {
 

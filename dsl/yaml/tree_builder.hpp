@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "dsl/yaml/scalars.hpp"
-#include "runtime/core/diagnostics.hpp"
+#include "runtime/support/diagnostics.hpp"
 
 namespace hotgraph::dsl {
 

@@ -135,7 +135,7 @@ std::vector<Finding> Engine::inspect() {
                         .detail = fmt::format("{}, sm_{}, {:.0f} GiB", device.name, device.architecture,
                                               static_cast<double>(device.limits.memory_bytes) / 0x1p30)});
   }
-  kernels::Target target;
+  jit::Target target;
   const auto chosen = static_cast<std::size_t>(state_->options().device);
   if (chosen < driver.devices.size() && state_->options().backend != Backend::cpu)
     target = {.architecture = driver.devices[chosen].architecture, .driver_version = driver.version};

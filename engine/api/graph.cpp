@@ -6,7 +6,7 @@
 #include "engine/live/live_graph.hpp"
 #include "engine/profile/range.hpp"
 #include "hotgraph/array_files.hpp"
-#include "runtime/core/files.hpp"
+#include "runtime/support/files.hpp"
 
 namespace hotgraph {
 namespace {

@@ -288,7 +288,7 @@ const std::vector<plan::NodeId>& Build::find_nodes(const std::string& path) cons
   return nodes_at(plan, definition, path);
 }
 
-const kernels::KernelSignature* Build::registered_kernel(const std::string& name) const {
+const jit::KernelSignature* Build::registered_kernel(const std::string& name) const {
   const RegisteredKernel* registered = shop_.engine().kernel(name);
   return registered == nullptr ? nullptr : &registered->signature;
 }

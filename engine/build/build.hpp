@@ -67,10 +67,10 @@ class Build final : public lower::Catalog, public bind::Resources {
     return plan.find(plan.units.front().scope, param.name.text);
   }
 
-  [[nodiscard]] const kernels::CompiledModule* module(plan::ModuleId id) const override {
+  [[nodiscard]] const jit::CompiledModule* module(plan::ModuleId id) const override {
     return modules.compiled(id);
   }
-  [[nodiscard]] const kernels::KernelSignature* registered_kernel(const std::string& name) const override;
+  [[nodiscard]] const jit::KernelSignature* registered_kernel(const std::string& name) const override;
   [[nodiscard]] plan::Callable callback(const std::string& name) const override;
   [[nodiscard]] std::vector<std::string> callback_names() const override;
   [[nodiscard]] plan::Callable capture(const std::string& name) const override {

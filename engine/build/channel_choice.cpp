@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "compiler/kernels/toolkit.hpp"
+#include "compiler/jit/toolkit.hpp"
 #include "engine/build/engine_state.hpp"
 #include "runtime/ranks/channels.hpp"
 
@@ -30,7 +30,7 @@ class Choice {
       : engine_(engine),
         options_(engine.options()),
         job_(options_.communicator.job()),
-        gpu_{options_.device, options_.context, options_.on_warning, kernels::find_cuda_library} {}
+        gpu_{options_.device, options_.context, options_.on_warning, jit::find_cuda_library} {}
 
   [[nodiscard]] std::shared_ptr<const runtime::Channel> make() const {
     const bool is_alone = options_.communicator.size() == 1;

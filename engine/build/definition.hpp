@@ -10,7 +10,7 @@
 #include "hotgraph/callback.hpp"
 #include "hotgraph/field.hpp"
 #include "hotgraph/transaction.hpp"
-#include "runtime/core/diagnostics.hpp"
+#include "runtime/support/diagnostics.hpp"
 
 namespace hotgraph::detail {
 

@@ -80,7 +80,7 @@ std::optional<bind::Geometry> geometry_of(const plan::Plan& plan, const plan::No
                               .extent = plan.resolve(node.scope, launch->extent),
                               .block = plan.resolve(node.scope, launch->block),
                               .cluster = plan.resolve(node.scope, launch->cluster),
-                              .required = lowered != nullptr ? lowered->required : kernels::RequiredShape{}};
+                              .required = lowered != nullptr ? lowered->required : jit::RequiredShape{}};
   try {
     return bind::evaluate_geometry(plan.cells, work, bind::evaluate_cluster(plan.cells, work), {});
   } catch (const PipelineError&) {

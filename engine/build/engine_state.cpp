@@ -4,12 +4,12 @@
 
 #include <cstdlib>
 
-#include "compiler/kernels/toolkit.hpp"
+#include "compiler/jit/toolkit.hpp"
 #include "compiler/lower/c_layout.hpp"
 #include "engine/data/builtin_callbacks.hpp"
-#include "runtime/core/warnings.hpp"
 #include "runtime/cpu/cpu_backend.hpp"
 #include "runtime/cuda/cuda_backend.hpp"
+#include "runtime/support/warnings.hpp"
 
 namespace hotgraph::detail {
 namespace {
@@ -35,14 +35,14 @@ EngineOptions with_defaults(EngineOptions options) {
   return options;
 }
 
-kernels::Parameter describe(const KernelParameter& given, std::uint32_t& offset) {
-  using Kind = kernels::DataType::Kind;
+jit::Parameter describe(const KernelParameter& given, std::uint32_t& offset) {
+  using Kind = jit::DataType::Kind;
   const auto size = static_cast<std::uint32_t>(given.size);
   const auto alignment = static_cast<std::uint32_t>(std::max<std::size_t>(given.alignment, 1));
   const Kind kind = given.type ? Kind::number : (size == 0 ? Kind::untyped : Kind::record);
   const std::string name = given.type ? std::string{to_string(*given.type)} : (size == 0 ? "void" : "struct");
-  kernels::Parameter parameter{
-      .kind = given.is_pointer ? kernels::Parameter::Kind::pointer : kernels::Parameter::Kind::value,
+  jit::Parameter parameter{
+      .kind = given.is_pointer ? jit::Parameter::Kind::pointer : jit::Parameter::Kind::value,
       .type = {kind, given.type.value_or(ElementType{}), 1, size, alignment},
       .read_only = given.is_pointer && given.read_only,
       .offset = lower::align_up(offset, given.is_pointer ? sizeof(void*) : alignment),
@@ -75,7 +75,7 @@ void EngineState::open_backend() {
   backend_ = backend_kind_ == Backend::cpu
                  ? cpu::open_backend(options_.on_warning)
                  : cuda::open_backend(
-                       {options_.device, options_.context, options_.on_warning, kernels::find_cuda_library});
+                       {options_.device, options_.context, options_.on_warning, jit::find_cuda_library});
 }
 
 std::shared_ptr<runtime::Backend> EngineState::backend() {
@@ -108,8 +108,7 @@ void EngineState::register_kernel(const std::string& name, ExternalKernel kernel
   std::vector<runtime::ParameterSlot> slots;
   std::uint32_t offset = 0;
   for (const KernelParameter& given : kernel.parameters) {
-    const kernels::Parameter& parameter =
-        registered.signature.parameters.emplace_back(describe(given, offset));
+    const jit::Parameter& parameter = registered.signature.parameters.emplace_back(describe(given, offset));
     slots.push_back({parameter.offset, parameter.size});
   }
   registered.kernel = backend()->adopt_kernel(kernel.function, slots, std::move(kernel.owner));

@@ -7,7 +7,7 @@
 #include <optional>
 #include <string>
 
-#include "compiler/kernels/kernel_compiler.hpp"
+#include "compiler/jit/kernel_compiler.hpp"
 #include "compiler/plan/work.hpp"
 #include "hotgraph/engine.hpp"
 #include "runtime/api/backend.hpp"
@@ -16,7 +16,7 @@
 namespace hotgraph::detail {
 
 struct RegisteredKernel {
-  kernels::KernelSignature signature;
+  jit::KernelSignature signature;
   std::shared_ptr<runtime::Kernel> kernel;
 };
 
@@ -26,7 +26,7 @@ class EngineState {
   explicit EngineState(EngineOptions options);
 
   [[nodiscard]] const EngineOptions& options() const { return options_; }
-  [[nodiscard]] kernels::KernelCompiler& compiler() { return compiler_; }
+  [[nodiscard]] jit::KernelCompiler& compiler() { return compiler_; }
   void warn(const std::string& message) const;
 
   /// Whether its backend was opened by a process that this one was forked from.
@@ -49,7 +49,7 @@ class EngineState {
   void open_backend();
 
   const EngineOptions options_;
-  kernels::KernelCompiler compiler_;
+  jit::KernelCompiler compiler_;
   mutable std::mutex mutex_;
   std::shared_ptr<runtime::Backend> backend_;
   runtime::HomeProcess opened_in_;

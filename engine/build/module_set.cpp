@@ -9,7 +9,7 @@
 namespace hotgraph::detail {
 namespace {
 
-using kernels::ModuleRequest;
+using jit::ModuleRequest;
 
 /// Inline source that moved within its file compiles to other line numbers.
 bool stands_where_it_stood(const ModuleRequest& a, const ModuleRequest& b) {
@@ -18,16 +18,16 @@ bool stands_where_it_stood(const ModuleRequest& a, const ModuleRequest& b) {
   });
 }
 
-std::vector<runtime::ParameterSlot> slots_of(const kernels::KernelSignature& signature) {
+std::vector<runtime::ParameterSlot> slots_of(const jit::KernelSignature& signature) {
   std::vector<runtime::ParameterSlot> slots;
   slots.reserve(signature.parameters.size());
-  for (const kernels::Parameter& parameter : signature.parameters)
+  for (const jit::Parameter& parameter : signature.parameters)
     slots.push_back({parameter.offset, parameter.size});
   return slots;
 }
 
 /// A template instance that nobody had asked for is not in code that was compiled earlier.
-bool has_all_symbols(runtime::Module& loaded, const kernels::CompiledModule& compiled) {
+bool has_all_symbols(runtime::Module& loaded, const jit::CompiledModule& compiled) {
   try {
     return std::ranges::all_of(compiled.kernels,
                                [&](const auto& entry) {
@@ -110,7 +110,7 @@ void ModuleSet::keep_earlier_names(plan::Module& module, const Instance& old) co
 
 void ModuleSet::start(plan::ModuleId id, const Instance* old) {
   Instance& instance = modules_[id];
-  const kernels::CompiledModule& code = *instance.compiled;
+  const jit::CompiledModule& code = *instance.compiled;
   const bool is_same_code = old != nullptr && old->compiled->fingerprint == code.fingerprint &&
                             (old->compiled == instance.compiled || has_all_symbols(*old->loaded, code));
   if (old != nullptr && !is_same_code) recompiled_.push_back(instance.request.name);
@@ -170,7 +170,7 @@ std::vector<std::string> ModuleSet::carry_variables(const ModuleSet& previous) {
     const std::set<std::string> lost = old.variables->carry_to(next.variables.get(), unset);
     for (const std::string& variable : lost)
       dropped.push_back(fmt::format("contents of variable '{}' of module '{}'", variable, name));
-    for (const kernels::Global& global : old.compiled->globals.all) {
+    for (const jit::Global& global : old.compiled->globals.all) {
       if (!global.is_state || lost.contains(global.name)) continue;
       for (Constant& constant : next.constants)
         constant.is_sent =
@@ -233,7 +233,7 @@ std::vector<std::filesystem::path> ModuleSet::sources() const {
   for (const Instance& instance : modules_) {
     if (instance.compiled)
       files.insert(files.end(), instance.compiled->sources.begin(), instance.compiled->sources.end());
-    for (const kernels::UnitRequest& unit : instance.request.units) {
+    for (const jit::UnitRequest& unit : instance.request.units) {
       if (!unit.file.empty()) files.push_back(unit.file);
     }
   }

@@ -34,7 +34,7 @@ class ModuleSet {
   /// Queues what the variables of new instances can keep of their namesakes' contents, and lists the rest.
   [[nodiscard]] std::vector<std::string> carry_variables(const ModuleSet& previous);
 
-  [[nodiscard]] const kernels::CompiledModule* compiled(plan::ModuleId id) const {
+  [[nodiscard]] const jit::CompiledModule* compiled(plan::ModuleId id) const {
     return modules_[id].compiled.get();
   }
   /// Throws `InputError` when the device cannot run it.
@@ -63,9 +63,9 @@ class ModuleSet {
     bool is_sent{};
   };
   struct Instance {
-    kernels::ModuleRequest request{};
+    jit::ModuleRequest request{};
     std::set<std::string> named{};  ///< The kernels of `request` that nodes named when it was made.
-    std::shared_ptr<const kernels::CompiledModule> compiled{};
+    std::shared_ptr<const jit::CompiledModule> compiled{};
     std::shared_ptr<runtime::Module> loaded{};
     std::shared_ptr<const ModuleVariables> variables{};  ///< Null without state, and in a dry workshop.
     std::vector<Constant> constants{};

@@ -58,7 +58,7 @@ class ModuleVariables::Carry {
   };
 
   [[nodiscard]] const Placed* counterpart(const Placed& old) const {
-    const kernels::Global& was = *old.global;
+    const jit::Global& was = *old.global;
     if (to_ == nullptr || !old.memory || !to_->globals_.contains(was.name)) return nullptr;
     if (was.is_state && (from_.globals_.count(was.name) > 1 || to_->globals_.count(was.name) > 1))
       return nullptr;
@@ -69,7 +69,7 @@ class ModuleVariables::Carry {
   }
 
   void begin(const Placed& old, const Placed& next) {
-    const kernels::Global& global = *old.global;
+    const jit::Global& global = *old.global;
     if (old.memory->bytes() == 0) return;
     if (global.is_untyped || !global.pointers.empty() || !global.addresses.empty()) {
       downloads_.push_back({{&old, &next}, from_.queue_download(old.memory)});
@@ -105,7 +105,7 @@ class ModuleVariables::Carry {
 
   /// Returns false when one has nowhere to go.
   [[nodiscard]] bool move_pointers(const Placed& old, const runtime::Memory& contents) const {
-    const kernels::Global& global = *old.global;
+    const jit::Global& global = *old.global;
     std::vector<std::uint32_t> offsets = global.pointers;
     for (std::uint32_t offset = 0; global.is_untyped && offset + sizeof(Address) <= contents.bytes();
          offset += sizeof(Address))
@@ -148,12 +148,12 @@ class ModuleVariables::Carry {
   std::set<std::string> lost_;
 };
 
-ModuleVariables::ModuleVariables(const Workshop& shop, std::shared_ptr<const kernels::CompiledModule> code,
+ModuleVariables::ModuleVariables(const Workshop& shop, std::shared_ptr<const jit::CompiledModule> code,
                                  runtime::Module& loaded)
     : shop_(shop), code_(std::move(code)) {
   std::map<std::string_view, int> definitions;
-  for (const kernels::Global& global : code_->globals.all) ++definitions[global.symbol];
-  for (const kernels::Global& global : code_->globals.all) {
+  for (const jit::Global& global : code_->globals.all) ++definitions[global.symbol];
+  for (const jit::Global& global : code_->globals.all) {
     Placed placed{&global};
     if (definitions[global.symbol] == 1) placed.memory = loaded.find_variable(global.symbol);
     if (placed.memory && !global.addresses.empty()) placed.initial = queue_download(placed.memory);

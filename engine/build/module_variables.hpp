@@ -14,7 +14,7 @@ namespace hotgraph::detail {
 class ModuleVariables {
  public:
   /// To be made before any of its kernels is queued.
-  ModuleVariables(const Workshop& shop, std::shared_ptr<const kernels::CompiledModule> code,
+  ModuleVariables(const Workshop& shop, std::shared_ptr<const jit::CompiledModule> code,
                   runtime::Module& loaded);
 
   /// Queues copies to the variables of `next` that have the same name, type and initialiser, with pointers
@@ -27,7 +27,7 @@ class ModuleVariables {
  private:
   class Carry;
   struct Placed {
-    const kernels::Global* global{};
+    const jit::Global* global{};
     std::shared_ptr<runtime::Memory> memory{};   ///< Null when it cannot be found, or shares its name.
     std::shared_ptr<runtime::Memory> initial{};  ///< A copy on the host, if its initialiser has addresses.
   };
@@ -36,7 +36,7 @@ class ModuleVariables {
       const std::shared_ptr<runtime::Memory>& memory) const;
 
   const Workshop& shop_;
-  std::shared_ptr<const kernels::CompiledModule> code_;
+  std::shared_ptr<const jit::CompiledModule> code_;
   std::multimap<std::string, Placed> globals_;  ///< By name.
 };
 

@@ -77,27 +77,26 @@ Workshop Workshop::dry(std::shared_ptr<EngineState> engine) {
   return shop;
 }
 
-Workshop::Modules Workshop::compile(std::span<const kernels::ModuleRequest> requests,
-                                    Diagnostics& diagnostics) {
+Workshop::Modules Workshop::compile(std::span<const jit::ModuleRequest> requests, Diagnostics& diagnostics) {
   if (requests.empty()) return {};
   return detour_ != nullptr ? detour_->compile(requests, diagnostics)
                             : run_compiler(requests, counts_, diagnostics);
 }
 
-Workshop::Modules Workshop::run_compiler(std::span<const kernels::ModuleRequest> requests,
-                                         kernels::CompileCounts& counts, Diagnostics& diagnostics) const {
+Workshop::Modules Workshop::run_compiler(std::span<const jit::ModuleRequest> requests,
+                                         jit::CompileCounts& counts, Diagnostics& diagnostics) const {
   std::string names;
-  for (const kernels::ModuleRequest& request : requests) names += (names.empty() ? "" : ", ") + request.name;
+  for (const jit::ModuleRequest& request : requests) names += (names.empty() ? "" : ", ") + request.name;
   const Range range{"compile", names};
   return engine_->compiler().compile(requests, target_, counts, diagnostics);
 }
 
-void Workshop::add_counts(const kernels::CompileCounts& counts) {
+void Workshop::add_counts(const jit::CompileCounts& counts) {
   counts_.compilations += counts.compilations;
   counts_.cache_hits += counts.cache_hits;
 }
 
-std::shared_ptr<runtime::Module> Workshop::load(const kernels::CompiledModule& compiled) const {
+std::shared_ptr<runtime::Module> Workshop::load(const jit::CompiledModule& compiled) const {
   return backend_ ? backend_->load(compiled.images) : std::make_shared<StandInModule>();
 }
 

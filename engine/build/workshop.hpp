@@ -13,13 +13,13 @@ namespace hotgraph::detail {
 /// and hands out stand-ins for the rest.
 class Workshop {
  public:
-  using Modules = std::vector<std::shared_ptr<const kernels::CompiledModule>>;
+  using Modules = std::vector<std::shared_ptr<const jit::CompiledModule>>;
 
   /// Takes the place of `compile` while it is set.
   class Detour {
    public:
     virtual ~Detour() = default;
-    [[nodiscard]] virtual Modules compile(std::span<const kernels::ModuleRequest> requests,
+    [[nodiscard]] virtual Modules compile(std::span<const jit::ModuleRequest> requests,
                                           Diagnostics& diagnostics) = 0;
   };
 
@@ -30,20 +30,20 @@ class Workshop {
 
   [[nodiscard]] EngineState& engine() const { return *engine_; }
   [[nodiscard]] const runtime::DeviceInfo& device() const { return device_; }
-  [[nodiscard]] const kernels::CompileCounts& counts() const { return counts_; }
+  [[nodiscard]] const jit::CompileCounts& counts() const { return counts_; }
   [[nodiscard]] bool is_dry() const { return !queue_; }
   /// These are for a live one alone.
   [[nodiscard]] runtime::Backend& backend() const { return *backend_; }
   [[nodiscard]] runtime::Queue& queue() const { return *queue_; }
 
-  [[nodiscard]] Modules compile(std::span<const kernels::ModuleRequest> requests, Diagnostics& diagnostics);
+  [[nodiscard]] Modules compile(std::span<const jit::ModuleRequest> requests, Diagnostics& diagnostics);
   /// What a detour does in its place. `run_compiler` needs no lock.
-  [[nodiscard]] Modules run_compiler(std::span<const kernels::ModuleRequest> requests,
-                                     kernels::CompileCounts& counts, Diagnostics& diagnostics) const;
-  void add_counts(const kernels::CompileCounts& counts);
+  [[nodiscard]] Modules run_compiler(std::span<const jit::ModuleRequest> requests, jit::CompileCounts& counts,
+                                     Diagnostics& diagnostics) const;
+  void add_counts(const jit::CompileCounts& counts);
   void set_detour(Detour* detour) { detour_ = detour; }
 
-  [[nodiscard]] std::shared_ptr<runtime::Module> load(const kernels::CompiledModule& compiled) const;
+  [[nodiscard]] std::shared_ptr<runtime::Module> load(const jit::CompiledModule& compiled) const;
   [[nodiscard]] std::shared_ptr<runtime::Memory> allocate(std::string name, MemoryKind kind,
                                                           std::size_t bytes) const;
   [[nodiscard]] std::shared_ptr<runtime::Memory> adopt(std::string name, const ExternalMemory& memory,
@@ -61,13 +61,13 @@ class Workshop {
   std::shared_ptr<runtime::Backend> backend_;
   std::shared_ptr<runtime::Queue> queue_;
   runtime::DeviceInfo device_;
-  kernels::Target target_;
-  kernels::CompileCounts counts_;
+  jit::Target target_;
+  jit::CompileCounts counts_;
   Detour* detour_ = nullptr;
 };
 
 /// For two requests that come from one document.
-[[nodiscard]] inline bool asks_the_same(const kernels::ModuleRequest& a, const kernels::ModuleRequest& b) {
+[[nodiscard]] inline bool asks_the_same(const jit::ModuleRequest& a, const jit::ModuleRequest& b) {
   return a.name == b.name && a.defines == b.defines && a.kernels == b.kernels;
 }
 

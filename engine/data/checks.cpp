@@ -7,7 +7,7 @@
 
 #include "compiler/lower/node_builder.hpp"
 #include "engine/io/elements.hpp"
-#include "runtime/core/diagnostics.hpp"
+#include "runtime/support/diagnostics.hpp"
 
 namespace hotgraph::data {
 namespace {

@@ -9,7 +9,7 @@
 #include "dsl/rank_paths.hpp"
 #include "engine/data/random.hpp"
 #include "hotgraph/array_files.hpp"
-#include "runtime/core/diagnostics.hpp"
+#include "runtime/support/diagnostics.hpp"
 
 namespace hotgraph::data {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "engine/io/elements.hpp"
 #include "engine/io/format.hpp"
-#include "runtime/core/files.hpp"
+#include "runtime/support/files.hpp"
 
 namespace hotgraph {
 namespace {

@@ -6,7 +6,7 @@
 #include "engine/io/elements.hpp"
 #include "engine/io/format.hpp"
 #include "engine/io/npy_header.hpp"
-#include "runtime/core/files.hpp"
+#include "runtime/support/files.hpp"
 
 namespace hotgraph::io {
 namespace {

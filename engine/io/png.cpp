@@ -8,7 +8,7 @@
 #include <new>
 
 #include "engine/io/format.hpp"
-#include "runtime/core/files.hpp"
+#include "runtime/support/files.hpp"
 
 namespace hotgraph::io {
 namespace {

@@ -1,7 +1,7 @@
 #include <fmt/core.h>
 
 #include "engine/io/format.hpp"
-#include "runtime/core/files.hpp"
+#include "runtime/support/files.hpp"
 
 namespace hotgraph::io {
 namespace {

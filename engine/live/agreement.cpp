@@ -10,11 +10,11 @@
 
 #include "compiler/bind/matching.hpp"
 #include "compiler/bind/messages.hpp"
-#include "compiler/kernels/digest.hpp"
+#include "compiler/jit/cache/digest.hpp"
 #include "engine/build/build.hpp"
 #include "engine/build/data_files.hpp"
-#include "runtime/core/files.hpp"
 #include "runtime/ranks/job.hpp"
+#include "runtime/support/files.hpp"
 
 namespace hotgraph::detail {
 namespace {
@@ -22,14 +22,14 @@ namespace {
 using runtime::Message;
 
 /// Comments and layout play no part.
-void add_tree(kernels::Digest& digest, const dsl::Tree& tree) {
+void add_tree(jit::Digest& digest, const dsl::Tree& tree) {
   digest.add(tree.text).add(fmt::format("{} {}", tree.items.size(), tree.entries.size()));
   for (const dsl::TreePtr& item : tree.items) add_tree(digest, *item);
   for (const dsl::Tree::Entry& entry : tree.entries) add_tree(digest.add(entry.key->text), *entry.value);
 }
 
 std::string digest_of(const Build& build) {
-  kernels::Digest digest;
+  jit::Digest digest;
   add_tree(digest, *build.definition.origin->root);
   for (const Origin::Addition& addition : build.definition.origin->additions)
     add_tree(digest, *addition.item);

@@ -5,7 +5,7 @@
 namespace hotgraph::detail {
 namespace {
 
-using Requests = std::span<const kernels::ModuleRequest>;
+using Requests = std::span<const jit::ModuleRequest>;
 
 /// An update compiles its modules, its statements, their fusions and a copy kernel. More batches than that
 /// mean that other threads keep changing what it needs, and then it keeps the lock.
@@ -35,7 +35,7 @@ class Detour final : public Workshop::Detour {
 
  private:
   struct Batch {
-    std::vector<kernels::ModuleRequest> requests;
+    std::vector<jit::ModuleRequest> requests;
     Workshop::Modules modules{};
     Diagnostics mistakes{};
   };
@@ -46,7 +46,7 @@ class Detour final : public Workshop::Detour {
     const std::uint64_t owners = held_.mutex()->owners();
     shop_.set_detour(nullptr);
     if (lets_go) held_.unlock();
-    kernels::CompileCounts counts;
+    jit::CompileCounts counts;
     batch.modules = shop_.run_compiler(requests, counts, batch.mistakes);
     if (lets_go) held_.lock();
     shop_.set_detour(this);

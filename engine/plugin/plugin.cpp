@@ -8,7 +8,7 @@
 #include <span>
 
 #include "hotgraph/plugin.h"
-#include "runtime/core/shared_library.hpp"
+#include "runtime/support/shared_library.hpp"
 
 namespace hotgraph {
 namespace {

@@ -1,1 +1,1 @@
-hotgraph_layer(hotgraph_api FOLDERS . PUBLIC hotgraph_core Threads::Threads)
+hotgraph_layer(hotgraph_api FOLDERS . PUBLIC hotgraph_support Threads::Threads)

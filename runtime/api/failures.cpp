@@ -5,8 +5,8 @@
 #include <utility>
 
 #include "runtime/api/backend.hpp"
-#include "runtime/core/files.hpp"
-#include "runtime/core/warnings.hpp"
+#include "runtime/support/files.hpp"
+#include "runtime/support/warnings.hpp"
 
 namespace hotgraph::runtime {
 namespace {

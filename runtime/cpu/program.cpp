@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cstring>
 
-#include "runtime/core/overloaded.hpp"
 #include "runtime/cpu/library/library.hpp"
 #include "runtime/cpu/ptx/interpreter.hpp"
+#include "runtime/support/overloaded.hpp"
 
 namespace hotgraph::cpu {
 namespace {

@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "runtime/api/failures.hpp"
-#include "runtime/core/warnings.hpp"
+#include "runtime/support/warnings.hpp"
 
 namespace hotgraph::cuda {
 namespace {

@@ -5,7 +5,7 @@
 #include <atomic>
 
 #include "hotgraph/error.hpp"
-#include "runtime/core/shared_library.hpp"
+#include "runtime/support/shared_library.hpp"
 
 namespace hotgraph::cuda {
 namespace {

@@ -5,11 +5,11 @@
 #include <algorithm>
 #include <cstring>
 
-#include "runtime/core/diagnostics.hpp"
-#include "runtime/core/overloaded.hpp"
 #include "runtime/cuda/event.hpp"
 #include "runtime/cuda/kernel.hpp"
 #include "runtime/cuda/timeline.hpp"
+#include "runtime/support/diagnostics.hpp"
+#include "runtime/support/overloaded.hpp"
 
 namespace hotgraph::cuda {
 namespace {

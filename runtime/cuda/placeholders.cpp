@@ -1,9 +1,9 @@
 #include "runtime/cuda/placeholders.hpp"
 
-#include "runtime/core/overloaded.hpp"
 #include "runtime/cuda/event.hpp"
 #include "runtime/cuda/memory.hpp"
 #include "runtime/cuda/module.hpp"
+#include "runtime/support/overloaded.hpp"
 
 namespace hotgraph::cuda {
 namespace {

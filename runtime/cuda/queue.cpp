@@ -4,11 +4,11 @@
 
 #include "runtime/api/cleanup.hpp"
 #include "runtime/api/op_checks.hpp"
-#include "runtime/core/overloaded.hpp"
 #include "runtime/cuda/caller_stream.hpp"
 #include "runtime/cuda/executable.hpp"
 #include "runtime/cuda/node_params.hpp"
 #include "runtime/cuda/staging.hpp"
+#include "runtime/support/overloaded.hpp"
 
 namespace hotgraph::cuda {
 namespace {

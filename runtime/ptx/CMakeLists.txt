@@ -1,1 +1,1 @@
-hotgraph_layer(hotgraph_ptx_syntax FOLDERS . PUBLIC hotgraph_core)
+hotgraph_layer(hotgraph_ptx_syntax FOLDERS . PUBLIC hotgraph_support)

@@ -12,7 +12,7 @@ if(NOT MPI_CXX_FOUND)
   return()
 endif()
 add_library(hotgraph_mpi MODULE mpi/module.cpp)
-target_include_directories(hotgraph_mpi PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/runtime/core/include)
+target_include_directories(hotgraph_mpi PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/engine/include)
 target_link_libraries(hotgraph_mpi PRIVATE MPI::MPI_CXX Threads::Threads)
 set_target_properties(hotgraph_mpi PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}
                                               CXX_VISIBILITY_PRESET hidden INSTALL_RPATH_USE_LINK_PATH ON)

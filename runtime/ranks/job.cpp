@@ -11,9 +11,9 @@
 #include <utility>
 
 #include "runtime/api/backend.hpp"
-#include "runtime/core/printable.hpp"
-#include "runtime/core/warnings.hpp"
 #include "runtime/ranks/launcher.hpp"
+#include "runtime/support/printable.hpp"
+#include "runtime/support/warnings.hpp"
 
 namespace hotgraph::ranks {
 namespace {

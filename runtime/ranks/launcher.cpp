@@ -8,7 +8,7 @@
 #include <string_view>
 
 #include "hotgraph/error.hpp"
-#include "runtime/core/shared_library.hpp"
+#include "runtime/support/shared_library.hpp"
 
 namespace hotgraph::ranks {
 namespace {

@@ -3,8 +3,8 @@
 #include <vector>
 
 #include "hotgraph/array.hpp"
-#include "runtime/core/diagnostics.hpp"
 #include "runtime/ranks/channels.hpp"
+#include "runtime/support/diagnostics.hpp"
 
 namespace hotgraph::ranks {
 namespace {

@@ -4,7 +4,7 @@
 #include <atomic>
 #include <random>
 
-#include "runtime/core/shared_library.hpp"
+#include "runtime/support/shared_library.hpp"
 #include "tests/conformance/fixture.hpp"
 #include "tests/conformance/foreign_kernel.hpp"
 

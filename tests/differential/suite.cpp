@@ -6,9 +6,9 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "runtime/core/files.hpp"
 #include "runtime/cpu/ptx/interpreter.hpp"
 #include "runtime/cuda/cuda_backend.hpp"
+#include "runtime/support/files.hpp"
 #include "tests/runtime/ptx/rig/rig.hpp"
 
 namespace hotgraph::differential {

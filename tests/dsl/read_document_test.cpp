@@ -1,7 +1,7 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
-#include "runtime/core/files.hpp"
+#include "runtime/support/files.hpp"
 #include "tests/dsl/reading.hpp"
 
 namespace hotgraph::dsl {

@@ -8,7 +8,7 @@ file(GLOB rpc_sources CONFIGURE_DEPENDS ${runner}/system/*.cpp ${runner}/argumen
 set(pipeline_links hotgraph)
 set(expression_links hotgraph_dsl)
 set(npy_links hotgraph_io)
-set(ptx_links hotgraph_kernels hotgraph_ptx)
+set(ptx_links hotgraph_jit hotgraph_ptx)
 set(rpc_links hotgraph nlohmann_json::nlohmann_json)
 
 foreach(name pipeline expression npy ptx rpc)

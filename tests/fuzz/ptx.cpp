@@ -1,5 +1,5 @@
 // PTX, through the compiler's reader of declarations and the CPU backend's loader. Nothing is run.
-#include "compiler/kernels/ptx_reader.hpp"
+#include "compiler/jit/binary/ptx_reader.hpp"
 #include "runtime/cpu/ptx/interpreter.hpp"
 #include "tests/fuzz/target.hpp"
 
@@ -7,16 +7,16 @@ namespace hotgraph::fuzz {
 namespace {
 
 void read_module(const std::string& text) {
-  kernels::PtxContents contents;
-  taken([&] { contents = kernels::read_ptx(text); });
+  jit::PtxContents contents;
+  taken([&] { contents = jit::read_ptx(text); });
   taken([&] {
     runtime::Image image{.format = runtime::Image::Format::ptx, .name = "m.ptx"};
     image.bytes = text;
     const auto module = ptx::load_module({image});
-    for (const kernels::Symbol& symbol : contents.symbols) {
+    for (const jit::Symbol& symbol : contents.symbols) {
       std::vector<runtime::ParameterSlot> slots;
       slots.reserve(symbol.parameters.size());
-      for (const kernels::Parameter& parameter : symbol.parameters)
+      for (const jit::Parameter& parameter : symbol.parameters)
         slots.push_back({parameter.offset, parameter.size});
       taken([&] { (void)module->find_kernel(symbol.name, slots); });
     }

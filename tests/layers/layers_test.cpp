@@ -11,33 +11,36 @@ namespace {
 namespace fs = std::filesystem;
 
 const fs::path root = HOTGRAPH_SOURCE_DIR;
-const std::vector<std::string> public_folders{"runtime/core/include/", "engine/include/"};
+
+/// The public headers that every layer may use. They include no others.
+const std::vector<std::string> basic_headers{
+    "engine/include/hotgraph/array.hpp",     "engine/include/hotgraph/callback.hpp",
+    "engine/include/hotgraph/error.hpp",     "engine/include/hotgraph/process.hpp",
+    "engine/include/hotgraph/toolchain.hpp", "engine/include/hotgraph/types.hpp",
+    "engine/include/hotgraph/value.hpp"};
 
 struct Layer {
   std::string folder;
-  std::vector<std::string> may_include;  ///< Besides itself.
+  std::vector<std::string> may_include;  ///< Besides itself and the basic headers.
 };
 
 /// A file belongs to the first layer whose folder holds it.
 const std::vector<Layer> layers{
-    {"runtime/core/include/", {}},
-    {"runtime/core/", {}},
-    {"runtime/api/", {"runtime/core/"}},
-    {"runtime/cuda/", {"runtime/core/", "runtime/api/"}},
-    {"runtime/ptx/", {"runtime/core/"}},
-    {"runtime/cpu/", {"runtime/core/", "runtime/api/", "runtime/ptx/"}},
-    {"runtime/ranks/", {"runtime/core/", "runtime/api/", "runtime/cuda/"}},
-    {"dsl/", {"runtime/core/"}},
-    {"compiler/", {"runtime/core/", "runtime/api/", "runtime/ptx/", "dsl/"}},
-    {"engine/include/", {"runtime/core/include/"}},
+    {"runtime/support/", {}},
+    {"runtime/api/", {"runtime/support/"}},
+    {"runtime/cuda/", {"runtime/support/", "runtime/api/"}},
+    {"runtime/ptx/", {"runtime/support/"}},
+    {"runtime/cpu/", {"runtime/support/", "runtime/api/", "runtime/ptx/"}},
+    {"runtime/ranks/", {"runtime/support/", "runtime/api/", "runtime/cuda/"}},
+    {"dsl/", {"runtime/support/"}},
+    {"compiler/", {"runtime/support/", "runtime/api/", "runtime/ptx/", "dsl/"}},
+    {"engine/include/", {}},
     {"engine/", {"runtime/", "dsl/", "compiler/"}},
 };
 
 /// The path from the root of the header that `name` means in `file`; empty when it is not ours.
 std::string resolve(const std::string& file, const std::string& name) {
-  std::vector<fs::path> folders{fs::path{file}.parent_path(), ""};
-  folders.insert(folders.end(), public_folders.begin(), public_folders.end());
-  for (const fs::path& folder : folders) {
+  for (const fs::path& folder : {fs::path{file}.parent_path(), fs::path{}, fs::path{"engine/include"}}) {
     const fs::path header = (folder / name).lexically_normal();
     if (fs::is_regular_file(root / header)) return header.string();
   }
@@ -55,6 +58,8 @@ bool is_inside(const std::string& file, const std::vector<std::string>& folders)
 bool may_include(const std::string& file, const std::string& name) {
   const std::string header = resolve(file, name);
   if (header.empty()) return file.find("/include/hotgraph/") == std::string::npos || is_standard_header(name);
+  if (is_inside(header, basic_headers)) return true;
+  if (is_inside(file, basic_headers)) return false;
   const auto layer =
       std::ranges::find_if(layers, [&](const Layer& one) { return file.starts_with(one.folder); });
   return layer != layers.end() &&
@@ -92,17 +97,18 @@ TEST(Layers, EveryIncludeRunsWithTheLayersAndPublicHeadersUseNoLibrary) {
 
 TEST(Layers, TheRuleRefusesEachKindOfOffence) {
   for (const auto& [file, name] : std::vector<std::pair<std::string, std::string>>{
-           {"runtime/core/a.cpp", "runtime/api/device.hpp"},
+           {"runtime/support/a.cpp", "runtime/api/device.hpp"},
            {"runtime/cpu/a.cpp", "runtime/cuda/cuda_backend.hpp"},
-           {"dsl/a.cpp", "../compiler/kernels/kernel_compiler.hpp"},
+           {"dsl/a.cpp", "../compiler/jit/kernel_compiler.hpp"},
            {"dsl/a.cpp", "hotgraph/hotgraph.hpp"},
            {"compiler/a.cpp", "runtime/cpu/cpu_backend.hpp"},
-           {"runtime/new/a.cpp", "runtime/core/files.hpp"},
-           {"engine/include/hotgraph/a.hpp", "runtime/core/files.hpp"},
+           {"runtime/new/a.cpp", "runtime/support/files.hpp"},
+           {"engine/include/hotgraph/a.hpp", "runtime/support/files.hpp"},
            {"engine/include/hotgraph/a.hpp", "cuda.h"},
            {"engine/include/hotgraph/a.hpp", "boost/graph/adjacency_list.hpp"},
            {"engine/include/hotgraph/a.hpp", "yaml-cpp/yaml.h"},
-           {"runtime/core/include/hotgraph/a.hpp", "fmt/core.h"},
+           {"engine/include/hotgraph/a.hpp", "fmt/core.h"},
+           {"engine/include/hotgraph/value.hpp", "hotgraph/graph.hpp"},
        })
     EXPECT_FALSE(may_include(file, name)) << file << " includes " << name;
 }

@@ -1,5 +1,5 @@
 #include "dsl/read/field_tables.hpp"
-#include "runtime/core/files.hpp"
+#include "runtime/support/files.hpp"
 #include "tests/dsl/reading.hpp"
 
 // The schema and the format reference both describe what the reader takes; these tests keep the three in

@@ -7,7 +7,7 @@
 #include <functional>
 #include <string>
 
-#include "runtime/core/files.hpp"
+#include "runtime/support/files.hpp"
 
 namespace hotgraph {
 

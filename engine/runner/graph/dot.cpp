@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "engine/runner/report/json.hpp"
-#include "runtime/core/printable.hpp"
+#include "runtime/support/printable.hpp"
 
 namespace hotgraph::runner {
 namespace {

@@ -8,7 +8,7 @@
 
 // Results go to stdout, and all else to stderr. Any thread may write.
 
-#include "runtime/core/printable.hpp"
+#include "runtime/support/printable.hpp"
 
 namespace hotgraph::runner::console {
 

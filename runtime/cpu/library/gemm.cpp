@@ -2,8 +2,8 @@
 #include <complex>
 
 #include "hotgraph/error.hpp"
-#include "runtime/core/diagnostics.hpp"
 #include "runtime/cpu/library/library.hpp"
+#include "runtime/support/diagnostics.hpp"
 
 namespace hotgraph::cpu {
 namespace {

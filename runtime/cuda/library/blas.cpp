@@ -9,7 +9,7 @@
 #include <complex>
 
 #include "hotgraph/array.hpp"
-#include "runtime/core/diagnostics.hpp"
+#include "runtime/support/diagnostics.hpp"
 
 namespace hotgraph::cuda {
 namespace {

@@ -6,8 +6,8 @@
 #include <span>
 #include <string>
 
-#include "runtime/core/shared_library.hpp"
 #include "runtime/cuda/context.hpp"
+#include "runtime/support/shared_library.hpp"
 
 namespace hotgraph::cuda {
 

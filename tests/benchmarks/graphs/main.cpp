@@ -8,7 +8,7 @@
 #include <cstring>
 #include <fstream>
 
-#include "runtime/core/shared_library.hpp"
+#include "runtime/support/shared_library.hpp"
 #include "tests/benchmarks/graphs/groups/groups.hpp"
 #include "tests/benchmarks/graphs/support/by_hand.hpp"
 

@@ -1,1 +1,1 @@
-hotgraph_test(codegen_tests LINK hotgraph_codegen hotgraph_kernels hotgraph_cpu hotgraph_cuda)
+hotgraph_test(codegen_tests LINK hotgraph_codegen hotgraph_jit hotgraph_cpu hotgraph_cuda)

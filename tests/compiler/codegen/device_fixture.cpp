@@ -5,7 +5,7 @@
 #include <bit>
 #include <set>
 
-#include "compiler/kernels/kernel_compiler.hpp"
+#include "compiler/jit/kernel_compiler.hpp"
 #include "runtime/cpu/cpu_backend.hpp"
 #include "runtime/cuda/cuda_backend.hpp"
 
@@ -86,14 +86,14 @@ void DeviceTest::load(const std::vector<GeneratedKernel>& kernels) {
   for (const GeneratedKernel& kernel : kernels) {
     if (names.insert(kernel.name).second) source += kernel.source;
   }
-  const std::array requests{kernels::ModuleRequest{.name = "generated", .units = {{.source = source}}}};
-  const kernels::Target target{.architecture = backend_->device().architecture,
-                               .interpreted = GetParam() == "cpu",
-                               .driver_link = [&](const auto& images) { return backend_->link(images); }};
-  kernels::CompileCounts counts;
+  const std::array requests{jit::ModuleRequest{.name = "generated", .units = {{.source = source}}}};
+  const jit::Target target{.architecture = backend_->device().architecture,
+                           .interpreted = GetParam() == "cpu",
+                           .driver_link = [&](const auto& images) { return backend_->link(images); }};
+  jit::CompileCounts counts;
   Diagnostics diagnostics;
   const auto modules =
-      kernels::KernelCompiler{{.on_warning = fail_on_warning}}.compile(requests, target, counts, diagnostics);
+      jit::KernelCompiler{{.on_warning = fail_on_warning}}.compile(requests, target, counts, diagnostics);
   diagnostics.throw_if_any();
   module_ = backend_->load(modules.front()->images);
 }

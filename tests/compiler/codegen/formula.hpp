@@ -11,7 +11,7 @@
 #include "dsl/expr/evaluate.hpp"
 #include "dsl/text.hpp"
 #include "hotgraph/array.hpp"
-#include "runtime/core/diagnostics.hpp"
+#include "runtime/support/diagnostics.hpp"
 
 namespace hotgraph::codegen {
 

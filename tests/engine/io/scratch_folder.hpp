@@ -7,7 +7,7 @@
 #include <string_view>
 #include <system_error>
 
-#include "runtime/core/files.hpp"
+#include "runtime/support/files.hpp"
 
 namespace hotgraph::test {
 

@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "compiler/kernels/nvrtc.hpp"
-#include "compiler/kernels/toolkit.hpp"
+#include "compiler/jit/nvrtc/nvrtc.hpp"
+#include "compiler/jit/toolkit.hpp"
 #include "tests/benchmarks/graphs/support/race.hpp"
 
 namespace hotgraph::bench {
@@ -14,14 +14,13 @@ const cuda::Driver& the_driver() {
   return *driver;
 }
 
-kernels::NvrtcOutput compile(const std::string& file, const std::vector<std::string>& names,
-                             int architecture) {
-  static const kernels::Nvrtc nvrtc{kernels::find_toolkit().nvrtc};
-  kernels::NvrtcOutput output =
+jit::NvrtcOutput compile(const std::string& file, const std::vector<std::string>& names, int architecture) {
+  static const jit::Nvrtc nvrtc{jit::find_toolkit().nvrtc};
+  jit::NvrtcOutput output =
       nvrtc.compile({.name = HOTGRAPH_SOURCE_DIR "/tests/benchmarks/graphs/kernels/unit.cu",
                      .source = fmt::format("#include \"{}\"\n", file),
                      .architecture = architecture,
-                     .format = kernels::Code::Format::cubin},
+                     .format = jit::Code::Format::cubin},
                     names);
   require(output.succeeded, output.log);
   return output;
@@ -62,8 +61,8 @@ int ByHand::attribute(CUdevice_attribute which) const {
 
 std::map<std::string, CUfunction> ByHand::load(const std::string& file,
                                                const std::vector<std::string>& kernels) {
-  static std::map<std::pair<std::string, std::vector<std::string>>, kernels::NvrtcOutput> compiled;
-  kernels::NvrtcOutput& output = compiled[{file, kernels}];
+  static std::map<std::pair<std::string, std::vector<std::string>>, jit::NvrtcOutput> compiled;
+  jit::NvrtcOutput& output = compiled[{file, kernels}];
   if (!output.succeeded) {
     output = compile(file, kernels,
                      10 * attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +

@@ -2,8 +2,8 @@
 
 #include <memory>
 
-#include "runtime/core/shared_library.hpp"
 #include "runtime/cuda/driver.hpp"
+#include "runtime/support/shared_library.hpp"
 
 namespace hotgraph::test {
 

@@ -8,7 +8,7 @@
 #include <map>
 #include <thread>
 
-#include "runtime/core/overloaded.hpp"
+#include "runtime/support/overloaded.hpp"
 
 namespace hotgraph::test {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <cstring>
 
-#include "compiler/kernels/kernel_compiler.hpp"
+#include "compiler/jit/kernel_compiler.hpp"
 #include "runtime/cpu/ptx/interpreter.hpp"
 #include "runtime/ptx/types.hpp"
 
@@ -26,18 +26,18 @@ class HostMemory final : public runtime::Memory {
 
 }  // namespace
 
-kernels::CompiledModule compile(const std::vector<std::string>& units,
-                                const std::vector<std::string>& kernel_names,
-                                const std::vector<std::string>& options) {
-  kernels::ModuleRequest request{.name = "test", .options = options, .kernels = kernel_names};
+jit::CompiledModule compile(const std::vector<std::string>& units,
+                            const std::vector<std::string>& kernel_names,
+                            const std::vector<std::string>& options) {
+  jit::ModuleRequest request{.name = "test", .options = options, .kernels = kernel_names};
   for (const std::string& source : units) {
     const auto file = std::make_shared<SourceFile>(fmt::format("unit{}.yaml", request.units.size()), source);
     request.units.push_back({.source = source, .position = {file, 1, 1}, .keeps_lines = true});
   }
-  kernels::CompileCounts counts;
+  jit::CompileCounts counts;
   Diagnostics diagnostics;
   const auto modules =
-      kernels::KernelCompiler{{}}.compile({&request, 1}, {ptx::architecture, true}, counts, diagnostics);
+      jit::KernelCompiler{{}}.compile({&request, 1}, {ptx::architecture, true}, counts, diagnostics);
   diagnostics.throw_if_any();
   return *modules[0];
 }

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "compiler/kernels/compiled_module.hpp"
+#include "compiler/jit/compiled_module.hpp"
 #include "runtime/api/ops.hpp"
 
 // Compiles and launches kernels on the interpreter alone, with no backend around it.
@@ -15,9 +15,9 @@
 namespace hotgraph::rig {
 
 /// Compiles CUDA C++ as the CPU backend gets it. Unit `i` is called `unit<i>.yaml`, and starts on line 1.
-[[nodiscard]] kernels::CompiledModule compile(const std::vector<std::string>& units,
-                                              const std::vector<std::string>& kernel_names,
-                                              const std::vector<std::string>& options = {});
+[[nodiscard]] jit::CompiledModule compile(const std::vector<std::string>& units,
+                                          const std::vector<std::string>& kernel_names,
+                                          const std::vector<std::string>& options = {});
 
 /// `body` behind the directives that PTX starts with, all on line 1.
 [[nodiscard]] runtime::Image ptx_image(const std::string& body, const std::string& name = "test.ptx");

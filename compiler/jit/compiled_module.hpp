@@ -1,0 +1,73 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "compiler/jit/reflect/globals.hpp"
+#include "compiler/jit/reflect/required_shape.hpp"
+#include "compiler/jit/reflect/type_layout.hpp"
+#include "runtime/api/device.hpp"
+
+namespace hotgraph::effects {
+struct Effects;
+}
+
+namespace hotgraph::jit {
+
+struct Parameter {
+  enum class Kind : std::uint8_t {
+    value,
+    pointer,
+    raw,  ///< From PTX or a binary, and not a type that its mangled name tells: only `size` is known.
+  };
+
+  Kind kind{};
+  DataType type{};   ///< Of the value, or of what is pointed to.
+  bool read_only{};  ///< A pointer to `const`.
+  std::uint32_t offset{};
+  std::uint32_t size{};
+  std::string spelling{};  ///< `const float*`, for messages.
+};
+
+struct KernelSignature {
+  std::string symbol{};  ///< The linker's name for it.
+  std::vector<Parameter> parameters{};
+  std::shared_ptr<const effects::Effects>
+      effects{};  ///< Null for machine code, and PTX that cannot be followed.
+  RequiredShape required{};
+};
+
+struct Variable {
+  std::string symbol{};
+  std::uint32_t size{};
+  /// Its type, or that of its innermost elements when it is an array. Nothing in PTX or a binary.
+  std::optional<DataType> type{};
+};
+
+struct CompiledModule {
+  std::vector<runtime::Image> images;  ///< Ready for `Backend::load`.
+  /// The requested kernels that the module defines, by the name they were asked for.
+  std::map<std::string, KernelSignature> kernels;
+  /// For a requested name that the module knows but cannot launch, why: a `__device__` function, an
+  /// overload that needs a cast, a template with wrong or missing arguments.
+  std::map<std::string, std::string> unusable;
+  /// The readable names of all its kernels, for suggestions.
+  std::vector<std::string> kernel_names;
+  std::map<std::string, Variable> variables;  ///< The requested variables that it defines.
+  /// Whether it has writable `__device__` variables of its own (not those of toolkit headers, nor string
+  /// literals).
+  bool has_state = false;
+  Globals globals;  ///< Empty without state.
+  /// The files that it was made from, the user's included headers too, but not the toolkit's.
+  std::vector<std::filesystem::path> sources;
+  /// Equal for two results when their code, headers, defines and options are, wherever inline source
+  /// stood in its file and whichever kernels and variables were asked for.
+  std::string fingerprint;
+};
+
+}  // namespace hotgraph::jit

@@ -1,0 +1,157 @@
+#include "compiler/jit/kernel_compiler.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <atomic>
+#include <exception>
+#include <system_error>
+#include <thread>
+#include <utility>
+
+#include "compiler/jit/binary/cubin_reader.hpp"
+#include "compiler/jit/binary/module_summary.hpp"
+#include "compiler/jit/binary/precompiled_unit.hpp"
+#include "compiler/jit/link/link.hpp"
+#include "compiler/jit/link/machine_code.hpp"
+#include "compiler/jit/link/symbol_check.hpp"
+#include "compiler/jit/nvrtc/source_unit.hpp"
+#include "compiler/jit/reflect/kernel_effects.hpp"
+#include "compiler/jit/toolchains.hpp"
+
+namespace hotgraph::jit {
+namespace {
+
+/// The work on one unit.
+struct Job {
+  std::size_t module;
+  const UnitRequest* request;
+  Unit unit{};
+  CompileCounts counts{};
+  std::exception_ptr failure{};
+};
+
+/// Runs `work`, which must not throw, on every job. The calling thread takes part.
+void run_in_parallel(std::vector<Job>& jobs, const std::function<void(Job&)>& work) {
+  std::atomic<std::size_t> next = 0;
+  const auto drain = [&] {
+    for (std::size_t at = next++; at < jobs.size(); at = next++) work(jobs[at]);
+  };
+  std::vector<std::jthread> helpers;
+  try {
+    const std::size_t threads = std::min<std::size_t>(jobs.size(), std::thread::hardware_concurrency());
+    while (helpers.size() + 1 < threads) helpers.emplace_back(drain);
+  } catch (const std::system_error&) {
+    // The threads that did start do all the work.
+  }
+  drain();
+}
+
+void list_waiting_kernels(runtime::Image& image) {
+  if (image.format != runtime::Image::Format::cubin) return;
+  for (Symbol& symbol : read_cubin(image.bytes).symbols) {
+    if (symbol.waits) image.waiting_kernels.push_back(std::move(symbol.name));
+  }
+}
+
+/// One call of `compile`. Warnings, errors and cuLink are handled on the calling thread, in request order.
+class Batch {
+ public:
+  Batch(std::span<const ModuleRequest> requests, const Target& target, Toolchain& toolchain,
+        Diagnostics& diagnostics)
+      : requests_(requests),
+        target_(target),
+        toolchain_(toolchain),
+        diagnostics_(diagnostics),
+        settings_(requests.size()),
+        units_(requests.size()) {}
+
+  std::vector<std::shared_ptr<const CompiledModule>> run(CompileCounts& counts) {
+    for (std::size_t module = 0; module < requests_.size(); ++module)
+      diagnostics_.attempt([&] { plan(module); });
+    run_in_parallel(jobs_, [this](Job& job) { build(job); });
+    for (Job& job : jobs_) {
+      counts.compilations += job.counts.compilations;
+      counts.cache_hits += job.counts.cache_hits;
+      diagnostics_.attempt([&] { collect(job); });
+    }
+    std::vector<std::shared_ptr<const CompiledModule>> modules(requests_.size());
+    for (std::size_t module = 0; module < requests_.size(); ++module) {
+      const bool has_all_units =
+          !units_[module].empty() && units_[module].size() == requests_[module].units.size();
+      if (has_all_units) diagnostics_.attempt([&] { modules[module] = finish(module); });
+    }
+    return modules;
+  }
+
+ private:
+  void plan(std::size_t module) {
+    const ModuleRequest& request = requests_[module];
+    if (request.units.empty()) fail(request.position, fmt::format("module '{}' has no source", request.name));
+    settings_[module] = read_settings(request, target_);
+    plan_link(request, target_, toolchain_, settings_[module]);
+    for (const std::string& warning : settings_[module].warnings) toolchain_.warn_once(warning);
+    for (const UnitRequest& unit : request.units) jobs_.push_back({module, &unit});
+  }
+
+  void build(Job& job) noexcept {
+    const ModuleRequest& module = requests_[job.module];
+    try {
+      job.unit = is_precompiled(*job.request)
+                     ? read_precompiled_unit(module, *job.request, target_)
+                     : compile_source_unit(module, *job.request, settings_[job.module], target_, toolchain_,
+                                           job.counts);
+    } catch (...) {
+      job.failure = std::current_exception();
+    }
+  }
+
+  void collect(Job& job) {
+    if (job.failure) std::rethrow_exception(job.failure);
+    for (const std::string& warning : job.unit.warnings) toolchain_.warn_once(warning);
+    units_[job.module].push_back(std::move(job.unit));
+  }
+
+  std::shared_ptr<const CompiledModule> finish(std::size_t module) {
+    check_symbols(units_[module]);
+    auto compiled = std::make_shared<CompiledModule>(summarize(units_[module]));
+    add_effects(*compiled, units_[module], toolchain_.cache());
+    compiled->images =
+        make_images(requests_[module], std::move(units_[module]), settings_[module], target_, toolchain_);
+    if (target_.inserts_waits && knows_machine_code(target_.architecture))
+      std::ranges::for_each(compiled->images, list_waiting_kernels);
+    return compiled;
+  }
+
+  std::span<const ModuleRequest> requests_;
+  const Target& target_;
+  Toolchain& toolchain_;
+  Diagnostics& diagnostics_;
+  std::vector<Settings> settings_;
+  std::vector<Job> jobs_;
+  std::vector<std::vector<Unit>> units_;  ///< Of each module, those without mistakes.
+};
+
+}  // namespace
+
+struct KernelCompiler::State : Toolchains {
+  using Toolchains::Toolchains;
+};
+
+KernelCompiler::KernelCompiler(CompilerOptions options)
+    : state_(std::make_unique<State>(std::move(options))) {}
+
+KernelCompiler::~KernelCompiler() = default;
+
+std::vector<std::shared_ptr<const CompiledModule>> KernelCompiler::compile(
+    std::span<const ModuleRequest> requests, const Target& target, CompileCounts& counts,
+    Diagnostics& diagnostics) {
+  Toolchain& toolchain = state_->for_target(target);
+  auto modules = Batch{requests, target, toolchain, diagnostics}.run(counts);
+  toolchain.cache().evict();
+  return modules;
+}
+
+std::vector<Finding> KernelCompiler::inspect(const Target& target) { return state_->inspect(target); }
+
+}  // namespace hotgraph::jit

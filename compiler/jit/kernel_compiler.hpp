@@ -1,0 +1,66 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "compiler/jit/compiled_module.hpp"
+#include "compiler/jit/module_request.hpp"
+#include "hotgraph/toolchain.hpp"
+#include "runtime/support/diagnostics.hpp"
+
+namespace hotgraph::jit {
+
+struct Target {
+  int architecture = 0;  ///< 90 for sm_90.
+  /// For the CPU backend: PTX with line information, one image a unit, checked for undefined and
+  /// duplicate symbols but not linked.
+  bool interpreted = false;
+  /// cuLink. Without it (there is no GPU) a module that needs cuLink is checked, and gets no image.
+  std::function<runtime::Image(const std::vector<runtime::Image>&)> driver_link{};
+  /// Makes kernels start with `griddepcontrol.wait` where it can, and fills `Image::waiting_kernels`.
+  bool inserts_waits = false;
+  int driver_version = 0;  ///< 12040 for CUDA 12.4; 0 when no driver will load the code.
+};
+
+struct CompilerOptions {
+  Linker linker{};
+  std::filesystem::path cache_dir{};  ///< Empty: `HOTGRAPH_CACHE_DIR`, else the user's cache folder.
+  WarningHandler on_warning{};
+};
+
+/// What one caller's requests really cost, in translation units.
+struct CompileCounts {
+  std::uint64_t compilations = 0;
+  std::uint64_t cache_hits = 0;
+};
+
+/// Turns modules into device code, through the disk cache. Thread-safe. NVRTC and nvJitLink are loaded
+/// only when something is not in the cache.
+class KernelCompiler {
+ public:
+  explicit KernelCompiler(CompilerOptions options);
+  KernelCompiler(const KernelCompiler&) = delete;
+  KernelCompiler& operator=(const KernelCompiler&) = delete;
+  ~KernelCompiler();
+
+  /// Compiles all units of all requests in parallel. The results are in the order of the requests; a module
+  /// with mistakes is null there, and explained in `diagnostics`. Throws `DeviceError` when no NVRTC suits
+  /// the target.
+  [[nodiscard]] std::vector<std::shared_ptr<const CompiledModule>> compile(
+      std::span<const ModuleRequest> requests, const Target& target, CompileCounts& counts,
+      Diagnostics& diagnostics);
+
+  /// NVRTC, the linker, the headers and the cache, for `doctor`.
+  [[nodiscard]] std::vector<Finding> inspect(const Target& target = {});
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace hotgraph::jit

@@ -1,0 +1,44 @@
+#include "compiler/jit/link/machine_code.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+
+#include "compiler/jit/binary/bytes.hpp"
+
+namespace hotgraph::jit {
+namespace {
+
+// An instruction starts with 12 bits of opcode, and 4 of the predicate that guards it.
+constexpr std::size_t instruction_bytes = 16;
+constexpr unsigned opcode_mask = 0xFFF;
+constexpr unsigned unguarded_wait = 0x782E;  // ACQBULK
+constexpr unsigned operation_mask = 0x1FF;   // The other bits of an opcode tell the kinds of its operands.
+
+// LDC, ULDC and LDCU in the forms that read constants, S2R and S2UR.
+constexpr std::array harmless_reads{0xB82U, 0xAB9U, 0x7ACU, 0x919U, 0x9C3U};
+constexpr std::array arithmetic{
+    0x002U, 0x007U, 0x00BU, 0x00CU, 0x010U, 0x011U,  // MOV, SEL, FSETP, ISETP, IADD3, LEA
+    0x012U, 0x019U, 0x01CU, 0x020U, 0x021U, 0x023U,  // LOP3, SHF, PLOP3, FMUL, FADD, FFMA
+    0x024U, 0x025U, 0x031U, 0x035U, 0x036U, 0x082U,  // IMAD twice, HFMA2, HFMA2 or IADD, VIADD, UMOV
+    0x08CU, 0x090U, 0x091U, 0x092U, 0x096U, 0x0A5U,  // UISETP, UIADD3, ULEA, ULOP3, UPRMT, UIMAD
+};
+
+bool is_harmless(unsigned opcode) {
+  return std::ranges::count(harmless_reads, opcode) +
+             std::ranges::count(arithmetic, opcode & operation_mask) >
+         0;
+}
+
+}  // namespace
+
+bool waits_before_any_access(std::string_view instructions) {
+  for (std::size_t at = 0; at + instruction_bytes <= instructions.size(); at += instruction_bytes) {
+    const unsigned start = load<std::uint16_t>(instructions, at);
+    if (start == unguarded_wait) return true;
+    if (!is_harmless(start & opcode_mask)) return false;
+  }
+  return false;
+}
+
+}  // namespace hotgraph::jit

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "runtime/support/position.hpp"
+
+namespace hotgraph::jit {
+
+/// One translation unit: a `.cu`, `.ptx`, `.cubin` or `.fatbin` file, or inline CUDA C++.
+struct UnitRequest {
+  std::filesystem::path file{};  ///< Empty for inline source.
+  std::string source{};
+  /// Where the pipeline names the file, or where the inline source's first line starts.
+  Position position{};
+  /// Whether line `k` of `source` stands `k` lines below `position`, at the same column (a `|` block, or one
+  /// line).
+  bool keeps_lines{};
+};
+
+struct ModuleRequest {
+  std::string name{};
+  Position position{};
+  std::vector<UnitRequest> units{};
+  std::filesystem::path directory{};  ///< Where inline source looks for its quoted includes.
+  std::vector<std::pair<std::string, std::string>> defines{};
+  std::vector<std::filesystem::path> include_dirs{};
+  std::vector<std::string> options{};
+  bool lto{};
+  /// C++ names of kernels to look for (`ns::blur<float, 3>`). They may belong to other modules, so a
+  /// name that is not here is no mistake.
+  std::vector<std::string> kernels{};
+  /// C++ names of `__constant__` and `__device__` variables to look for.
+  std::vector<std::string> variables{};
+};
+
+}  // namespace hotgraph::jit

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "compiler/jit/code.hpp"
+
+namespace hotgraph::jit {
+
+struct Version {
+  int major{};
+  int minor{};
+
+  friend bool operator<(Version a, Version b) {
+    return a.major != b.major ? a.major < b.major : a.minor < b.minor;
+  }
+  friend bool operator>=(Version a, Version b) { return !(a < b); }
+};
+
+[[nodiscard]] std::string to_string(Version version);
+
+/// All that NVRTC is told about a translation unit.
+struct Program {
+  std::string name{};  ///< Quoted includes are looked for beside it.
+  std::string source{};
+  std::map<std::string, std::string> headers{};  ///< These come before any file of the same name.
+  std::vector<std::string> options{};
+  int architecture{};
+  std::string architecture_suffix{};  ///< The `a` of `sm_90a`.
+  /// PTX comes instead of a cubin when NVRTC does not know the architecture.
+  Code::Format format{};
+};
+
+struct NvrtcOutput {
+  bool succeeded{};
+  std::string log{};
+  Code code{};
+  std::string ptx{};                             ///< What a cubin was assembled from.
+  std::map<std::string, std::string> lowered{};  ///< The linker's name for each name expression.
+};
+
+/// The NVRTC library. Thread-safe.
+class Nvrtc {
+ public:
+  /// Throws `DeviceError` when the library cannot be used.
+  explicit Nvrtc(const std::filesystem::path& library);
+  ~Nvrtc();
+
+  [[nodiscard]] Version version() const { return version_; }
+  /// Ascending.
+  [[nodiscard]] const std::vector<int>& architectures() const { return architectures_; }
+
+  /// Throws `DeviceError` for a failure that is not the program's fault.
+  [[nodiscard]] NvrtcOutput compile(const Program& program,
+                                    const std::vector<std::string>& name_expressions) const;
+
+ private:
+  struct Functions;
+
+  [[nodiscard]] int nearest_architecture(int wanted) const;
+  [[nodiscard]] std::vector<std::string> options_for(const Program& program, Code::Format format) const;
+
+  std::unique_ptr<const Functions> api_;
+  Version version_;
+  std::vector<int> architectures_;
+};
+
+/// For C functions that take an array of strings. The pointers live as long as `strings`.
+[[nodiscard]] std::vector<const char*> c_strings(const std::vector<std::string>& strings);
+
+}  // namespace hotgraph::jit

@@ -1,0 +1,245 @@
+#include "compiler/jit/nvrtc/source_unit.hpp"
+
+#include <fmt/core.h>
+
+#include <utility>
+
+#include "compiler/jit/binary/ptx_reader.hpp"
+#include "compiler/jit/cache/digest.hpp"
+#include "compiler/jit/nvrtc/builtin_headers.hpp"
+#include "compiler/jit/nvrtc/entry_waits.hpp"
+#include "compiler/jit/nvrtc/includes.hpp"
+#include "compiler/jit/nvrtc/source_map.hpp"
+#include "compiler/jit/nvrtc/translation.hpp"
+#include "compiler/jit/nvrtc/user_macros.hpp"
+#include "compiler/jit/reflect/reflection.hpp"
+#include "compiler/jit/reflect/type_probe.hpp"
+#include "compiler/jit/text.hpp"
+#include "runtime/support/files.hpp"
+
+namespace hotgraph::jit {
+namespace {
+
+constexpr const char* probe_header_name = "__hotgraph_probe.h";
+constexpr std::size_t largest_source = std::size_t{256} << 20U;
+
+std::string read_source(const UnitRequest& request) {
+  std::string source;
+  try {
+    source = request.file.empty() ? request.source : read_file(request.file, largest_source);
+  } catch (const InputError& error) {
+    fail(request.position, error.message());
+  }
+  if (contains(source, {"\0", 1})) {
+    fail(request.position, "the source holds a null character, so it is not CUDA C++",
+         "a binary's name must end in .cubin or .fatbin");
+  }
+  return source;
+}
+
+/// The last word of a variable's name: `counter` for `ns::f(int)::counter` and for `counter<float>`.
+std::string own_name(const Symbol& variable) {
+  const std::string id = readable_name(variable.name).id;
+  if (const std::optional<Name> name = parse_name(id)) return name->parts.back();
+  return id.substr(id.rfind(':') + 1);
+}
+
+class SourceCompiler {
+ public:
+  SourceCompiler(const ModuleRequest& module, const UnitRequest& request, const Settings& settings,
+                 const Target& target, Toolchain& toolchain)
+      : module_(module),
+        request_(request),
+        settings_(settings),
+        toolchain_(toolchain),
+        map_(module, request, toolchain.toolkit().include_dirs),
+        source_(read_source(request)),
+        includes_(scan()),
+        program_(make_program(target)),
+        inserts_waits_(target.inserts_waits) {}
+
+  [[nodiscard]] bool has_run_nvrtc() const { return has_run_nvrtc_; }
+
+  Unit compile() {
+    std::vector<Question> questions = first_questions(module_, includes_.vocabulary);
+    Unit unit = ask(questions);
+    if (refine_questions(questions, module_, unit)) unit = ask(questions);
+    unit.is_source = true;
+    for (const Symbol& symbol : unit.symbols) {
+      if (is_state(symbol)) unit.state[symbol.name];
+    }
+    add_layouts(questions, unit);
+
+    if (!request_.file.empty()) unit.sources.push_back(request_.file);
+    for (const IncludedFile& file : includes_.files) {
+      if (!file.is_toolkit) unit.sources.push_back(file.path);
+    }
+    unit.fingerprint = fingerprint(unit);
+    if (inserts_waits_ && unit.code.format == Code::Format::cubin) {
+      if (auto cubin = assemble_with_waits(unit.ptx, program_, settings_, toolchain_))
+        unit.code.bytes = std::move(*cubin);
+    }
+    return unit;
+  }
+
+ private:
+  [[nodiscard]] Includes scan() const {
+    return scan_includes(
+        settings_.preamble, source_,
+        {map_.program_path().parent_path(), settings_.include_dirs, toolchain_.toolkit().include_dirs});
+  }
+
+  [[nodiscard]] Program make_program(const Target& target) const {
+    Program program{.name = map_.program_path().string(),
+                    .source = map_.line_directive() + source_,
+                    .headers = builtin_headers(),
+                    .options = {fmt::format("--pre-include={}", probe_header_name)},
+                    .architecture = target.architecture,
+                    .architecture_suffix = settings_.architecture_suffix,
+                    .format = target.interpreted ? Code::Format::ptx
+                              : settings_.lto    ? Code::Format::lto_ir
+                                                 : Code::Format::cubin};
+    for (const std::string& name : includes_.replaced_builtins) program.headers.erase(name);
+    program.headers[probe_header_name] = type_probe_header();
+
+    std::vector<std::string>& options = program.options;
+    options.insert(options.end(), settings_.options.begin(), settings_.options.end());
+    for (const auto* folders : {&settings_.include_dirs, &toolchain_.toolkit().include_dirs}) {
+      for (const std::filesystem::path& folder : *folders)
+        options.push_back("--include-path=" + (folder.empty() ? "." : folder.string()));
+    }
+    if (settings_.relocatable) options.emplace_back("-rdc=true");
+    if (target.interpreted && !settings_.debug) options.emplace_back("-lineinfo");
+    confine_user_macros(program, includes_);
+    return program;
+  }
+
+  [[nodiscard]] std::string cache_key(const std::vector<Question>& questions) const {
+    Digest key;
+    key.add("unit").add(toolchain_.nvrtc_stamp()).add(program_.name).add(program_.source);
+    key.add(fmt::format("{}{} {}", program_.architecture, program_.architecture_suffix,
+                        static_cast<int>(program_.format)));
+    // Line tables hold whole paths.
+    if (std::error_code gone; map_.program_path().is_relative())
+      key.add(std::filesystem::current_path(gone).string());
+    for (const std::string& option : program_.options) key.add("option").add(option);
+    for (const auto& [name, text] : program_.headers) key.add("built in").add(name).add(text);
+    for (const IncludedFile& file : includes_.files) key.add("file").add(file.path.string()).add(file.digest);
+    for (const Question& question : questions) key.add("question").add(join(question.probes(), "\n"));
+    return key.finish();
+  }
+
+  Translation fetch_translation(const std::vector<Question>& questions) {
+    const std::string key = cache_key(questions);
+    if (auto entry = includes_.is_complete ? toolchain_.cache().find(key) : std::nullopt) {
+      if (auto cached = from_entry(std::move(*entry), questions.size())) return std::move(*cached);
+    }
+    has_run_nvrtc_ = true;
+    Translation translation = translate(toolchain_.nvrtc(), program_, questions);
+    if (translation.code.bytes.empty()) throw_errors(translation.log);
+    // NVRTC reads the headers itself, so one that was saved meanwhile may not be what the key describes.
+    is_described_ = is_described_ && scan().files == includes_.files;
+    if (is_described_) toolchain_.cache().store(key, to_entry(translation));
+    return translation;
+  }
+
+  [[noreturn]] void throw_errors(const std::string& log) const {
+    std::vector<Diagnostic> errors;
+    for (const LogMessage& message : parse_log(log)) {
+      if (message.is_error && message.name_expression().empty())
+        errors.push_back(map_.to_diagnostic(message));
+    }
+    if (errors.empty())
+      fail(request_.position, "NVRTC cannot compile " + map_.unit_name(), std::string{trim(log)});
+    throw PipelineError(std::move(errors));
+  }
+
+  Unit ask(const std::vector<Question>& questions) {
+    Translation translation = fetch_translation(questions);
+    Unit unit{.position = request_.position};
+    try {
+      unit.symbols = read_ptx(translation.ptx()).symbols;
+    } catch (const InputError& error) {
+      fail(request_.position,
+           fmt::format("the PTX of {} is malformed: {}", map_.unit_name(), error.message()),
+           "check its asm statements");
+    }
+    unit.ptx = std::move(translation.separate_ptx);
+    unit.code = std::move(translation.code);
+    unit.code.name = map_.unit_name();
+    unit.is_relocatable = settings_.relocatable;
+    for (std::size_t at = 0; at < questions.size(); ++at)
+      record_answer(questions[at], translation.answers[at], unit);
+    for (const LogMessage& message : parse_log(translation.log)) {
+      if (map_.concerns_user(message)) unit.warnings.push_back(map_.to_warning(message));
+    }
+    return unit;
+  }
+
+  void add_layouts(const std::vector<Question>& questions, Unit& unit) {
+    const Reflection reflection{questions, unit};
+    if (!reflection.is_needed() && unit.state.empty()) return;
+    const std::string key = reflection.cache_key(cache_key({}));
+    try {
+      std::optional<DiskCache::Entry> entry = is_described_ ? toolchain_.cache().find(key) : std::nullopt;
+      if (!entry) {
+        has_run_nvrtc_ = true;
+        entry = reflection.compile(toolchain_.nvrtc(), program_);
+        is_described_ = is_described_ && scan().files == includes_.files;
+        if (is_described_) toolchain_.cache().store(key, *entry);
+      }
+      reflection.apply(std::move(*entry));
+    } catch (const InputError& error) {
+      if (!reflection.is_needed()) return;  // A recompile then keeps fewer variables, and says which.
+      fail(request_.position,
+           fmt::format("cannot read the layout of the structs of {}: {}", map_.unit_name(), error.message()),
+           "it comes from a second compile, with -G, in which __CUDACC_DEBUG__ is defined");
+    }
+  }
+
+  /// PTX does not tell constant data from variables, nor the user's from a toolkit header's. The text does.
+  [[nodiscard]] bool is_state(const Symbol& symbol) const {
+    if (!is_users_variable(symbol)) return false;
+    const std::string name = own_name(symbol);
+    if (!includes_.is_complete || !is_identifier(name)) return true;
+    return includes_.vocabulary.can_spell(name) && !includes_.vocabulary.is_constant(name);
+  }
+
+  [[nodiscard]] std::string fingerprint(const Unit& unit) const {
+    Digest digest;
+    digest.add(source_).add(join(settings_.options, "\n")).add(settings_.architecture_suffix);
+    digest.add(settings_.lto ? "lto" : "").add(settings_.relocatable ? "rdc" : "");
+    for (const IncludedFile& file : includes_.files) digest.add(file.digest);
+    if (!is_described_) digest.add(unit.code.bytes);
+    return digest.finish();
+  }
+
+  const ModuleRequest& module_;
+  const UnitRequest& request_;
+  const Settings& settings_;
+  Toolchain& toolchain_;
+  const SourceMap map_;
+  const std::string source_;
+  const Includes includes_;
+  const Program program_;
+  const bool inserts_waits_;
+  bool is_described_ = includes_.is_complete;  ///< Whether `includes_` is all that NVRTC read, as it read it.
+  bool has_run_nvrtc_ = false;
+};
+
+}  // namespace
+
+Unit compile_source_unit(const ModuleRequest& module, const UnitRequest& request, const Settings& settings,
+                         const Target& target, Toolchain& toolchain, CompileCounts& counts) {
+  SourceCompiler compiler{module, request, settings, target, toolchain};
+  try {
+    Unit unit = compiler.compile();
+    ++(compiler.has_run_nvrtc() ? counts.compilations : counts.cache_hits);
+    return unit;
+  } catch (const PipelineError&) {
+    ++counts.compilations;
+    throw;
+  }
+}
+
+}  // namespace hotgraph::jit

@@ -1,0 +1,107 @@
+#include "compiler/jit/reflect/reflection.hpp"
+
+#include <fmt/core.h>
+
+#include <set>
+#include <utility>
+
+#include "compiler/jit/cache/digest.hpp"
+#include "compiler/jit/reflect/debug_types.hpp"
+#include "compiler/jit/reflect/type_probe.hpp"
+#include "compiler/jit/text.hpp"
+
+namespace hotgraph::jit {
+namespace {
+
+constexpr std::size_t section_fields = 2;
+
+bool has_members(const Parameter& parameter) {
+  if (parameter.kind == Parameter::Kind::raw || parameter.type.kind != DataType::Kind::record) return false;
+  return parameter.type.size > 0 && !parameter.spelling.ends_with("**") &&
+         !parameter.spelling.ends_with("* const*");
+}
+
+/// The type that the first parameter of the function points to.
+const DebugEntry* subject_of(const DebugInfo& info, const std::string& symbol) {
+  const DebugEntry* function = info.find_function(symbol);
+  if (function == nullptr || function->children.empty()) return nullptr;
+  const DebugEntry* type = info.type_of(*function->children.front());
+  while (type != nullptr && type->tag != DebugEntry::Tag::pointer_type) type = info.type_of(*type);
+  return type == nullptr ? nullptr : info.type_of(*type);
+}
+
+std::uint32_t element_size(const TypeLayout& layout) {
+  return layout.kind == TypeLayout::Kind::array ? element_size(*layout.members.front().type) : layout.size;
+}
+
+}  // namespace
+
+Reflection::Reflection(const std::vector<Question>& questions, Unit& unit) : unit_(unit) {
+  for (const Question& question : questions) {
+    if (!question.is_kernel) {
+      const auto variable = unit.variables.find(question.requested);
+      if (variable == unit.variables.end()) continue;
+      std::optional<DataType>& type = variable->second.type;
+      if (type && (type->kind != DataType::Kind::record || type->size == 0)) continue;
+      subjects_.push_back({variable_reflector(question.address()), type ? &*type : &type.emplace(), true});
+    } else if (const auto kernel = unit.kernels.find(question.requested); kernel != unit.kernels.end()) {
+      std::vector<Parameter>& parameters = kernel->second.parameters;
+      for (std::size_t index = 0; index < parameters.size(); ++index) {
+        if (has_members(parameters[index]))
+          subjects_.push_back(
+              {parameter_reflector(question.address(), index), &parameters[index].type, false});
+      }
+    }
+  }
+}
+
+std::string Reflection::cache_key(const std::string& program_key) const {
+  Digest key;
+  key.add("reflection").add(program_key);
+  for (const Subject& subject : subjects_) key.add(subject.expression);
+  return key.finish();
+}
+
+DiskCache::Entry Reflection::compile(const Nvrtc& nvrtc, Program program) const {
+  program.format = Code::Format::ptx;
+  // These would leave out the types, or clash with `-G`.
+  std::erase_if(program.options, [](std::string_view option) {
+    option.remove_prefix(std::min(option.find_first_not_of('-'), option.size()));
+    return is_one_of(option.substr(0, option.find_first_of("= ")),
+                     {"G", "device-debug", "lineinfo", "generate-line-info", "dopt", "Ofc", "Ofast-compile"});
+  });
+  program.options.insert(program.options.end(), {"-G", "-w"});
+  std::set<std::string> expressions;
+  for (const Subject& subject : subjects_) expressions.insert(subject.expression);
+
+  NvrtcOutput output = nvrtc.compile(program, {expressions.begin(), expressions.end()});
+  if (!output.succeeded) throw InputError(fmt::format("it does not compile with -G: {}", trim(output.log)));
+  DebugSections sections = read_debug_sections(output.code.bytes);
+  DiskCache::Entry entry{std::move(sections.abbreviations), std::move(sections.entries)};
+  for (const Subject& subject : subjects_) entry.push_back(output.lowered[subject.expression]);
+  return entry;
+}
+
+void Reflection::apply(DiskCache::Entry entry) const {
+  if (entry.size() != section_fields + subjects_.size()) throw InputError("its cache entry is damaged");
+  const DebugInfo info{{std::move(entry[0]), std::move(entry[1])}};
+  DebugTypes types{info};
+  std::multimap<std::string, const DebugEntry*> variables;
+  for (const DebugEntry* variable : info.variables())
+    variables.emplace(lasting_name(variable->symbol), variable);
+  for (auto& [symbol, layout] : unit_.state) {
+    if (const std::string name = lasting_name(symbol); variables.count(name) == 1)
+      layout = types.layout_of(info.type_of(*variables.find(name)->second));
+  }
+  for (std::size_t at = 0; at < subjects_.size(); ++at) {
+    const DebugEntry* subject = subject_of(info, entry[section_fields + at]);
+    if (subject == nullptr) throw InputError("NVRTC's debug information lacks one of them");
+    DataType& type = *subjects_[at].type;
+    type.layout = types.layout_of(subject);
+    const std::uint32_t size = subjects_[at].is_variable ? element_size(*type.layout) : type.layout->size;
+    if (type.size != 0 && size != type.size)
+      throw InputError(fmt::format("one has {} bytes, but {} when it is compiled with -G", type.size, size));
+  }
+}
+
+}  // namespace hotgraph::jit

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "compiler/jit/kernel_compiler.hpp"
+
+namespace hotgraph::jit {
+
+/// What a module's `defines`, `include_dirs`, `options` and `lto` ask for, taken together.
+struct Settings {
+  std::vector<std::string> options{};  ///< For NVRTC, without the search path and the architecture.
+  std::vector<std::filesystem::path> include_dirs{};
+  /// The macros and pre-includes of `options` as source text, for finding included files.
+  std::string preamble{};
+  std::vector<std::string> lto_options{};  ///< What nvJitLink must be told again when it makes the code.
+  std::string architecture_suffix{};
+  bool relocatable{};
+  bool lto{};
+  bool debug{};
+  std::vector<std::string> warnings{};
+};
+
+/// Throws `PipelineError` for a macro or an option that cannot be used.
+[[nodiscard]] Settings read_settings(const ModuleRequest& module, const Target& target);
+
+}  // namespace hotgraph::jit

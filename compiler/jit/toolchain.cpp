@@ -1,0 +1,154 @@
+#include "compiler/jit/toolchain.hpp"
+
+#include <fmt/core.h>
+
+#include <utility>
+
+#include "compiler/jit/cache/digest.hpp"
+#include "compiler/jit/host.hpp"
+#include "compiler/jit/text.hpp"
+#include "runtime/support/warnings.hpp"
+
+namespace hotgraph::jit {
+namespace {
+
+constexpr const char* how_to_get_toolkit =
+    "install the CUDA toolkit (12 or later) and set CUDA_HOME, or run './dev build' to fetch NVIDIA's wheels";
+constexpr const char* how_to_get_nvjitlink =
+    "install the nvJitLink of the same CUDA release as NVRTC, or name it in HOTGRAPH_NVJITLINK";
+
+/// Leaves out the inode and the change time, which differ between containers made from one image.
+std::string library_stamp(const std::filesystem::path& library) {
+  std::error_code missing;
+  const std::filesystem::path file = std::filesystem::canonical(library, missing);
+  return fmt::format("{} {} {}", file.string(), std::filesystem::file_size(file, missing),
+                     std::filesystem::last_write_time(file, missing).time_since_epoch().count());
+}
+
+DeviceError with_note(std::string message, std::string note) {
+  DeviceError error{std::move(message)};
+  error.add_note(std::move(note));
+  return error;
+}
+
+}  // namespace
+
+Toolchain::Toolchain(CompilerOptions options, Toolkit toolkit)
+    : options_(std::move(options)),
+      toolkit_(std::move(toolkit)),
+      nvrtc_stamp_(library_stamp(toolkit_.nvrtc)),
+      nvjitlink_stamp_(library_stamp(toolkit_.nvjitlink)),
+      cache_(options_.cache_dir, options_.on_warning) {}
+
+const Nvrtc& Toolchain::nvrtc() {
+  if (toolkit_.nvrtc.empty())
+    throw with_note("cannot find NVRTC (libnvrtc.so), which compiles the kernels", how_to_get_toolkit);
+  const std::scoped_lock lock{mutex_};
+  return nvrtc_ ? *nvrtc_ : nvrtc_.emplace(toolkit_.nvrtc);
+}
+
+const NvJitLink& Toolchain::nvjitlink() {
+  if (toolkit_.nvjitlink.empty()) throw DeviceError("libnvJitLink.so was not found");
+  const std::scoped_lock lock{mutex_};
+  return nvjitlink_ ? *nvjitlink_ : nvjitlink_.emplace(toolkit_.nvjitlink);
+}
+
+std::string Toolchain::nvjitlink_problem(std::optional<int> architecture) {
+  const std::string key = Digest{}
+                              .add("nvJitLink's fitness")
+                              .add(nvrtc_stamp_)
+                              .add(nvjitlink_stamp_)
+                              .add(std::to_string(architecture.value_or(0)))
+                              .finish();
+  if (const auto known = cache_.find(key); known && known->size() == 1) return known->front();
+
+  const NvJitLink* linker = nullptr;
+  try {
+    linker = &nvjitlink();
+  } catch (const DeviceError& error) {
+    return error.message();  // Not cached: it may be mended without touching the library.
+  }
+  std::string problem;
+  if (linker->version() < nvrtc().version()) {
+    problem = fmt::format("its version, {}, is older than NVRTC's, {}", to_string(linker->version()),
+                          to_string(nvrtc().version()));
+  } else if (architecture && !std::ranges::binary_search(nvrtc().architectures(), *architecture)) {
+    // nvJitLink cannot be asked: 12.9 crashes when it is given an architecture that it does not know.
+    problem = fmt::format("CUDA {} does not know sm_{}", to_string(nvrtc().version()), *architecture);
+  }
+  cache_.store(key, {problem});
+  return problem;
+}
+
+Linker Toolchain::choose_linker(int architecture) {
+  if (options_.linker == Linker::culink) return Linker::culink;
+  const std::string problem = nvjitlink_problem(architecture);
+  if (problem.empty()) return Linker::nvjitlink;
+  if (options_.linker == Linker::nvjitlink)
+    throw with_note("nvJitLink was asked for, but cannot be used: " + problem, how_to_get_nvjitlink);
+  warn_once(fmt::format("nvJitLink cannot be used ({}); linking with the driver's cuLink", problem));
+  return Linker::culink;
+}
+
+void Toolchain::warn_once(const std::string& message) {
+  if (const std::scoped_lock lock{mutex_}; !warned_.insert(message).second) return;
+  warn(options_.on_warning, message);
+}
+
+Finding Toolchain::inspect_nvrtc() {
+  Finding finding{.subject = "nvrtc", .required = true};
+  try {
+    const Nvrtc& compiler = nvrtc();
+    // Only a compile shows whether its built-ins can be found.
+    static_cast<void>(
+        compiler.compile({.name = "empty.cu", .architecture = compiler.architectures().back()}, {}));
+    finding.detail = fmt::format("{} for sm_{} to sm_{} ({})", to_string(compiler.version()),
+                                 compiler.architectures().front(), compiler.architectures().back(),
+                                 toolkit_.nvrtc.string());
+    finding.ok = true;
+  } catch (const DeviceError& error) {
+    finding.detail = error.message();
+    finding.remedy = how_to_get_toolkit;
+  }
+  return finding;
+}
+
+Finding Toolchain::inspect_linker() {
+  if (options_.linker == Linker::culink)
+    return {.subject = "linker", .ok = true, .detail = "cuLink, as asked; no link-time optimisation"};
+  std::string problem;
+  try {
+    problem = nvjitlink_problem(std::nullopt);
+    if (problem.empty()) {
+      return {.subject = "linker",
+              .ok = true,
+              .detail = fmt::format("nvJitLink {} ({})", to_string(nvjitlink().version()),
+                                    toolkit_.nvjitlink.string())};
+    }
+  } catch (const DeviceError& error) {
+    problem = error.message();
+  }
+  const bool is_forced = options_.linker == Linker::nvjitlink;
+  return {.subject = "linker",
+          .detail = fmt::format("nvJitLink cannot be used ({}){}", problem,
+                                is_forced ? "" : "; cuLink links instead, with no link-time optimisation"),
+          .remedy = how_to_get_nvjitlink};
+}
+
+Finding Toolchain::inspect_headers() const {
+  std::vector<std::string> missing;
+  for (const char* header : {"cuda_fp16.h", "cooperative_groups.h", "cub/version.cuh", "curand_kernel.h"}) {
+    const auto holds_it = [&](const std::filesystem::path& folder) { return is_file(folder / header); };
+    if (std::ranges::none_of(toolkit_.include_dirs, holds_it)) missing.emplace_back(header);
+  }
+  if (missing.empty()) return {.subject = "headers", .ok = true, .detail = join(toolkit_.include_dirs, ", ")};
+  return {.subject = "headers",
+          .detail = "kernels cannot include " + join(missing, ", "),
+          .remedy = how_to_get_toolkit};
+}
+
+std::vector<Finding> Toolchain::inspect() {
+  return {inspect_nvrtc(), inspect_linker(), inspect_headers(), cache_.inspect()};
+}
+
+}  // namespace hotgraph::jit

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <mutex>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "compiler/jit/cache/disk_cache.hpp"
+#include "compiler/jit/kernel_compiler.hpp"
+#include "compiler/jit/link/nvjitlink.hpp"
+#include "compiler/jit/nvrtc/nvrtc.hpp"
+#include "compiler/jit/toolkit.hpp"
+
+namespace hotgraph::jit {
+
+/// The tools of one `KernelCompiler`, each loaded when it is first needed. Thread-safe.
+class Toolchain {
+ public:
+  Toolchain(CompilerOptions options, Toolkit toolkit);
+
+  [[nodiscard]] const Toolkit& toolkit() const { return toolkit_; }
+  [[nodiscard]] DiskCache& cache() { return cache_; }
+  /// These tell one build of a library from another without loading it.
+  [[nodiscard]] const std::string& nvrtc_stamp() const { return nvrtc_stamp_; }
+  [[nodiscard]] const std::string& nvjitlink_stamp() const { return nvjitlink_stamp_; }
+
+  /// These throw `DeviceError` when the library is missing.
+  [[nodiscard]] const Nvrtc& nvrtc();
+  [[nodiscard]] const NvJitLink& nvjitlink();
+
+  /// `nvjitlink` or `culink`. Warns of a fallback, and throws `DeviceError` when nvJitLink was forced and
+  /// cannot be used.
+  [[nodiscard]] Linker choose_linker(int architecture);
+
+  /// Passes each message to the warning handler the first time only.
+  void warn_once(const std::string& message);
+
+  [[nodiscard]] std::vector<Finding> inspect();
+
+ private:
+  /// Why nvJitLink cannot link what NVRTC makes; empty when it can.
+  [[nodiscard]] std::string nvjitlink_problem(std::optional<int> architecture);
+  [[nodiscard]] Finding inspect_nvrtc();
+  [[nodiscard]] Finding inspect_linker();
+  [[nodiscard]] Finding inspect_headers() const;
+
+  const CompilerOptions options_;
+  const Toolkit toolkit_;
+  const std::string nvrtc_stamp_;
+  const std::string nvjitlink_stamp_;
+  DiskCache cache_;
+
+  std::mutex mutex_;  ///< Guards the members below.
+  std::optional<Nvrtc> nvrtc_;
+  std::optional<NvJitLink> nvjitlink_;
+  std::set<std::string> warned_;
+};
+
+}  // namespace hotgraph::jit

@@ -1,0 +1,108 @@
+#include "tests/compiler/jit/fixture.hpp"
+
+#include <fmt/core.h>
+
+#include <cstdlib>
+#include <utility>
+
+#include "compiler/jit/text.hpp"
+#include "runtime/support/files.hpp"
+
+namespace hotgraph::jit {
+namespace {
+
+namespace fs = std::filesystem;
+
+fs::path make_folder() {
+  std::string name = (fs::temp_directory_path() / "hotgraph-kernels-XXXXXX").string();
+  if (mkdtemp(name.data()) == nullptr) throw Error("cannot make a temporary folder");
+  return name;
+}
+
+}  // namespace
+
+const CompiledModule& Outcome::module() const {
+  if (!modules.at(0)) throw PipelineError(errors);
+  return *modules[0];
+}
+
+std::vector<std::string> Outcome::error_lines() const {
+  std::vector<std::string> lines;
+  lines.reserve(errors.size());
+  for (const Diagnostic& error : errors) {
+    lines.push_back(fmt::format("{}:{}:{}: {}", fs::path{error.file}.filename().string(), error.line,
+                                error.column, error.message));
+  }
+  return lines;
+}
+
+CompilerTest::CompilerTest() : folder_(make_folder()), cache_(folder_ / "cache") {}
+
+CompilerTest::~CompilerTest() {
+  for (const auto& [name, value] : saved_environment_)
+    value ? setenv(name.c_str(), value->c_str(), 1) : unsetenv(name.c_str());
+  std::error_code ignored;
+  fs::remove_all(folder_, ignored);
+}
+
+fs::path CompilerTest::write(const std::string& name, std::string_view text) const {
+  write_file(folder_ / name, {text});
+  return folder_ / name;
+}
+
+void CompilerTest::set_environment(const std::string& name, const std::string& value) {
+  const char* old = std::getenv(name.c_str());
+  saved_environment_.emplace(name, old != nullptr ? std::optional<std::string>{old} : std::nullopt);
+  setenv(name.c_str(), value.c_str(), 1);
+}
+
+ModuleRequest CompilerTest::inline_module(const std::string& source, std::vector<std::string> kernels) const {
+  std::string yaml = "modules:\n  m:\n    source: |\n      ";
+  for (const char c : source) yaml += c == '\n' ? std::string{"\n      "} : std::string{c};
+  const auto file = std::make_shared<SourceFile>("p.yaml", yaml);
+  return {.name = "m",
+          .position = {file, 2, 3},
+          .units = {{.source = source, .position = {file, 4, 7}, .keeps_lines = true}},
+          .directory = folder_,
+          .kernels = std::move(kernels)};
+}
+
+ModuleRequest CompilerTest::file_module(const std::vector<std::string>& files,
+                                        std::vector<std::string> kernels) const {
+  const auto yaml =
+      std::make_shared<SourceFile>("p.yaml", "modules:\n  m:\n    files:\n    - " + join(files, "\n    - "));
+  ModuleRequest request{
+      .name = "m", .position = {yaml, 2, 3}, .directory = folder_, .kernels = std::move(kernels)};
+  int line = 4;
+  for (const std::string& file : files)
+    request.units.push_back({.file = folder_ / file, .position = {yaml, line++, 7}});
+  return request;
+}
+
+Outcome CompilerTest::compile(const ModuleRequest& request, const Target& target) const {
+  return compile_all({request}, target);
+}
+
+Outcome CompilerTest::compile_all(const std::vector<ModuleRequest>& requests, const Target& target) const {
+  Outcome outcome;
+  KernelCompiler compiler{
+      {linker_, cache_, [&](const std::string& text) { outcome.warnings.push_back(text); }}};
+  Diagnostics diagnostics;
+  outcome.modules = compiler.compile(requests, target, outcome.counts, diagnostics);
+  try {
+    diagnostics.throw_if_any();
+  } catch (const PipelineError& error) {
+    outcome.errors = error.diagnostics();
+  }
+  return outcome;
+}
+
+std::string layout_of(const KernelSignature& signature) {
+  std::vector<std::string> slots;
+  slots.reserve(signature.parameters.size());
+  for (const Parameter& parameter : signature.parameters)
+    slots.push_back(fmt::format("{}+{}", parameter.offset, parameter.size));
+  return join(slots, " ");
+}
+
+}  // namespace hotgraph::jit

@@ -1,0 +1,297 @@
+#include "compiler/jit/binary/cubin_reader.hpp"
+#include "compiler/jit/toolkit.hpp"
+#include "tests/compiler/jit/fixture.hpp"
+
+namespace hotgraph::jit {
+namespace {
+
+using runtime::Image;
+using testing::AllOf;
+using testing::Contains;
+using testing::Each;
+using testing::ElementsAre;
+using testing::Field;
+using testing::HasSubstr;
+using testing::IsEmpty;
+using testing::Key;
+using testing::Not;
+using testing::Pair;
+using testing::StartsWith;
+using testing::ThrowsMessage;
+
+class LinkTest : public CompilerTest {
+ protected:
+  LinkTest() {
+    write("main.cu", "__device__ int twice(int);\n__global__ void k(int* y) { *y = twice(*y); }");
+    write("lib.cu", "__device__ int twice(int x) { return 2 * x; }");
+  }
+
+  [[nodiscard]] ModuleRequest two_units(bool lto = false) const {
+    ModuleRequest request = file_module({"main.cu", "lib.cu"});
+    request.lto = lto;
+    return request;
+  }
+
+  /// A GPU whose cuLink records its inputs and answers with `result`.
+  Target with_driver(int architecture = 90, const std::string& result = "from cuLink") {
+    return {.architecture = architecture, .driver_link = [this, result](const std::vector<Image>& inputs) {
+              driver_inputs_ = inputs;
+              return Image{Image::Format::cubin, "linked", result};
+            }};
+  }
+
+  std::vector<Image> driver_inputs_;
+};
+
+std::vector<std::string> symbols_in(const Outcome& outcome) {
+  const CubinContents cubin = read_cubin(outcome.module().images.at(0).bytes);
+  EXPECT_FALSE(cubin.is_relocatable);
+  std::vector<std::string> names;
+  for (const Symbol& symbol : cubin.symbols) {
+    if (symbol.is_defined()) names.push_back(symbol.name);
+  }
+  return names;
+}
+
+TEST_F(LinkTest, UnitsLinkIntoOneCubinAndLtoInlinesAcrossThem) {
+  EXPECT_THAT(symbols_in(compile(two_units())), AllOf(Contains("_Z1kPi"), Contains("_Z5twicei")));
+
+  const Outcome optimised = compile(two_units(true));
+  EXPECT_THAT(symbols_in(optimised), AllOf(Contains("_Z1kPi"), Not(Contains("_Z5twicei"))));
+  EXPECT_THAT(optimised.warnings, IsEmpty());
+  EXPECT_EQ(compile(two_units(true)).counts.cache_hits, 2);
+}
+
+TEST_F(LinkTest, WhatAModuleReportsIsInItsLinkedImage) {
+  write("shared.h", R"(
+    __global__ void later(float* y);
+    __global__ void of_another_module(int);
+    extern __constant__ float gain;
+    inline __device__ __noinline__ int weak(int x) { return x + 1; }
+    template <class T> __global__ void generic(T* y) { *y = weak(*y); })");
+  write("a.cu", R"(#include "shared.h"
+    extern "C" __device__ void cudaGraphSetConditional(unsigned long long, unsigned);
+    static __constant__ int hidden = 1;
+    static __global__ void local(int* y) { extern __shared__ int s[]; *y = s[hidden] * gain; }
+    __global__ void k(void** p) { cudaGraphSetConditional(1, 0); *p = malloc(1); assert(*p); printf("x"); })");
+  write("b.cu", "#include \"shared.h\"\n__constant__ float gain, unused;\n__global__ void later(float*) {}");
+  ModuleRequest request =
+      file_module({"a.cu", "b.cu"}, {"k", "later", "local", "generic<int>", "of_another_module"});
+  request.variables = {"gain", "hidden", "unused"};
+
+  for (const bool lto : {false, true}) {
+    request.lto = lto;
+    const Outcome outcome = compile(request);
+    const CompiledModule& module = outcome.module();
+    EXPECT_THAT(module.kernels, ElementsAre(Key("generic<int>"), Key("k"), Key("later"), Key("local")));
+    EXPECT_THAT(module.variables, ElementsAre(Key("gain"), Key("hidden"), Key("unused")));
+    for (const auto& [name, kernel] : module.kernels)
+      EXPECT_THAT(symbols_in(outcome), Contains(kernel.symbol)) << lto;
+    for (const auto& [name, variable] : module.variables)
+      EXPECT_THAT(symbols_in(outcome), Contains(variable.symbol)) << lto;
+  }
+}
+
+TEST_F(LinkTest, WhatTheDriverSuppliesIsNotUndefinedInALoneUnit) {
+  const ModuleRequest request = inline_module(R"(
+    extern "C" __device__ void cudaGraphSetConditional(unsigned long long, unsigned);
+    __global__ void k(int** p) { cudaGraphSetConditional(1, 0); delete *p; *p = new int; assert(*p); printf("x"); })");
+  for (const Target& target : {gpu, cpu}) EXPECT_THAT(compile(request, target).error_lines(), IsEmpty());
+}
+
+TEST_F(LinkTest, StaticKernelsOfOneNameAreAmbiguous) {
+  write("a.cu", "static __global__ void k() {}");
+  write("b.cu", "static __global__ void k() {}");
+  EXPECT_THAT(compile(file_module({"a.cu", "b.cu"})).module().unusable,
+              ElementsAre(Pair("k", HasSubstr("a different kernel in each of 2 units"))));
+}
+
+TEST_F(LinkTest, ARequestedVariableThatIsStaticInTwoUnitsIsAnError) {
+  write("a.cu", "static __constant__ int gain;");
+  write("b.cu", "static __constant__ int gain;");
+  ModuleRequest request = file_module({"a.cu", "b.cu"});
+  request.variables = {"gain"};
+  EXPECT_THAT(compile(request).error_lines(),
+              ElementsAre(StartsWith("p.yaml:5:7: 'gain' names a different variable")));
+}
+
+TEST_F(LinkTest, UndefinedAndDuplicateSymbolsAreNamedOnEveryTarget) {
+  const std::string definitions =
+      "namespace ns { __device__ int f(float) { return 1; } }\n__device__ int v;\n__global__ void k() {}\n";
+  write("a.cu",
+        definitions + "extern __device__ int w; __device__ int g(char*);\n__global__ void u() { w = g(0); }");
+  write("b.cu", definitions);
+  ModuleRequest request = file_module({"a.cu", "b.cu"});
+  const auto expected = testing::UnorderedElementsAre(
+      StartsWith("p.yaml:4:7: undefined symbol 'g(char*)'"), StartsWith("p.yaml:4:7: undefined symbol 'w'"),
+      StartsWith("p.yaml:5:7: duplicate symbol 'ns::f(float)'"),
+      StartsWith("p.yaml:5:7: duplicate symbol 'v'"), StartsWith("p.yaml:5:7: duplicate symbol 'k()'"));
+
+  // A link with LTO first: after one, nvJitLink crashes on duplicates.
+  ASSERT_THAT(compile(two_units(true)).error_lines(), IsEmpty());
+  for (const bool lto : {false, true}) {
+    request.lto = lto;
+    for (const Target& target : {gpu, cpu}) EXPECT_THAT(compile(request, target).error_lines(), expected);
+  }
+  for (const Target& target : {gpu, cpu}) {
+    EXPECT_THAT(compile(file_module({"main.cu"}), target).error_lines(),
+                ElementsAre(StartsWith("p.yaml:4:7: undefined symbol 'twice(int)'")));
+  }
+}
+
+TEST_F(LinkTest, TheInterpreterGetsOnePtxImageAUnitWhateverTheLinker) {
+  set_environment("HOTGRAPH_NVJITLINK", folder_ / "absent.so");
+  const Outcome outcome = compile(two_units(true), cpu);
+  EXPECT_THAT(outcome.module().images, ElementsAre(Field(&Image::bytes, HasSubstr(".entry _Z1kPi")),
+                                                   Field(&Image::bytes, HasSubstr(".visible .func"))));
+  EXPECT_THAT(outcome.warnings, IsEmpty());
+}
+
+TEST_F(LinkTest, AnUnfitNvJitLinkGivesOneWarningAndCuLinkUnlessItWasForced) {
+  const std::vector<std::pair<std::string, std::string>> cases{
+      {folder_ / "absent.so", "No such file"},
+      {write("text.so", "not a library"), "text.so"},
+      {HOTGRAPH_UNVERSIONED_NVJITLINK, "does not tell its version"},
+      {HOTGRAPH_OLD_NVJITLINK, "11.8, is older than NVRTC's"},
+  };
+  for (const auto& [library, reason] : cases) {
+    set_environment("HOTGRAPH_NVJITLINK", library);
+    linker_ = Linker::automatic;
+    for (int run = 0; run < 2; ++run) {
+      const Outcome outcome = compile_all({two_units(), two_units()}, with_driver());
+      EXPECT_EQ(outcome.module().images.at(0).bytes, "from cuLink");
+      EXPECT_THAT(outcome.warnings, ElementsAre(AllOf(HasSubstr(reason), HasSubstr("cuLink"))));
+    }
+    EXPECT_THAT(compile(inline_module("__global__ void k() {}")).warnings, IsEmpty());
+    EXPECT_THAT(KernelCompiler({.cache_dir = cache_}).inspect(),
+                Contains(AllOf(Field(&Finding::ok, false), Field(&Finding::detail, HasSubstr(reason)))));
+
+    linker_ = Linker::nvjitlink;
+    EXPECT_THAT([&] { return compile(two_units(), with_driver()); },
+                ThrowsMessage<DeviceError>(HasSubstr(reason)));
+  }
+}
+
+TEST_F(LinkTest, AGpuNewerThanTheToolkitIsLinkedFromPtxByItsDriver) {
+  const Outcome outcome = compile(two_units(), with_driver(990));
+  EXPECT_THAT(outcome.warnings, ElementsAre(HasSubstr("does not know sm_990")));
+  EXPECT_THAT(driver_inputs_, AllOf(testing::SizeIs(2), Each(Field(&Image::format, Image::Format::ptx))));
+}
+
+TEST_F(LinkTest, CuLinkTakesPlainCubinsAndItsResultIsCached) {
+  const std::string cubin = compile(two_units()).module().images.at(0).bytes;
+  linker_ = Linker::culink;
+
+  const Outcome outcome = compile(two_units(true), with_driver(90, cubin));
+  EXPECT_THAT(outcome.warnings, ElementsAre(HasSubstr("without link-time optimisation")));
+  ASSERT_EQ(driver_inputs_.size(), 2);
+  EXPECT_TRUE(read_cubin(driver_inputs_[1].bytes).is_relocatable);
+
+  driver_inputs_.clear();
+  EXPECT_EQ(compile(two_units(), with_driver()).module().images.at(0).bytes, cubin);
+  EXPECT_THAT(driver_inputs_, IsEmpty());
+}
+
+TEST_F(LinkTest, CuLinksRefusalIsAnErrorAtTheModuleAndWithoutAGpuThereIsNoImage) {
+  linker_ = Linker::culink;
+  const Target refusing{90, false, [](const std::vector<Image>&) -> Image { throw InputError("its log"); }};
+  EXPECT_THAT(compile(two_units(), refusing).error_lines(),
+              ElementsAre("p.yaml:2:3: cannot link module 'm': its log"));
+
+  const Outcome checked = compile(two_units());
+  EXPECT_THAT(checked.module().images, IsEmpty());
+  EXPECT_THAT(checked.module().kernels, ElementsAre(Key("k")));
+}
+
+using ToolkitTest = CompilerTest;
+
+TEST_F(ToolkitTest, DoctorFindsEveryPart) {
+  std::vector<std::string> subjects;
+  for (const Finding& finding : KernelCompiler({.cache_dir = cache_}).inspect()) {
+    subjects.push_back(finding.subject);
+    EXPECT_TRUE(finding.ok) << finding.detail;
+  }
+  EXPECT_THAT(subjects, ElementsAre("nvrtc", "linker", "headers", "cache"));
+}
+
+TEST_F(ToolkitTest, WithoutNvrtcCompilingThrowsAndDoctorHasARemedy) {
+  for (const std::string& library : {(folder_ / "absent.so").string(), std::string{HOTGRAPH_OLD_NVJITLINK}}) {
+    set_environment("HOTGRAPH_NVRTC", library);
+    EXPECT_THAT([&] { return compile(inline_module("")); },
+                ThrowsMessage<DeviceError>(HasSubstr("cannot load NVRTC")));
+    const Finding nvrtc = KernelCompiler({.cache_dir = cache_}).inspect().at(0);
+    EXPECT_TRUE(nvrtc.required && !nvrtc.ok);
+    EXPECT_THAT(nvrtc.remedy, HasSubstr("CUDA_HOME"));
+  }
+}
+
+TEST_F(ToolkitTest, AnNvrtcThatSuitsTheDriverAndTheGpuIsPreferred) {
+  // One real library stands for both releases, since the choice goes by file name.
+  const std::filesystem::path real = find_toolkit().nvrtc;
+  for (const char* link : {"new/lib/libnvrtc.so.13", "old/lib/libnvrtc.so.12"}) {
+    std::filesystem::create_directories((folder_ / link).parent_path());
+    std::filesystem::create_symlink(real, folder_ / link);
+  }
+  set_environment("CUDA_HOME", folder_ / "new");
+  set_environment("CUDA_PATH", folder_ / "old");
+  ASSERT_TRUE(KernelCompiler({.cache_dir = cache_}).inspect().at(0).ok);
+  const auto chosen = [&](const Target& target) {
+    return KernelCompiler({.cache_dir = cache_}).inspect(target).at(0).detail;
+  };
+
+  EXPECT_THAT(chosen({.architecture = 90, .driver_version = 13000}), HasSubstr("new/lib"));
+  EXPECT_THAT(chosen({.architecture = 90, .driver_version = 12040}), HasSubstr("old/lib"));
+  EXPECT_THAT(chosen({.architecture = 70, .driver_version = 13000}), HasSubstr("old/lib"));
+
+  // A broken library shows which one a compile is given.
+  write("broken/lib/libnvrtc.so.12", "");
+  set_environment("CUDA_PATH", folder_ / "broken");
+  EXPECT_THAT(compile(inline_module(""), {.architecture = 90, .driver_version = 13000}).errors, IsEmpty());
+  EXPECT_THAT([&] { return compile(inline_module(""), {.architecture = 90, .driver_version = 12040}); },
+              ThrowsMessage<DeviceError>(HasSubstr("broken/lib/libnvrtc.so.12")));
+}
+
+TEST_F(ToolkitTest, AnNvrtcThatIsTooNewFailsDoctorAndSaysWhatToInstall) {
+  std::filesystem::create_symlink(find_toolkit().nvrtc, folder_ / "libnvrtc.so.13");
+  set_environment("HOTGRAPH_NVRTC", folder_ / "libnvrtc.so.13");
+  const std::vector<std::pair<Target, std::string>> cases{
+      {{.architecture = 90, .driver_version = 12040}, "this driver, for CUDA 12.4, cannot load"},
+      {{.architecture = 70, .driver_version = 13000}, "cannot compile for sm_70"}};
+  for (const auto& unsuited : cases) {
+    const Finding nvrtc = KernelCompiler({.cache_dir = cache_}).inspect(unsuited.first).at(0);
+    EXPECT_TRUE(nvrtc.required && !nvrtc.ok);
+    EXPECT_THAT(nvrtc.detail, HasSubstr(unsuited.second));
+    EXPECT_THAT(nvrtc.remedy, AllOf(HasSubstr("CUDA 12 toolkit"), HasSubstr("[cu12]")));
+    EXPECT_THAT([&] { return compile(inline_module(""), unsuited.first); },
+                ThrowsMessage<DeviceError>(AllOf(HasSubstr(unsuited.second), HasSubstr("[cu12]"))));
+  }
+}
+
+TEST_F(ToolkitTest, TheLayoutsOfAToolkitAndOfNvidiasWheelsAreUnderstood) {
+  struct Layout {
+    std::string home, nvrtc, nvjitlink, headers, cccl;
+  };
+  for (const Layout& layout : {
+           Layout{"kit", "kit/lib64/libnvrtc.so.13", "kit/lib64/libnvJitLink.so.13", "kit/include",
+                  "kit/include/cccl"},
+           Layout{"a/nvidia", "a/nvidia/cu13/lib/libnvrtc.so.13", "a/nvidia/cu13/lib/libnvJitLink.so.13",
+                  "a/nvidia/cu13/include", "a/nvidia/cu13/include/cccl"},
+           Layout{"b/nvidia/cuda_runtime", "b/nvidia/cuda_nvrtc/lib/libnvrtc.so.12",
+                  "b/nvidia/nvjitlink/lib/libnvJitLink.so.12", "b/nvidia/cuda_runtime/include",
+                  "b/nvidia/cuda_cccl/include"},
+       }) {
+    for (const std::string& file :
+         {layout.nvrtc, layout.nvjitlink, layout.headers + "/cuda_fp16.h", layout.cccl + "/x"})
+      write(file, "");
+    set_environment("CUDA_HOME", folder_ / layout.home);
+
+    const Toolkit toolkit = find_toolkit();
+
+    EXPECT_EQ(toolkit.nvrtc, folder_ / layout.nvrtc);
+    EXPECT_EQ(toolkit.nvjitlink, folder_ / layout.nvjitlink);
+    EXPECT_THAT(toolkit.include_dirs, ElementsAre(folder_ / layout.headers, folder_ / layout.cccl));
+  }
+}
+
+}  // namespace
+}  // namespace hotgraph::jit
