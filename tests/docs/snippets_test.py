@@ -17,7 +17,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 RUNNER = Path(sys.argv.pop(1)).resolve()
-PAGES = sorted([ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("examples/**/README.md")])
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"), *ROOT.glob("examples/**/README.md")])
 BLOCK = re.compile(r"^(?:[^\n]*`([\w.]+\.\w+)`:\n\n)?```(\w+)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 RUNNER_COMMAND = re.compile(r"(build/)?hotgraph |\./dev run ")
 HELPER_COMMAND = re.compile(r"cd |cc ")
