@@ -8,7 +8,7 @@
 
 namespace hotgraph {
 
-/// Elements in host memory, row-major, whose type is known only at run time.
+/// A row-major array in host memory, whose element type is known only at run time.
 struct Array {
   ElementType type{ElementType::f32};
   Shape shape{};
@@ -17,8 +17,7 @@ struct Array {
   [[nodiscard]] std::size_t size() const noexcept { return bytes.size() / size_of(type); }
 };
 
-/// Reads one element: an int for an integer type, a float otherwise. A `u64` above 2^63 - 1 comes
-/// back as the nearest float, and a complex element gives its real part.
+/// Reads one element: an int for an integer type, a float otherwise. A complex element gives its real part.
 [[nodiscard]] Value load_element(ElementType type, const std::byte* element) noexcept;
 
 /// Writes one element, rounding floats to nearest; a complex element gets `value` as its real part.
@@ -31,7 +30,7 @@ struct Array {
   return type == ElementType::c128 ? ElementType::f64 : type;
 }
 
-/// These round to nearest, ties to even.
+/// `to_half` and `to_bfloat16` round to nearest, ties to even.
 [[nodiscard]] Half to_half(double value) noexcept;
 [[nodiscard]] BFloat16 to_bfloat16(double value) noexcept;
 [[nodiscard]] float to_float(Half value) noexcept;

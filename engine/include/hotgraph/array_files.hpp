@@ -8,7 +8,7 @@
 
 namespace hotgraph {
 
-/// What is known of an array. A `.bin` file needs the type, and is flat unless the shape is given.
+/// The type and shape to expect of a file. A `.bin` file needs `type`, and is 1-D unless `shape` is given.
 struct ArrayLayout {
   std::optional<ElementType> type{};
   std::optional<Shape> shape{};
@@ -18,15 +18,15 @@ struct ArrayLayout {
 /// converted if they fit, and floats are rounded. Throws an `InputError` that names the file and the cause.
 [[nodiscard]] Array load_array(const std::filesystem::path& path, const ArrayLayout& expected = {});
 
-/// The type and shape that `load_array` would give, both set, from the file's header and size alone.
+/// Returns the type and shape that `load_array` would give, reading only the file's header and size.
 [[nodiscard]] ArrayLayout probe_array(const std::filesystem::path& path, const ArrayLayout& expected = {});
 
-/// Throws `InputError` when the path's format cannot hold such an array.
+/// Throws `InputError` if the format that the path's extension names cannot hold such an array.
 void check_savable(const std::filesystem::path& path, ElementType type, const Shape& shape);
 
-/// Writes the file whole or not at all, in the format of its extension, making missing folders.
+/// Writes the file atomically, in the format that its extension names. Creates missing folders.
 void save_array(const std::filesystem::path& path, const Array& array);
-/// The same for text, whatever the extension.
+/// Writes a text file atomically, whatever its extension. Creates missing folders.
 void save_text(const std::filesystem::path& path, std::string_view text);
 
 }  // namespace hotgraph

@@ -15,25 +15,28 @@
 
 namespace hotgraph {
 
-/// One argument of a `host` or `capture` node. A host callback sees buffers in host memory, for the length
-/// of the call; a capture function sees their device addresses.
+/// One argument of a `host` or `capture` node: a scalar (`value`) or a buffer (`type`, `shape`, `bytes`).
 struct CallArgument {
-  std::string text{};  ///< As the node spells it.
+  std::string text{};  ///< The argument as it is written in the node.
   bool is_buffer{};
   Value value{};
   ElementType type{};
   Shape shape{};
-  std::span<std::byte> bytes{};  ///< Write to it only if the parameter says so.
+  /// Host memory for a host callback, valid until it returns; device memory for a capture function. Write to
+  /// it only if the parameter's kind is `write`.
+  std::span<std::byte> bytes{};
 };
 
+/// One call of a callback.
 struct Call {
-  std::string node{};
+  std::string node{};  ///< The path of the node.
   std::vector<CallArgument> args{};
-  std::string path{};  ///< The node's `path`, filled in and joined to the pipeline's folder; or empty.
-  Stream stream{};     ///< Where a capture function enqueues its work.
+  /// The node's `path` key with its `{expressions}` filled in, joined to the pipeline's folder; or empty.
+  std::string path{};
+  Stream stream{};  ///< Where a capture function enqueues its work.
 };
 
-/// What a callback takes in one place. The plan's edges follow from it.
+/// One parameter of a callback. The node's edges are inferred from the buffers that it reads and writes.
 struct CallParameter {
   enum class Kind : std::uint8_t {
     scalar,
@@ -49,14 +52,15 @@ struct CallParameter {
 struct CallSignature {
   std::vector<CallParameter> parameters{};
   bool repeats_last{};  ///< Whether the last parameter takes any number of arguments, or none.
-  /// Whether it takes a lock that a thread may hold during a CUDA call, such as Python's GIL. A GPU is then
-  /// given the work behind it only once it has returned, so that no launch there ever waits for that lock.
+  /// Set this if the callback takes a lock that another thread may hold during a CUDA call, such as Python's
+  /// GIL. As a CUDA host node it could deadlock. So hotgraph splits the graph at the callback, and launches
+  /// the nodes after it only once it has returned.
   bool takes_locks{};
 };
 
 namespace detail {
 
-/// How one parameter of a C++ callable is declared and filled.
+/// Adds one parameter of a C++ callable to a `CallSignature`, and fetches its value from a `Call`.
 template <class T>
 struct CallSlot {
   static constexpr bool valid = false;
@@ -89,7 +93,7 @@ requires(std::is_arithmetic_v<T> && (Element<T> || std::is_same_v<T, bool>)) str
   }
 };
 
-/// `const Call&` and `Stream` take no argument of the node's.
+/// `const Call&` and `Stream` consume none of the node's `args`.
 template <class T>
 requires std::is_same_v<T, Call> || std::is_same_v<T, Stream>
 struct CallSlot<T> {
@@ -137,11 +141,12 @@ concept CallbackFunction = requires(Callable callable) {
   requires detail::CallShape<decltype(std::function(callable))>::valid;
 };
 
-/// The code behind a `host` or `capture` node. A host callback runs on a thread of the backend's, where
-/// it must not call CUDA or hotgraph; what it throws is delivered at the next sync.
+/// The function that a `host` or `capture` node calls. A host callback runs on a background thread and, like
+/// any CUDA host function, must not call CUDA; nor may it call hotgraph. An exception that it throws is
+/// reported as a `LaunchError` at the next `Graph::sync`.
 class Callback {
  public:
-  /// Takes the signature from the callable's parameters. Any other callable does not compile.
+  /// Deduces the signature from the callable's parameters; see `CallbackFunction`.
   template <CallbackFunction Callable>
   Callback(Callable callable) {
     using Deduced = detail::CallShape<decltype(std::function(callable))>;

@@ -15,47 +15,48 @@ namespace ranks {
 class Job;
 }
 
-/// What carries the data of communication nodes.
+/// The library that moves the data of `allreduce`, `broadcast`, `allgather` and `exchange` nodes.
 enum class Transport : std::uint8_t {
   automatic,  ///< NCCL when every rank has a GPU of its own; otherwise MPI.
-  mpi,        ///< Through host memory.
-  nccl,       ///< Inside the CUDA graph, even for a rank that is alone.
+  mpi,        ///< MPI, staged through pinned host memory.
+  nccl,       ///< NCCL kernels inside the CUDA graph, even with a single rank.
 };
 
 /// Takes `auto`, `mpi` or `nccl`. Throws `InputError`.
 [[nodiscard]] Transport parse_transport(std::string_view name);
 
-/// The ranks that run a pipeline together. Copies share one connection. A *collective* call waits until every
-/// rank makes it, and throws `Error` when one of them makes another or has ended.
+/// The ranks that run a pipeline together. Copies refer to the same communicator. A *collective* call blocks
+/// until every rank has made it, and throws `Error` if a rank makes a different call or has finished.
 class Communicator {
  public:
-  /// One rank, alone.
+  /// A single rank, without MPI.
   Communicator() = default;
 
-  /// All the ranks that `mpirun` or `srun` started. With no launcher it is one rank, and MPI is not loaded.
-  /// Starts MPI unless the program has. The first call is collective.
+  /// All the ranks that `mpirun` or `srun` started. Initializes MPI unless the program already has. Without a
+  /// launcher it is a single rank, and MPI is not loaded. The first call is collective.
   [[nodiscard]] static Communicator world();
-  /// The ranks of the caller's communicator, given as `MPI_Comm_c2f(comm)`. MPI must have been started with
-  /// `MPI_THREAD_SERIALIZED` or more. Collective.
+  /// The ranks of your own communicator, passed as `MPI_Comm_c2f(comm)`. MPI must have been initialized with
+  /// at least `MPI_THREAD_SERIALIZED`. Collective.
   [[nodiscard]] static Communicator from_mpi(int handle);
 
   [[nodiscard]] int rank() const noexcept;
   [[nodiscard]] int size() const noexcept;
-  /// A GPU for this rank, such that the ranks on one machine take its GPUs in turn; 0 when there is none.
+  /// The GPU for this rank: its local rank modulo the number of GPUs, or 0 if there is none.
   [[nodiscard]] int device() const;
 
-  /// Every rank's text, in order: for all ranks, or for rank 0 alone. Collective.
+  /// Collect each rank's `text` in rank order: `allgather` on every rank, `gather` on rank 0 only.
+  /// Collective.
   [[nodiscard]] std::vector<std::string> allgather(std::string_view text) const;
   [[nodiscard]] std::vector<std::string> gather(std::string_view text) const;
 
-  /// Ends this rank's part, stops MPI if `world` started it, and returns the exit status for the whole job.
-  /// With a `status` of 0 it waits for the other ranks. With any other, it gives them two seconds to end too,
-  /// and then aborts the job. `say` gets `error`, unless a lower rank has the same one. If `world` started
-  /// MPI, this is called at exit.
+  /// Call this last on every rank, and exit with the status that it returns, which is the highest of all
+  /// ranks. With `status` 0 it waits for the other ranks. Otherwise it gives them two seconds to finish too,
+  /// and then calls `MPI_Abort`. `error` goes to `say` (stderr by default), unless a lower rank has the same
+  /// error. If `world` initialized MPI, this finalizes it, and is also called at exit.
   [[nodiscard]] int finish(int status = 0, const std::string& error = {},
                            const WarningHandler& say = {}) const;
 
-  /// Null for a rank that is alone. For the library's own use.
+  /// Internal. Null for a single rank without MPI.
   [[nodiscard]] const std::shared_ptr<ranks::Job>& job() const noexcept { return job_; }
 
  private:

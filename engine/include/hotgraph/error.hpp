@@ -20,7 +20,7 @@ class Error : public std::exception {
   [[nodiscard]] const std::vector<std::string>& notes() const noexcept { return notes_; }
   void add_note(std::string note);
 
-  /// Whether the graph is beyond use: every later device call throws this error again.
+  /// True if the graph is unusable, as after a GPU fault: every later device call throws this error again.
   [[nodiscard]] bool fatal() const noexcept { return fatal_; }
   void mark_fatal() noexcept { fatal_ = true; }
 
@@ -37,7 +37,7 @@ class InputError : public Error {
   using Error::Error;
 };
 
-/// One mistake in a pipeline or in its kernels.
+/// One error in a pipeline or in its kernels, with its source location.
 struct Diagnostic {
   std::string file{};  ///< Empty for a pipeline that was built or edited in code.
   int line{};          ///< From 1; 0 when unknown.
@@ -48,7 +48,7 @@ struct Diagnostic {
   std::string hint{};
 };
 
-/// `FILE:LINE:COLUMN: error: MESSAGE`, the source line with a marker under it, and the hint.
+/// Formats `FILE:LINE:COLUMN: error: MESSAGE`, the source line with a marker under it, and the hint.
 [[nodiscard]] std::string to_string(const Diagnostic& diagnostic);
 
 /// A pipeline is wrong. `what()` holds every diagnostic, ready to print.
@@ -61,7 +61,7 @@ class PipelineError : public InputError {
   std::vector<Diagnostic> diagnostics_;
 };
 
-/// An update would change the graph's structure, and the caller did not allow a rebuild.
+/// An update cannot be applied to the instantiated graph, and `UpdateOptions::allow_rebuild` was not set.
 class UpdateRefused : public InputError {
  public:
   UpdateRefused(std::string node, std::string reason);
@@ -103,7 +103,8 @@ class Cancelled : public Error {
   Cancelled();
 };
 
-/// Receives what cannot be thrown. It may be called from any thread, and must not call into hotgraph.
+/// Receives warnings, and errors that cannot be thrown, such as a CUDA failure during cleanup. It may be
+/// called from any thread, and must not call hotgraph.
 using WarningHandler = std::function<void(const std::string& message)>;
 
 }  // namespace hotgraph

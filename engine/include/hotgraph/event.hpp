@@ -17,10 +17,11 @@ class Event {
  public:
   explicit Event(std::shared_ptr<runtime::Event> event) : event_(std::move(event)) {}
 
-  /// Records it outside any graph. In a thread with no current context, a default stream is the engine's.
+  /// Like `cuEventRecord`. With no current context, a default stream means that of the engine's context.
   void record(Stream stream = {}) const;
-  /// Waits for its latest record, which may be a node of a queued launch.
+  /// Like `cuEventSynchronize`. The latest record may be a `record` node of a launch that is still queued.
   void sync() const;
+  /// Like `cuEventQuery`: does not wait.
   [[nodiscard]] bool done() const;
   /// The `CUevent`; null on the CPU backend.
   [[nodiscard]] void* native() const;

@@ -8,21 +8,21 @@
 
 #include "hotgraph/types.hpp"
 
-// Things that the caller owns and lends. Each has an `owner`, which may be null; hotgraph holds it for
-// as long as any graph or queued launch uses the thing, and drops it on a thread of its own.
+// Memory and kernels that you own and let a graph use. `owner` is optional: hotgraph keeps a copy of it
+// while any graph or queued launch uses the resource, and then releases the copy on a background thread.
 
 namespace hotgraph {
 
-/// Contiguous memory that kernels can reach: device, pinned or managed memory on a GPU, and any host
-/// memory on the CPU backend.
+/// Your own memory, for `Graph::bind`. It must be contiguous: device, pinned or managed memory on a GPU, and
+/// any host memory on the CPU backend.
 struct ExternalMemory {
   void* address{};
   ElementType type{};
-  std::size_t count{};
+  std::size_t count{};  ///< In elements.
   std::shared_ptr<const void> owner{};
-  /// Empty for flat memory. Otherwise it is the buffer's shape, or that with axes split or merged.
+  /// Optional. If given, it must be the buffer's shape, or that shape with axes split or merged.
   Shape shape{};
-  bool read_only{};  ///< Then no node may write the buffer.
+  bool read_only{};  ///< If set, no node may write the buffer.
 };
 
 /// A pointer to `const` gives read-only memory.
@@ -41,12 +41,13 @@ template <Element T>
 struct KernelParameter {
   bool is_pointer{};
   bool read_only{};
-  std::optional<ElementType>
-      type{};          ///< Of the value or of what is pointed to; nothing for a struct or `void`.
-  std::size_t size{};  ///< Likewise; 0 for `void`.
+  /// `type`, `size` and `alignment` describe the value or, for a pointer, the pointee.
+  std::optional<ElementType> type{};  ///< Empty for a struct or `void`.
+  std::size_t size{};                 ///< 0 for `void`.
   std::size_t alignment{1};
 };
 
+/// A kernel that you compiled and loaded, for `Engine::register_kernel`.
 struct ExternalKernel {
   void* function{};  ///< A `CUfunction` of the engine's context.
   std::vector<KernelParameter> parameters{};
@@ -69,7 +70,7 @@ KernelParameter describe_kernel_parameter() {
 }
 }  // namespace detail
 
-/// `external_kernel<int, float, const float*, float*>(function)`.
+/// Describes a kernel by its parameter types: `external_kernel<int, float, const float*, float*>(function)`.
 template <class... Parameters>
 [[nodiscard]] ExternalKernel external_kernel(void* function, std::shared_ptr<const void> owner = {}) {
   return {function, {detail::describe_kernel_parameter<Parameters>()...}, std::move(owner)};

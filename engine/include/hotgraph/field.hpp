@@ -20,8 +20,8 @@ class Field;
 /// The entries of a YAML map: `{{"src", "a"}, {"alpha", 0.5}}`.
 using Entries = std::vector<std::pair<std::string, Field>>;
 
-/// What YAML would hold under a key: a number, an expression, a list (`{16, 16}`) or a map.
-/// A field that is left unset is omitted; `nullptr` is YAML's `null`.
+/// A YAML value written in C++: a number, an expression (`"n / 2"`), a list (`{16, 16}`) or a map. A
+/// default-constructed field is *unset*, as if its key were omitted. `nullptr` is YAML's `null`.
 class Field {
  public:
   enum class Kind : std::uint8_t { unset, null, scalar, list, map };
@@ -42,22 +42,22 @@ class Field {
   template <class T>
   Field(const std::vector<T>& items) : kind_(Kind::list), items_(items.begin(), items.end()) {}
 
-  /// Entries that are unset are left out.
+  /// Builds a map, leaving out the entries that are unset.
   [[nodiscard]] static Field map(Entries entries);
-  /// A scalar of a struct, or of a kernel with no C++ types: `{f32: value}`.
+  /// A typed scalar, `{f32: value}`, for a struct member or kernel parameter whose C++ type is unknown.
   [[nodiscard]] static Field tagged(ElementType type, Field value);
-  /// From YAML or JSON text. Throws `PipelineError`.
+  /// Parses YAML or JSON text. Throws `PipelineError`.
   [[nodiscard]] static Field parse(std::string_view yaml);
 
   [[nodiscard]] Kind kind() const noexcept { return kind_; }
   [[nodiscard]] bool is_set() const noexcept { return kind_ != Kind::unset; }
   [[nodiscard]] const std::string& text() const noexcept { return text_; }
-  /// The value of a scalar that names nothing, such as `3` or `2**20`. Throws `InputError` for any other.
+  /// Evaluates a constant expression, such as `3` or `2**20`. Throws `InputError` for anything else.
   [[nodiscard]] Value value() const;
   /// A list's items, or a map's values.
   [[nodiscard]] const std::vector<Field>& items() const noexcept { return items_; }
   [[nodiscard]] const std::vector<std::string>& keys() const noexcept { return keys_; }
-  /// A map's value, which is unset when the key is missing.
+  /// Looks up a key in a map. Returns an unset field if it is missing.
   [[nodiscard]] const Field& at(std::string_view key) const;
 
   bool operator==(const Field& other) const;
@@ -69,7 +69,7 @@ class Field {
   std::vector<std::string> keys_;
 };
 
-/// In YAML's flow style.
+/// Formats as one line of YAML, such as `{block: [16, 16]}`.
 [[nodiscard]] std::string to_string(const Field& field);
 
 }  // namespace hotgraph

@@ -23,8 +23,8 @@ class Profiler;
 struct ParamKey;
 }  // namespace detail
 
-/// A buffer's own memory. While any copy of `owner` lives, the memory stays valid and resizing the buffer is
-/// refused.
+/// The memory of a buffer, from `Graph::buffer`. While any copy of `owner` exists, `address` stays valid and
+/// an update that would resize the buffer is refused.
 struct ExportedBuffer {
   void* address{};
   ElementType type{};
@@ -34,8 +34,8 @@ struct ExportedBuffer {
   bool read_only{};  ///< Whether the buffer is bound to read-only memory.
 };
 
-/// A param that was looked up once, for hot loops. It finds its param again after a reload, and throws
-/// `InputError` once the param or the graph is gone.
+/// A handle that sets a param without looking up its name, for hot loops. It stays valid across reloads, and
+/// throws `InputError` once the param or the graph no longer exists.
 class Param {
  public:
   UpdateReport set(Value value, UpdateOptions options = {}) const;
@@ -50,11 +50,11 @@ class Param {
   std::shared_ptr<detail::ParamKey> key_;
 };
 
-/// A live, executable graph with its buffers.
+/// An instantiated CUDA graph with its buffers and a stream of its own.
 ///
-/// Calls are thread-safe and take effect in call order; queued launches keep the values that they were
-/// launched with. An update, `write`, `bind` or `reset` that throws has changed nothing. Destroying a graph
-/// does not wait: its launches finish, and keep what they use alive.
+/// Calls are thread-safe and take effect in call order: an update does not affect launches that are already
+/// queued. An update, `write`, `bind` or `reset` that throws has changed nothing. The destructor does not
+/// wait: queued launches finish, and keep what they use alive until then.
 class Graph {
  public:
   Graph(Graph&&) noexcept = default;
@@ -63,47 +63,49 @@ class Graph {
   Graph& operator=(const Graph&) = delete;
   ~Graph() = default;
 
-  /// Queues one launch and returns.
+  /// Queues one launch on the graph's stream, and returns without waiting for it.
   void launch();
-  /// The same, also in the order of the caller's stream.
+  /// Queues one launch that is ordered as if it ran on `stream`: `follow`, `launch`, then `precede`.
   void launch(Stream stream);
-  /// The two halves of that, which do not wait on the host: the graph's later work waits for what the stream
-  /// has been given so far, or the stream for what the graph has. In a thread with no current context, a
-  /// default stream is that of the engine's context.
+  /// Makes the graph's later work wait for the work now queued on `stream`, like `cuStreamWaitEvent`. If the
+  /// thread has no current context, a default stream means that of the engine's context.
   void follow(Stream stream);
+  /// The reverse of `follow`: makes later work on `stream` wait for the graph's queued work.
   void precede(Stream stream);
-  /// One launch that runs the nodes one at a time and waits for each, so that a GPU fault names its node.
+  /// Launches once, synchronizing after each node, so that the error for a GPU fault names its node.
   void step();
-  /// Waits for all that is queued, then throws the first failure of a node since the last sync. Host
-  /// nodes behind a failure are skipped, in every launch that was queued before it is thrown.
+  /// Waits for all queued work, then throws the first node failure since the last sync. Host nodes are
+  /// skipped from a failure until it is thrown, in the launches queued meanwhile too.
   void sync();
-  /// Waits until the GPU has been given all that is queued, and returns whether that happened in time. Only a
-  /// callback that takes locks (see `CallSignature`) holds work back. `precede` and `launch(stream)` wait for
-  /// this too, and so does `launch()` when there are several ranks, or an event is bound or has been handed
-  /// out.
+  /// Waits up to `patience` until all queued work has been submitted to the GPU, and returns whether it has.
+  /// Work is held back on the host only behind a callback with `CallSignature::takes_locks`. `precede` and
+  /// `launch(stream)` always wait for that work to be submitted. So does `launch()` with several ranks, or
+  /// once `bind` or `event` has shared an event.
   [[nodiscard]] bool flush(std::chrono::milliseconds patience);
-  /// From any thread, without waiting. On the CPU backend it stops what is queued or running, and the next
-  /// sync throws `Cancelled`; a GPU finishes what it was given. On either, a save that waits for a pipe's
-  /// reader fails.
+  /// Does not wait, and may be called from any thread. The CPU backend stops its queued and running work, and
+  /// the next `sync` throws `Cancelled`. A GPU finishes the work already submitted. On both, a save that is
+  /// blocked on a pipe with no reader fails.
   void cancel() noexcept;
 
+  /// Sets params, and updates the nodes that use them.
   UpdateReport set(std::string_view param, Value value, UpdateOptions options = {});
   UpdateReport set(const ParamValues& values, UpdateOptions options = {});
   /// The value of a param or a let.
   [[nodiscard]] Value get(std::string_view name) const;
   [[nodiscard]] Param param(std::string_view name);
 
-  /// Throws `InputError` when there is no such node.
+  /// The node with this path, such as `"outer/inner"`. Throws `InputError` if there is none.
   [[nodiscard]] NodeView operator[](std::string_view path);
+  /// Applies all the transaction's changes, or none.
   UpdateReport apply(const Transaction& transaction, UpdateOptions options = {});
-  /// Takes another definition, in place where the structure allows. Keeps params that were set, bindings, and
-  /// the contents of every buffer whose name, type, `init` and `file` stand; edits made through this graph's
-  /// views go.
+  /// Replaces the whole pipeline, in place if the graph's topology allows. Keeps the params that were set,
+  /// the bindings, and the contents of each buffer whose name, type, `init` and `file` are unchanged.
+  /// Discards edits made through this graph's `NodeView`s.
   UpdateReport update(const Pipeline& pipeline, UpdateOptions options = {});
-  /// `update` with the pipeline's file and its sources as they are now.
+  /// Reads the pipeline's file and its sources again, and calls `update` with them.
   UpdateReport reload(UpdateOptions options = {.allow_rebuild = true});
 
-  /// These sync first. `T` must be the buffer's type.
+  /// `read` and `save` call `sync` first. `T` must be the buffer's element type.
   [[nodiscard]] Array read(std::string_view buffer);
   template <Element T>
   [[nodiscard]] std::vector<T> read(std::string_view buffer) {
@@ -116,8 +118,8 @@ class Graph {
   }
   void save(std::string_view buffer, const std::filesystem::path& file);
 
-  /// These replace the whole buffer, in launch order, and have consumed their input when they return. The
-  /// type and the number of elements must be the buffer's.
+  /// `write` and `load` replace the whole buffer, after the launches already queued. The input may be reused
+  /// as soon as they return. For `write`, the element type and count must be the buffer's.
   template <std::ranges::contiguous_range Elements>
   requires Element<std::ranges::range_value_t<Elements>>
   void write(std::string_view buffer, const Elements& elements) {
@@ -127,16 +129,17 @@ class Graph {
   void write(std::string_view buffer, const Array& array) { write_from(buffer, array.type, array.bytes); }
   void load(std::string_view buffer, const std::filesystem::path& file);
 
-  /// Puts every buffer that is not bound, and every module's variables, back to how they start, and `launch`
-  /// to 0.
+  /// Restores the initial contents of every buffer that is not bound and of every `__device__` variable, and
+  /// sets the `launch` counter to 0.
   void reset();
-  /// The same for these buffers alone.
+  /// Restores the initial contents of these buffers only.
   void reset(const std::vector<std::string>& buffers);
 
-  /// Makes the buffer the caller's memory, in place, as often as needed. The memory's contents stay.
+  /// Makes the nodes use your memory for this buffer. Nothing is copied or filled. May be called repeatedly.
   UpdateReport bind(std::string_view buffer, ExternalMemory memory, UpdateOptions options = {});
-  /// Makes one of the pipeline's `events` this event.
+  /// Makes the `record` and `wait` nodes that name this entry of `events` use your event.
   UpdateReport bind(std::string_view name, const Event& event, UpdateOptions options = {});
+  /// Shares a buffer's memory with you, without a copy or a sync.
   [[nodiscard]] ExportedBuffer buffer(std::string_view name);
   [[nodiscard]] Event event(std::string_view name);
 
@@ -145,11 +148,12 @@ class Graph {
   [[nodiscard]] Stats stats() const;
   [[nodiscard]] Description describe() const;
   [[nodiscard]] BufferInfo describe(std::string_view buffer) const;
-  /// The files that `reload` reads: the pipeline, its imports, sources and headers. After a failed reload
-  /// it also holds those that the broken version named.
+  /// The files that `reload` reads: the pipeline, its imports, sources and headers. After a failed reload it
+  /// also lists the files that the broken version named.
   [[nodiscard]] std::vector<std::filesystem::path> sources() const;
-  /// The files of buffers and checks, and those that `load` and `save` nodes would use in so many launches
-  /// after setting `params` and a `reset`. Of very many launches it looks at the first million and the last.
+  /// The data files of buffers and checks, and the files that `load` and `save` nodes would use in `launches`
+  /// launches after setting `params` and calling `reset`. Only the first million launches and the last one
+  /// are examined.
   [[nodiscard]] std::vector<DataFile> data_files(const ParamValues& params = {},
                                                  std::uint64_t launches = 1) const;
 

@@ -5,8 +5,8 @@
 
 #include "hotgraph/field.hpp"
 
-// The keys of each kind of node, as in the pipeline format. They serve both to build a node and to
-// update one, where a field that is left out stays as it is.
+// The YAML keys of the common kinds of node, for `Pipeline::add_node` and `TypedView::update`. In an update,
+// a field that is left unset keeps its value, and `nullptr` removes the key.
 
 namespace hotgraph {
 
@@ -62,7 +62,7 @@ struct HostFields {
   Field enabled{};
 };
 
-/// The node as YAML would spell it.
+/// Converts to the map that a pipeline file would hold for the node.
 [[nodiscard]] Field to_field(const KernelFields& fields);
 [[nodiscard]] Field to_field(const MemcpyFields& fields);
 [[nodiscard]] Field to_field(const MemsetFields& fields);
@@ -70,7 +70,7 @@ struct HostFields {
 [[nodiscard]] Field to_field(const RecordFields& fields);
 [[nodiscard]] Field to_field(const WaitFields& fields);
 [[nodiscard]] Field to_field(const HostFields& fields);
-/// Any kind of node, as a map of its keys.
+/// Lets a `Field` map stand for a node of any kind.
 [[nodiscard]] inline Field to_field(const Field& fields) { return fields; }
 
 namespace detail {
@@ -86,7 +86,7 @@ void from_field(const Field& node, WaitFields& fields);
 void from_field(const Field& node, HostFields& fields);
 }  // namespace detail
 
-/// A node for a list of nodes: `node("scale", KernelFields{...}, {"fill"})`. The id may be empty.
+/// Builds an item of a `nodes` list: `node("scale", KernelFields{...}, {"fill"})`. `id` may be empty.
 template <class Fields>
 [[nodiscard]] Field node(const std::string& id, const Fields& fields, const Field& after = {}) {
   return detail::name_node(id, to_field(fields), after);

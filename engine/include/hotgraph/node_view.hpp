@@ -24,30 +24,28 @@ using ChildView = TypedView<ChildFields>;
 using RecordView = TypedView<RecordFields>;
 using WaitView = TypedView<WaitFields>;
 
-/// Names one node of a `Graph` or a `Pipeline` by its path. It looks the node up at each call, so it
-/// survives reloads, and throws `InputError` once the node or its owner is gone.
+/// A handle to one node of a `Graph` or a `Pipeline`. Each call looks the node up by its path, so a view
+/// stays valid across reloads. It throws `InputError` once the node or its owner no longer exists.
 class NodeView {
  public:
   NodeView(std::weak_ptr<detail::NodeOwner> owner, std::string path)
       : owner_(std::move(owner)), path_(std::move(path)) {}
 
   [[nodiscard]] const std::string& path() const noexcept { return path_; }
-  /// Its kind key: `kernel`, `memcpy`, `graph`, `while`, ...
+  /// The YAML key that gives the node its kind: `kernel`, `memcpy`, `graph`, `while`, ...
   [[nodiscard]] std::string kind() const;
-  /// Its keys as they were written or last updated.
+  /// The node's keys as written or last updated, with expressions unevaluated. `update` accepts them.
   [[nodiscard]] Field fields() const;
-  /// The same with each expression replaced by its present value, and a kernel's `grid` and `block` worked
-  /// out.
+  /// Like `fields`, but with each expression evaluated, and a kernel's `grid` and `block` filled in.
   [[nodiscard]] Field current() const;
-  /// Whether it and all that hold it are enabled.
+  /// Whether this node and every node that contains it are enabled.
   [[nodiscard]] bool enabled() const;
 
-  /// Lays a map of keys, spelled as in YAML, over a node of any kind. Expressions keep following their
-  /// params.
+  /// Changes the given YAML keys of a node of any kind: `update(Field::parse("{limit: 50}"))`. Other keys
+  /// stay, and `null` removes one. An expression is evaluated again whenever its params change.
   UpdateReport update(const Field& fields, UpdateOptions options = {}) const;
   UpdateReport disable(UpdateOptions options = {}) const;
-  /// Undoes `disable`, bringing back the node's own `enabled` expression if it had one; otherwise turns it
-  /// on.
+  /// Undoes `disable`: restores the node's `enabled` expression if it had one, and otherwise enables it.
   UpdateReport enable(UpdateOptions options = {}) const;
 
   /// These throw `InputError` when the node is of another kind.
@@ -59,7 +57,7 @@ class NodeView {
   [[nodiscard]] WaitView as_wait() const;
   [[nodiscard]] HostView as_host() const;
 
-  /// A node inside this one.
+  /// A node inside this one, by its relative path.
   [[nodiscard]] NodeView operator[](std::string_view inner) const;
 
  protected:
@@ -97,7 +95,7 @@ class HostView : public TypedView<HostFields> {
  public:
   using TypedView::TypedView;
 
-  /// Gives this one node a callback of its own, with no need to register a name.
+  /// Sets the callback of this node only, without registering a name.
   UpdateReport set_callback(Callback callback, UpdateOptions options = {}) const;
 };
 

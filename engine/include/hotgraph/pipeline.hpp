@@ -15,7 +15,7 @@ class PipelineState;
 }
 
 struct ParseOptions {
-  std::string name{};                 ///< Stands for the file in diagnostics.
+  std::string name{};                 ///< The file name to show in diagnostics.
   std::filesystem::path directory{};  ///< What paths are relative to; the working folder by default.
 };
 
@@ -53,8 +53,8 @@ struct CheckFields {
   Field atol{};
 };
 
-/// The definition of a graph. It is a value: copies share no edits, and graphs made from it earlier do
-/// not see later ones.
+/// The contents of a pipeline file, from which `Engine::instantiate` makes graphs. It has value semantics: an
+/// edit affects neither copies nor the graphs that were already made from it.
 class Pipeline {
  public:
   /// An empty pipeline, to build in code.
@@ -65,12 +65,12 @@ class Pipeline {
   Pipeline& operator=(Pipeline&& other) noexcept;
   ~Pipeline();
 
-  /// These throw a `PipelineError` with every mistake that shows without compiling; `Engine::check` finds the
+  /// These throw a `PipelineError` that lists every error found without compiling; `Engine::check` finds the
   /// rest.
   [[nodiscard]] static Pipeline load(const std::filesystem::path& file);
   [[nodiscard]] static Pipeline parse(std::string_view text, const ParseOptions& options = {});
 
-  /// Additions may come in any order, apart from nodes. They are checked when the pipeline is next used.
+  /// Only the order of nodes matters. Additions are checked when the pipeline is next used, not here.
   Pipeline& add_param(const std::string& name, const Field& definition);
   Pipeline& add_let(const std::string& name, const Field& expression);
   Pipeline& add_module(const std::string& name, const ModuleFields& fields);
@@ -85,10 +85,10 @@ class Pipeline {
   Pipeline& add_output(const std::string& buffer);
   Pipeline& add_check(const CheckFields& fields);
 
-  /// A host callback for graphs of this pipeline alone. It hides the engine's of that name.
+  /// Registers a host callback for graphs of this pipeline only. It overrides the engine's of the same name.
   Pipeline& register_callback(std::string name, Callback callback);
 
-  /// Edits through the view change later instantiations only. Throws `InputError` when there is no such node.
+  /// Edits through the view affect only graphs made afterwards. Throws `InputError` if there is no such node.
   [[nodiscard]] NodeView operator[](std::string_view path);
 
  private:

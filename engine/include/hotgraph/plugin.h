@@ -20,23 +20,23 @@ typedef struct hotgraph_argument {
 
   const char* type; /* Of a buffer's elements, such as "f32". Empty for a scalar. */
   void* data;       /* Write to it only where the signature says `write`. */
-  size_t count;     /* Elements. */
+  size_t count;     /* In elements. */
   const int64_t* shape;
-  size_t axes;
+  size_t axes; /* The length of `shape`. */
 
   double real;     /* A scalar. */
   int64_t integer; /* The same scalar if it is a whole number; otherwise 0. Cast it for a u64. */
 } hotgraph_argument;
 
-/* All that it points to lasts until the function returns. */
+/* One call of a function. Its pointers are valid until the function returns. */
 typedef struct hotgraph_call {
   const char* node;
   const hotgraph_argument* arguments;
   size_t argument_count;
-  const char* path; /* The node's `path`, filled in; or empty. */
+  const char* path; /* The node's `path` key with its {expressions} filled in; or empty. */
   void* stream;     /* The CUstream on which a capture function enqueues its work. */
   void* user_data;
-  char* message; /* Room for a failing function to say why. */
+  char* message; /* A function that fails writes its reason here. */
   size_t message_size;
 } hotgraph_call;
 
@@ -45,13 +45,11 @@ enum { HOTGRAPH_HOST_CALLBACK = 1, HOTGRAPH_CAPTURE_FUNCTION = 2 };
 typedef struct hotgraph_function {
   int kind;
   const char* name;
-  /* Parameters between commas, such as "read f32, write f32, scalar i32". Each is `read` (a buffer that it
-   * only reads), `write` (one that it may also write), `scalar`, or `any` (a scalar or a buffer that it only
-   * reads), and then optionally an element type. `...` after the last lets it take any number of arguments.
-   */
+  /* Comma-separated parameters, such as "read f32, write f32, scalar i32". Each is `read` (a buffer that is
+   * only read), `write` (one that may also be written), `scalar`, or `any` (a scalar or a buffer that is only
+   * read), optionally followed by an element type. A final `...` repeats the last one zero or more times. */
   const char* signature;
-  /* Returns 0, or anything else to fail. A host callback runs on a thread of hotgraph's, and must not call
-   * CUDA. */
+  /* Returns 0 on success. A host callback runs on a background thread, and must not call CUDA. */
   int (*call)(const hotgraph_call* call);
   void* user_data;
 } hotgraph_function;

@@ -2,20 +2,22 @@
 
 #include <chrono>
 
+// For a program that destroys what its callbacks need before exit handlers run, as a Python interpreter does.
+// An ordinary C++ program needs none of this: its exit waits for the queued launches.
+
 namespace hotgraph {
 
-/// Waits for the queued work of every graph in the process, destroyed ones too, and returns whether it ended
-/// in time. It is for a host that is about to take away what its callbacks need, such as an interpreter.
-/// Failures stay with their graphs. Not for a callback, which would wait for itself.
+/// Waits up to `patience` for the queued work of every graph in the process, destroyed ones included, and
+/// returns whether it finished. Node failures are left for each graph's `sync`. Do not call it from a
+/// callback, which would wait for itself.
 bool wait_for_all_graphs(std::chrono::milliseconds patience);
 
-/// For such a host as it exits; a C++ program's exit does this by itself. Waits for the work that is queued
-/// now, however long that takes. `SIGINT`, `SIGTERM` or `SIGHUP` meanwhile has the effect of
-/// `abandon_all_graphs`, and the process dies of that signal when it reaches its exit handlers.
+/// Call at exit. Waits for the work that is queued now, with no time limit. `SIGINT`, `SIGTERM` or `SIGHUP`
+/// during the wait acts as `abandon_all_graphs`, and the signal is raised again in the exit handlers.
 void finish_all_graphs();
 
-/// For an exit that was interrupted. Drops the queued work that can be dropped, says so on stderr, and keeps
-/// the exit from waiting for the rest.
+/// Call at an interrupted exit. Drops the queued work that can still be dropped, reports that on stderr, and
+/// keeps the exit from waiting for the rest.
 void abandon_all_graphs();
 
 }  // namespace hotgraph

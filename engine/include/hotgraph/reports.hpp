@@ -14,8 +14,7 @@
 
 namespace hotgraph {
 
-/// A read-only list of names that is shared rather than copied, so that a hot loop's reports cost no
-/// allocation.
+/// A read-only list of names. Copies share storage, so that the report from `set` allocates nothing.
 class NameList {
  public:
   using value_type = std::string;
@@ -37,20 +36,21 @@ class NameList {
 };
 
 struct UpdateOptions {
-  /// Lets a change of structure instantiate the graph again, with its data kept, instead of being refused.
+  /// If the change cannot be made in place, instantiate the CUDA graph again instead of throwing
+  /// `UpdateRefused`. Buffers keep their contents.
   bool allow_rebuild{};
-  /// For `update` and `reload`: also fills a buffer again when its data file has changed, or a default that
-  /// its `init` uses.
+  /// For `update` and `reload`: also refill a buffer if its data file has changed, or the default of a param
+  /// that its `init` uses.
   bool follow_inputs{};
 };
 
 struct UpdateReport {
-  bool in_place{true};
-  NameList nodes{};  ///< The nodes that changed, top to bottom; all of them after a rebuild.
+  bool in_place{true};  ///< False if the CUDA graph was instantiated again; see `reason`.
+  NameList nodes{};     ///< The nodes that changed, in pipeline order; all of them after a rebuild.
   std::vector<std::string> resized{};     ///< Buffers whose shape changed.
   std::optional<std::string> reason{};    ///< Why the graph was rebuilt.
   std::vector<std::string> recompiled{};  ///< Modules whose code was replaced.
-  /// What the update could not keep: `value of param 'a'`, `contents of buffer 'x'`, ...
+  /// What the update had to discard: `value of param 'a'`, `contents of buffer 'x'`, ...
   std::vector<std::string> dropped{};
   std::vector<std::string> refilled{};  ///< Buffers that were filled again from an edited `init` or `file`.
 };
@@ -68,12 +68,12 @@ struct ParamInfo {
 
   std::string name{};
   Value value{};
-  Change change{};  ///< What setting it costs.
+  Change change{};  ///< What setting this param involves.
   std::optional<Value> min{};
   std::optional<Value> max{};
   std::string doc{};
 
-  /// `candidate` as the param's type. Throws `InputError` when it does not convert or is out of range.
+  /// Converts `candidate` to the param's type. Throws `InputError` if it cannot, or if it is out of range.
   [[nodiscard]] Value accept(Value candidate) const;
 };
 
@@ -86,20 +86,20 @@ struct BufferInfo {
 
 struct NodeInfo {
   std::string id{};      ///< Its path.
-  std::string kind{};    ///< Its kind key: `kernel`, `memcpy`, `graph`, `while`, ...
-  std::string parent{};  ///< The path of the node that holds it, or empty.
+  std::string kind{};    ///< `kernel`, `memcpy`, `graph`, `while`, ...
+  std::string parent{};  ///< The path of the node that contains it, or empty.
   std::string detail{};  ///< The kernel, callback, event, graph, statement or condition.
-  bool enabled{};        ///< Whether it and all that hold it are enabled.
+  bool enabled{};        ///< Whether it and every node that contains it are enabled.
 };
 
-/// Joins two nodes of one list.
+/// A dependency between two nodes of the same `nodes` list.
 struct EdgeInfo {
   std::string from{};
   std::string to{};
   std::string reason{};
 };
 
-/// A graph's params, buffers and plan, without redundant edges.
+/// A graph's params, buffers, nodes and edges. Edges that other edges imply are left out.
 struct Description {
   std::string name{};
   std::vector<ParamInfo> params{};
@@ -108,7 +108,7 @@ struct Description {
   std::vector<EdgeInfo> edges{};
   std::vector<std::string> events{};
   std::vector<std::string> outputs{};
-  /// For each fused kernel, the enabled nodes whose work it does. Control flow is listed for its condition.
+  /// For each fused kernel, the enabled nodes that it runs. A branch or loop stands for its condition.
   std::vector<std::vector<std::string>> fused{};
 };
 
@@ -117,7 +117,7 @@ struct DataFile {
   enum class Use : std::uint8_t { buffer, check, load, save };
 
   Use use{};
-  std::string user{};  ///< The buffer that it fills or is compared with, or the node.
+  std::string user{};  ///< The buffer that it fills or checks, or the `load` or `save` node.
   std::filesystem::path path{};
 };
 
@@ -125,7 +125,7 @@ struct DataFile {
 struct CheckResult {
   std::string buffer{};
   bool passed{};
-  Diagnostic failure{};  ///< How many elements differ and the worst of them, at the check's line.
+  Diagnostic failure{};  ///< If it failed: how many elements differ, and the worst of them.
 };
 
 }  // namespace hotgraph

@@ -6,14 +6,14 @@
 namespace hotgraph {
 
 enum class Linker : std::uint8_t {
-  automatic,  ///< nvJitLink, or with a warning cuLink when nvJitLink is missing or too old.
+  automatic,  ///< nvJitLink. Falls back to cuLink, with a warning, if that is missing or too old.
   nvjitlink,
   culink,
 };
 
-/// One line of `doctor`: a part of the machine that hotgraph looks for.
+/// One line of `hotgraph doctor`: a component that hotgraph looked for.
 struct Finding {
-  std::string subject{};  ///< `driver`, `gpu 0`, `nvrtc`, `linker`, `headers` or `cache`.
+  std::string subject{};  ///< Such as `driver`, `gpu 0`, `nvrtc`, `linker`, `headers` or `cache`.
   bool ok{};
   bool required{};  ///< Whether nothing can run without it.
   std::string detail{};

@@ -32,8 +32,8 @@ struct Changes {
 };
 }  // namespace detail
 
-/// Several changes for `Graph::apply`, which makes all of them or none. Only the end state has to be
-/// valid. It belongs to no graph, and can be applied any number of times.
+/// A batch of changes, which `Graph::apply` makes atomically. Only the state after the last change has to be
+/// valid. A transaction is not tied to a graph, and can be applied any number of times.
 class Transaction {
  public:
   Transaction& set(std::string param, Value value);
@@ -49,7 +49,7 @@ class Transaction {
 
   Transaction& bind(std::string buffer, ExternalMemory memory);
   Transaction& bind(std::string event_name, const Event& event);
-  /// Adds a host callback, or replaces it in every node that names it.
+  /// Registers a host callback, or replaces it in every node that uses this name.
   Transaction& register_callback(std::string name, Callback callback);
 
   [[nodiscard]] const detail::Changes& changes() const noexcept { return changes_; }

@@ -73,11 +73,11 @@ concept Element = detail::find_element_type<std::remove_cv_t<T>>()
 template <Element T>
 inline constexpr ElementType element_type_of = *detail::find_element_type<std::remove_cv_t<T>>();
 
-/// Extents, row-major.
+/// The size of each axis, outermost first (row-major).
 using Shape = std::vector<std::int64_t>;
 
 [[nodiscard]] std::int64_t element_count(const Shape& shape) noexcept;
-/// `[2, 3]`.
+/// Formats as `[2, 3]`.
 [[nodiscard]] std::string to_string(const Shape& shape);
 
 enum class MemoryKind : std::uint8_t { device, pinned, managed };
@@ -92,8 +92,8 @@ struct Dim3 {
   friend constexpr bool operator==(const Dim3&, const Dim3&) = default;
 };
 
-/// A `CUstream` or `cudaStream_t` of the caller's. The default streams (null, `legacy()` and
-/// `per_thread()`) mean those of the context that is current at each call.
+/// Your `CUstream` or `cudaStream_t`. A default stream (null, `legacy()` or `per_thread()`) means that of the
+/// context that is current when the call is made.
 struct Stream {
   void* native{};
 

@@ -33,7 +33,7 @@ class Value {
   }
   /// Whether the value is other than zero.
   [[nodiscard]] constexpr bool as_bool() const noexcept { return is_float() ? as_float() != 0 : bits_ != 0; }
-  /// Nothing for a float that has a fraction, or a number that does not fit. A bool is 0 or 1.
+  /// Empty for a float with a fractional part, or a number outside `int64_t`. A bool gives 0 or 1.
   [[nodiscard]] constexpr std::optional<std::int64_t> to_int() const noexcept {
     if (is_large_) return std::nullopt;
     if (!is_float()) return bits_;
@@ -42,7 +42,7 @@ class Value {
     const auto whole = static_cast<std::int64_t>(number);
     return static_cast<double>(whole) == number ? std::optional{whole} : std::nullopt;
   }
-  /// The same for the range of a `u64`.
+  /// Like `to_int`, for `uint64_t`.
   [[nodiscard]] constexpr std::optional<std::uint64_t> to_uint() const noexcept {
     if (is_large_) return static_cast<std::uint64_t>(bits_);
     if (is_float() && as_float() >= 0x1p63 && as_float() < 0x1p64)
@@ -52,10 +52,10 @@ class Value {
   }
   /// Whether it is an int of 2^63 or more, which only `to_uint` gives exactly.
   [[nodiscard]] constexpr bool is_large() const noexcept { return is_large_; }
-  /// As `to_int`, but throws `InputError`.
+  /// Like `to_int`, but throws `InputError` instead of returning nothing.
   [[nodiscard]] std::int64_t as_int() const;
 
-  /// The same type and the same bits: 1 differs from 1.0, and a NaN equals itself.
+  /// Compares the type and the bits: 1 differs from 1.0, and a NaN equals itself.
   friend constexpr bool operator==(const Value&, const Value&) = default;
 
  private:
