@@ -34,7 +34,7 @@ def to_bytes(element_type: str, array: NDArray[Any]) -> NDArray[np.uint8]:
 
 
 def find_loss(element_type: str, given: NDArray[Any], raw: NDArray[np.uint8]) -> str | None:
-    """Names the first of the values given that `raw` does not hold, or for a float type, come near."""
+    """Describes the first value of `given` that `raw` lost: an integer changed, or a float overflowed."""
     stored = from_bytes(element_type, given.shape, raw)
     if stored.dtype.kind in "iu":
         lost = stored != given
@@ -49,7 +49,7 @@ def find_loss(element_type: str, given: NDArray[Any], raw: NDArray[np.uint8]) ->
 
 
 def encode(buffer: BufferInfo, values: ArrayLike) -> NDArray[np.uint8]:
-    """Rounds to a float type, but refuses a value that the buffer's type cannot come near."""
+    """Converts to the buffer's bytes. Rounds floats, but refuses a value that does not fit the type."""
 
     def refusal(why: str) -> InputError:
         return InputError(f"cannot write to buffer '{buffer.name}': {why}")

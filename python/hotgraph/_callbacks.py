@@ -19,14 +19,14 @@ _Parameters = ParamSpec("_Parameters")
 
 @dataclass(frozen=True)
 class Call:
-    """Goes to a callback's keyword-only parameter `call`. `path` is the node's, filled in, or empty."""
+    """What a callback's keyword-only parameter `call` gets: the node's id, and its evaluated `path` key."""
 
     node: str
     path: str
 
 
 def writes(*names: str) -> Callable[[Callable[_Parameters, None]], Callable[_Parameters, None]]:
-    """A decorator that names the parameters whose arrays a callback changes. Edges follow from it."""
+    """Names the parameters whose arrays a callback changes, so that hotgraph can infer its edges."""
     if not all(isinstance(name, str) for name in names):
         raise InputError("writes() takes the names of parameters, as in @hotgraph.writes('out')")
 

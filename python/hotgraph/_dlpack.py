@@ -1,4 +1,4 @@
-"""Taking in other libraries' tensors."""
+"""Importing other libraries' tensors through DLPack."""
 
 from typing import Any, Protocol
 
@@ -10,14 +10,14 @@ CPU, CUDA, CUDA_HOST, CUDA_MANAGED = 1, 2, 3, 13
 
 
 class Tensor(Protocol):
-    """An array of any library that speaks DLPack."""
+    """An array of any library that supports DLPack."""
 
     def __dlpack_device__(self) -> tuple[Any, int]: ...
     def __dlpack__(self) -> Any: ...
 
 
 def borrow(buffer: str, tensor: Any, backend: str) -> _core.ExternalMemory:
-    """Has the producer put the legacy stream behind its own work, so the graph must then follow that."""
+    """Makes the legacy default stream wait for the producer's current stream; the graph must follow it."""
     try:
         if not hasattr(tensor, "__dlpack__"):
             raise InputError(f"{type(tensor).__name__} does not support DLPack")

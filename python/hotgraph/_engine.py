@@ -19,10 +19,11 @@ Backend = Literal["auto", "cuda", "cpu"]
 
 
 class Engine(CallbackOwner):
-    """A device, a compiler, and the callbacks that pipelines may name. Its graphs keep it alive.
+    """Creates graphs, which share its device, kernel compiler, plugins and callbacks.
 
     `backend`, `linker`, `cache_dir` and `transport` default to `HOTGRAPH_BACKEND` and so on, and `device` to
-    the communicator's. `on_print` gets the lines of `print` nodes, which otherwise go to the real stdout.
+    the communicator's. `on_print` receives the lines of `host: print` nodes, which otherwise go to the
+    process's stdout, not `sys.stdout`.
     """
 
     def __init__(
@@ -63,7 +64,7 @@ class Engine(CallbackOwner):
         inputs: Mapping[str, File] | None = None,
         optimize: bool = True,
     ) -> Graph:
-        """Compiles, allocates and builds. `inputs` are files that replace buffers' `file` or `init`."""
+        """Compiles the kernels, fills the buffers and instantiates the graph. See `load` for the options."""
         definition = to_pipeline(pipeline)
         options = _options(params, inputs, optimize)
         for name, tensor in (bind or {}).items():
@@ -82,14 +83,14 @@ class Engine(CallbackOwner):
         inputs: Mapping[str, File] | None = None,
         optimize: bool = True,
     ) -> Description:
-        """Compiles, type-checks and plans with no GPU. Raises a `PipelineError` with every mistake."""
+        """Compiles and type-checks, without needing a GPU. Raises a `PipelineError` with every error."""
         options = _options(params, inputs, optimize)
         if isinstance(pipeline, str | os.PathLike) and os.path.exists(pipeline):
             return self._core.check_file(pipeline, options)
         return self._core.check(to_pipeline(pipeline)._core, options)
 
     def register_callback(self, name: str, function: Function) -> None:
-        """For the `host` nodes of all its graphs. A name can be registered once."""
+        """Registers a name for the `host` nodes of all this engine's graphs. A name cannot be reused."""
         callback, held = to_callback(name, function)
         self._core.register_callback(name, callback)
         self._held[name] = held
@@ -134,7 +135,12 @@ def load(
     communicator: _core.Communicator | None = None,
     optimize: bool = True,
 ) -> Graph:
-    """Makes a live graph from a YAML file, a dict or a `Pipeline`, on an engine of its own."""
+    """Instantiates a graph from a YAML file, a dict or a `Pipeline`, on a new `Engine`.
+
+    `params` override the pipeline's defaults. `bind` makes buffers use your tensors, as `Graph.bind` does.
+    `inputs` fills buffers from data files, in place of their `file` or `init`. `callbacks` are the functions
+    that `host` nodes name. `optimize=False` is the runner's `--no-optimize`.
+    """
     engine = Engine(backend=backend, device=device, communicator=communicator)
     for name, function in (callbacks or {}).items():
         engine.register_callback(name, function)

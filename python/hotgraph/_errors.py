@@ -15,7 +15,7 @@ class Error(Exception):
         self.message = message
         self.notes: tuple[str, ...] = ()
         self.fatal = False
-        """Whether the graph is beyond use: every later device call raises this again."""
+        """Whether the graph is unusable: every later device call raises this again."""
 
 
 class InputError(Error, ValueError):
@@ -23,13 +23,13 @@ class InputError(Error, ValueError):
 
 
 class PipelineError(InputError):
-    """A pipeline or its kernels have mistakes."""
+    """A pipeline or its kernels have errors, which `diagnostics` lists."""
 
     diagnostics: tuple[Diagnostic, ...] = ()
 
 
 class UpdateRefused(InputError):
-    """The update would change the graph's structure, and `allow_rebuild` was not given."""
+    """The update cannot be made in place, and `allow_rebuild=True` was not passed."""
 
     node: str = ""
     reason: str = ""
@@ -52,11 +52,11 @@ class Cancelled(Error):
 
 
 class HotgraphWarning(RuntimeWarning):
-    """What cannot be raised: a fallback to the CPU, a CUDA failure during cleanup, and the like."""
+    """A fallback to the CPU, a CUDA failure during cleanup, or another problem that cannot be raised."""
 
 
 def warn(message: str) -> None:
-    """Blames the first caller outside this package."""
+    """Issues a `HotgraphWarning` at the first caller outside this package."""
     level, frame = 1, inspect.currentframe()
     while frame is not None and frame.f_globals.get("__package__") == __package__:
         level, frame = level + 1, frame.f_back

@@ -18,7 +18,7 @@ _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\ufeff\ufffe\
 
 
 def to_tree(value: object, place: tuple[str, ...] = ()) -> Any:
-    """Leaves only `None`, `str`, `list` and `dict`, as the binding wants them."""
+    """Converts to the types that the binding takes: `None`, `str`, `list` and `dict`."""
     if len(place) > _DEEPEST:
         raise InputError(f"'{place[0]}' is nested too deeply, or holds itself")
     if value is None or isinstance(value, str):
@@ -43,7 +43,7 @@ def to_tree(value: object, place: tuple[str, ...] = ()) -> Any:
 
 
 def from_tree(tree: Any) -> Any:
-    """Makes numbers and bools of the scalars that spell them. Expressions stay text."""
+    """Converts the scalars that are plain numbers or bools. Expressions stay `str`."""
     if isinstance(tree, dict):
         return {key: from_tree(item) for key, item in tree.items()}
     if isinstance(tree, list):

@@ -25,7 +25,7 @@ from ._transaction import ParamValue, Transaction
 
 
 class _Closed:
-    """Stands in for the core of a closed graph, so that calls on an open one need no check."""
+    """Replaces `Graph._core` on `close`, so that calls on an open graph need no check."""
 
     def __getattr__(self, name: str) -> NoReturn:
         raise InputError("the graph has been closed")
@@ -36,13 +36,14 @@ _Result = TypeVar("_Result")
 
 
 class Graph(CallbackOwner):
-    """An executable graph with its buffers, from `load` or `Engine.instantiate`.
+    """An instantiated CUDA graph with its buffers, from `load` or `Engine.instantiate`.
 
-    Calls are thread-safe and take effect in call order; queued launches keep the values that they were
-    launched with. An update, `write`, `bind` or `reset` that raises an `Error` has changed nothing.
+    Calls are thread-safe and take effect in call order: an update does not affect launches that are already
+    queued. An update, `write`, `bind` or `reset` that raises an `Error` has changed nothing. An update that
+    cannot be made in place raises `UpdateRefused`; with `allow_rebuild=True` it instantiates the graph again.
 
-    Once a tensor is bound or a buffer exported, launches and all that reads or writes buffers also take their
-    place on the current stream of PyTorch or CuPy.
+    Once a tensor is bound or a buffer exported, launches and the calls that read or write buffers are ordered
+    as if they ran on the current stream of PyTorch or CuPy.
     """
 
     def __init__(
@@ -74,7 +75,7 @@ class Graph(CallbackOwner):
             self._sharing().add_owner_of(tensor)
 
     def _in_stream_order(self, call: Callable[..., _Result], *args: object) -> _Result:
-        """Puts a call behind what the sharers' current streams hold, and ahead of what they get next."""
+        """Orders `call` as if it ran on the current stream of each library that shares our memory."""
         if self._sharers is None:
             return call(*args)
         with ExitStack() as scope:
@@ -91,7 +92,7 @@ class Graph(CallbackOwner):
         return self._backend
 
     def launch(self, stream: object = None) -> None:
-        """Queues one launch and returns. A stream that is given stands in for the current one."""
+        """Queues one launch without waiting for it. With `stream`, it is ordered as if it ran there."""
         if stream is not None:
             self._core.launch_on(handle_of(stream, "stream"))
         elif self._sharers is None:
@@ -100,19 +101,19 @@ class Graph(CallbackOwner):
             self._in_stream_order(self._core.launch)
 
     def step(self) -> None:
-        """One launch that waits for each node in turn, so that a GPU fault names its node."""
+        """Launches once, synchronizing after each node, so that a GPU fault's error names its node."""
         self._in_stream_order(self._core.step)
 
     def sync(self) -> None:
-        """Waits for all that is queued, then raises the first failure of a node since the last sync."""
+        """Waits for all queued work, then raises the first node failure since the last sync."""
         self._core.sync()
 
     def cancel(self) -> None:
-        """On the CPU backend, stops what is queued or running; the next sync raises `Cancelled`."""
+        """On the CPU backend, stops queued and running work; the next sync raises `Cancelled`."""
         self._core.cancel()
 
     def close(self) -> None:
-        """Syncs, and lets go of the graph's memory and callbacks. A `with` block ends with this."""
+        """Syncs, and releases the graph's memory and callbacks. Leaving a `with` block calls this."""
         core = self._core
         self._let_go()
         try:
@@ -135,7 +136,7 @@ class Graph(CallbackOwner):
         allow_rebuild: bool = False,
         **more: ParamValue,
     ) -> UpdateReport:
-        """Sets params, all or none. A `str` is a constant expression."""
+        """Sets params atomically: `set(a=3.0, n="2**20")`. A `str` is a constant expression."""
         return self._core.set(more if values is None else {**values, **more}, allow_rebuild)
 
     def get(self, name: str) -> Number:
@@ -149,7 +150,7 @@ class Graph(CallbackOwner):
         return NodeView(self._core.node(path), self)
 
     def bind(self, name: str, target: _dlpack.Tensor | Event, *, allow_rebuild: bool = False) -> UpdateReport:
-        """Makes a buffer this tensor's memory, with no copy; or one of the pipeline's `events` this event."""
+        """Makes a buffer use this tensor's memory, without a copy, or one of `events` use this event."""
         return self.apply(Transaction().bind(name, target), allow_rebuild=allow_rebuild)
 
     def apply(self, transaction: Transaction, *, allow_rebuild: bool = False) -> UpdateReport:
@@ -161,22 +162,22 @@ class Graph(CallbackOwner):
         return report
 
     def update(self, pipeline: Definition, *, allow_rebuild: bool = False) -> UpdateReport:
-        """Takes another definition. Params that were set, bindings and buffers' contents stay."""
+        """Replaces the whole pipeline. Keeps the params that were set, bindings and buffer contents."""
         definition = to_pipeline(pipeline)
         report = self._in_stream_order(self._core.update, definition._core, allow_rebuild)
         self._held.update(definition._held)
         return report
 
     def reload(self, *, allow_rebuild: bool = True) -> UpdateReport:
-        """`update` with the pipeline's file and its sources as they are now."""
+        """Reads the pipeline's file and its sources again, and calls `update` with them."""
         return self._in_stream_order(self._core.reload, allow_rebuild)
 
     def read(self, buffer: str) -> NDArray[Any]:
-        """Syncs, and gives a copy."""
+        """Syncs, and returns a copy of the buffer."""
         return from_bytes(*self._in_stream_order(self._core.read, buffer))
 
     def write(self, buffer: str, values: ArrayLike) -> None:
-        """Replaces the contents, in launch order, with values that are flat or of the buffer's shape."""
+        """Replaces the contents after the queued launches. `values` is flat or of the buffer's shape."""
         info = self._core.describe_buffer(buffer)
         self._in_stream_order(self._core.write, buffer, info.type, encode(info, values))
 
@@ -187,11 +188,11 @@ class Graph(CallbackOwner):
         self._in_stream_order(self._core.load, buffer, file)
 
     def reset(self, *buffers: str) -> None:
-        """Puts these buffers back to how they start; or with none named, the whole graph's state."""
+        """Restores these buffers' initial contents. With none: all, `__device__` variables and `launch`."""
         self._in_stream_order(self._core.reset, buffers)
 
     def buffer(self, name: str) -> Buffer:
-        """The buffer's own memory, for any library's `from_dlpack`."""
+        """Exports the buffer's memory without a copy: `torch.from_dlpack(graph.buffer("y"))`."""
         exported = Buffer(self._core.buffer(name), name, self)
         self._sharing().add_all()
         return exported
@@ -215,7 +216,7 @@ class Graph(CallbackOwner):
 
 
 class Param:
-    """A param that was looked up once. It keeps its graph alive, and finds the param again after a reload."""
+    """A handle that sets a param without a name lookup. It keeps its graph alive and survives reloads."""
 
     def __init__(self, core: _core.Param, name: str, graph: Graph) -> None:
         self._core = core
@@ -230,7 +231,7 @@ class Param:
 
 
 class Buffer:
-    """Exports DLPack. While it or a tensor made from it lives, the memory stays, and cannot be resized."""
+    """A buffer exported through DLPack. It cannot be resized while this or a tensor made from it exists."""
 
     def __init__(self, core: _core.ExportedBuffer, name: str, graph: Graph) -> None:
         self._core = core
@@ -256,7 +257,7 @@ class Buffer:
         dl_device: tuple[int, int] | None = None,
         copy: bool | None = None,
     ) -> Any:
-        """Puts the consumer's stream behind the graph's queued work. For host memory, it syncs."""
+        """Makes the consumer's stream wait for the graph's queued work. For host memory, it syncs."""
         device, graph = self.__dlpack_device__(), self._graph._core
         if graph is not _CLOSED and device[0] == _dlpack.CPU:
             graph.sync()

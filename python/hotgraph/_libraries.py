@@ -42,7 +42,7 @@ _KNOWN = (
 
 
 class Sharers:
-    """Who may use a graph's memory. None is ever removed, since its work may outlast its tensor."""
+    """The libraries that may use a graph's memory. None is removed, since work can outlast its tensor."""
 
     def __init__(self, device: int) -> None:
         self._device = device
@@ -57,7 +57,7 @@ class Sharers:
         self._has_others = True
 
     def add_all(self) -> None:
-        """For an export: DLPack does not tell who takes it."""
+        """For an exported buffer, since DLPack does not say which library imports it."""
         self._libraries = frozenset(_KNOWN)
 
     def current_streams(self, scope: ExitStack) -> list[int]:

@@ -1,4 +1,4 @@
-"""Definitions, and views of their nodes."""
+"""Pipelines, and views of their nodes."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ File = str | os.PathLike[str]
 
 
 class NodeView:
-    """One node of a `Graph` or a `Pipeline`, which it keeps alive. It finds the node again after a reload."""
+    """A handle to one node of a `Graph` or a `Pipeline`. It keeps its owner alive and survives reloads."""
 
     def __init__(self, core: _core.NodeView, owner: CallbackOwner) -> None:
         self._core = core
@@ -35,37 +35,37 @@ class NodeView:
 
     @property
     def kind(self) -> str:
-        """Its kind key: `kernel`, `memcpy`, `graph`, `while`, ..."""
+        """The YAML key that gives the node its kind: `kernel`, `memcpy`, `graph`, `while`, ..."""
         return self._core.kind()
 
     @property
     def enabled(self) -> bool:
-        """Whether it and all that hold it are enabled."""
+        """Whether this node and every node that contains it are enabled."""
         return self._core.enabled()
 
     def fields(self) -> dict[str, Any]:
-        """Its keys as they were written or last updated."""
+        """The node's keys as written or last updated, with expressions unevaluated."""
         return dict(from_tree(self._core.fields()))
 
     def current(self) -> dict[str, Any]:
-        """The same with each expression's present value, and a kernel's `grid` and `block` worked out."""
+        """Like `fields`, with each expression evaluated, and a kernel's `grid` and `block` filled in."""
         return dict(from_tree(self._core.current()))
 
     def update(
         self, fields: Mapping[str, Any] | None = None, /, *, allow_rebuild: bool = False, **more: Any
     ) -> UpdateReport:
-        """Lays keys, spelled as in YAML, over the node. Those left out stay, and `None` removes one."""
+        """Changes the given YAML keys: `update(block=128)`. Other keys stay, and `None` removes one."""
         return self._core.update(to_tree({**(fields or {}), **more}), allow_rebuild)
 
     def disable(self, *, allow_rebuild: bool = False) -> UpdateReport:
         return self._core.enable(False, allow_rebuild)
 
     def enable(self, *, allow_rebuild: bool = False) -> UpdateReport:
-        """Undoes `disable`, bringing back the node's own `enabled` expression if it had one."""
+        """Undoes `disable`, restoring the node's `enabled` expression if it had one."""
         return self._core.enable(True, allow_rebuild)
 
     def set_callback(self, function: Function, *, allow_rebuild: bool = False) -> UpdateReport:
-        """Gives this one `host` node a callback of its own."""
+        """Sets the callback of this `host` node only, without registering a name."""
         callback, held = to_callback(self.path, function)
         report = self._core.set_callback(callback, allow_rebuild)
         self._owner._held[f"node {self.path}"] = held
@@ -73,7 +73,7 @@ class NodeView:
 
 
 class Pipeline(CallbackOwner):
-    """The definition of a graph. Copies share no edits, and graphs made earlier do not see later ones."""
+    """The contents of a pipeline file. An edit affects neither copies nor graphs already made from it."""
 
     def __init__(self, core: _core.Pipeline) -> None:
         if not isinstance(core, _core.Pipeline):
@@ -87,7 +87,7 @@ class Pipeline(CallbackOwner):
 
     @classmethod
     def parse(cls, text: str, *, name: str = "<pipeline>", directory: File = "") -> Pipeline:
-        """`name` stands for the file in diagnostics. Paths start at `directory`, or the working folder."""
+        """From YAML text. Errors call it `name`; its paths start at `directory`, or the working folder."""
         return cls(_core.Pipeline.parse(text, name, directory))
 
     @classmethod
@@ -109,7 +109,7 @@ class Pipeline(CallbackOwner):
         return NodeView(self._core.node(path), self)
 
     def register_callback(self, name: str, function: Function) -> None:
-        """For graphs of this pipeline alone. It hides the engine's callback of that name."""
+        """Registers a callback for graphs of this pipeline only, overriding the engine's of that name."""
         callback, self._held[name] = to_callback(name, function)
         self._core.register_callback(name, callback)
 

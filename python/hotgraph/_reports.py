@@ -8,7 +8,7 @@ Number = bool | int | float
 
 @dataclass(frozen=True)
 class Diagnostic:
-    """One mistake. `line` and `column` count from 1, and are 0 when unknown."""
+    """One error in a pipeline or a kernel. `line` and `column` count from 1, and are 0 when unknown."""
 
     file: str
     line: int
@@ -67,7 +67,7 @@ class EdgeInfo:
 
 @dataclass(frozen=True)
 class Description:
-    """A graph's params, buffers and plan, without redundant edges."""
+    """A graph's params, buffers, nodes and edges. Edges that other edges imply are left out."""
 
     name: str
     params: dict[str, ParamInfo]

@@ -23,17 +23,17 @@ def handle_of(thing: Any, kind: str) -> int:
 
 
 class Event:
-    """From `Graph.event`, `Engine.create_event` or `Engine.adopt_event`. Until it is recorded, it is done."""
+    """From `Graph.event`, `Engine.create_event` or `Engine.adopt_event`. Never recorded counts as done."""
 
     def __init__(self, core: _core.Event) -> None:
         self._core = core
 
     def record(self, stream: object = None) -> None:
-        """Records it outside any graph, by default on the legacy default stream."""
+        """Like `cuEventRecord`, by default on the legacy default stream."""
         self._core.record(LEGACY_STREAM if stream is None else handle_of(stream, "stream"))
 
     def sync(self) -> None:
-        """Waits for its latest record, which may be a node of a queued launch."""
+        """Like `cuEventSynchronize`. The latest record may be a `record` node of a queued launch."""
         self._core.sync()
 
     def done(self) -> bool:

@@ -18,9 +18,9 @@ ParamValue = bool | int | float | str | np.generic
 
 
 class Transaction(CallbackOwner):
-    """Changes for `Graph.apply`, which makes all of them or none. Only the end state has to be valid.
+    """A batch of changes, which `Graph.apply` makes atomically. Only the final state has to be valid.
 
-    It belongs to no graph, and can be applied any number of times. Each method returns the transaction.
+    It is not tied to a graph, and can be applied any number of times. Each method returns the transaction.
     """
 
     def __init__(self) -> None:
@@ -50,7 +50,7 @@ class Transaction(CallbackOwner):
         return self
 
     def register_callback(self, name: str, function: Function) -> Transaction:
-        """Adds a callback, or replaces it in every node that names it."""
+        """Registers a callback, or replaces it in every node that uses this name."""
         callback, self._held[name] = to_callback(name, function)
         return self._add(lambda core: core.register_callback(name, callback))
 
@@ -59,7 +59,7 @@ class Transaction(CallbackOwner):
         return self
 
     def _to_core(self, backend: str) -> _core.Transaction:
-        """Borrows the tensors anew each time, since that is what orders their producers' work."""
+        """Imports the tensors again each time, since `__dlpack__` is what orders their producers' work."""
         core = _core.Transaction()
         core.set(self._params)
         for step in self._steps:
