@@ -73,7 +73,7 @@ class CommandLine {
     add_graph();
     add_profile();
     add_engine_flags(add_command("doctor", doctor_command,
-                                 "Show what was found of CUDA, and how to get what is missing",
+                                 "List the CUDA components found, and how to get missing ones",
                                  help::doctor));
   }
 
@@ -135,7 +135,7 @@ class CommandLine {
             "FILE", [this](const std::string& file) { options_.file = file; }, "The pipeline")
         ->type_name("")
         ->required();
-    add_assignment(added, "--set", "NAME=VALUE", "Give a param a constant expression; repeatable",
+    add_assignment(added, "--set", "NAME=VALUE", "Set a param to a constant expression; repeatable",
                    [this](const Assignment& param) {
                      assign(options_.instantiate.params, param.name, parse_value(param.name, param.text));
                    });
@@ -144,9 +144,10 @@ class CommandLine {
         [this](const Assignment& input) { assign(options_.instantiate.inputs, input.name, input.text); });
     add_engine_flags(added);
     add_value(added, "--transport", "auto|mpi|nccl",
-              "What carries messages between ranks (default: HOTGRAPH_TRANSPORT, or auto)",
+              "How data moves between ranks (default: HOTGRAPH_TRANSPORT, or auto)",
               [this](const std::string& text) { options_.engine.transport = parse_transport(text); });
-    added.add_flag("--no-optimize", options_.instantiate.no_optimize, "Build the graph as it is written");
+    added.add_flag("--no-optimize", options_.instantiate.no_optimize,
+                   "Turn off fusion and other optimizations");
     return added;
   }
 
@@ -156,16 +157,16 @@ class CommandLine {
     add_assignment(run, "--out", "BUFFER=PATH",
                    "Save a buffer; {NAME} stands for a param's value; repeatable",
                    [this](const Assignment& output) { options_.run.outputs.push_back(output); });
-    add_value(run, "--launches", "N|forever", "How often to launch; contents carry over (default: 1)",
+    add_value(run, "--launches", "N|forever", "How many launches; buffers carry over (default: 1)",
               [this](const std::string& text) { options_.run.launches = parse_launches(text); });
     CLI::Option* const sweep = add_assignment(
         run, "--sweep", "NAME=V1,V2,...", "Run for each value; repeatable, the last varies fastest",
         [this](const Assignment& axis) { options_.run.sweeps.push_back(axis); });
     run.add_flag("--split-sweep", options_.run.split_sweep,
-                 "Under mpirun or srun, share out the sweep's points among the ranks")
+                 "Under mpirun or srun, divide the sweep's points among the ranks")
         ->needs(sweep);
     run.add_flag("--watch", options_.run.watch,
-                 "Stay live, and take in each save of the pipeline or a source")
+                 "Keep running, and reload whenever the pipeline or a source is saved")
         ->excludes(sweep);
     run.add_flag("--step", options_.run.step, "Run one node at a time, to find the node of a GPU fault");
   }
@@ -176,7 +177,7 @@ class CommandLine {
     add_value(serve, "--socket", "PATH", "Listen on a Unix socket instead of stdin and stdout",
               [this](const std::string& path) { options_.socket = path; });
     serve.add_flag("--allow-rebuild", options_.allow_rebuild,
-                   "Rebuild for a change of structure instead of refusing it");
+                   "Instantiate again if an update cannot be made in place");
   }
 
   void add_ctl() {
@@ -191,7 +192,7 @@ class CommandLine {
         ->type_name("")
         ->required();
     ctl.add_option("PARAMS", options_.control.words, "The method's params")->type_name("KEY=VALUE");
-    add_value(ctl, "--wait", "SECONDS", "Give the server this long to start",
+    add_value(ctl, "--wait", "SECONDS", "Wait this long for the server to start",
               [this](const std::string& text) {
                 options_.control.wait_seconds = parse_number<double>(text, "--wait", "a number of seconds");
               });
@@ -199,7 +200,7 @@ class CommandLine {
 
   void add_graph() {
     CLI::App& graph = add_pipeline_command("graph", graph_command,
-                                           "Print the plan, with the reason for each edge", help::graph);
+                                           "Print the graph, with the reason for each edge", help::graph);
     add_value(graph, "--format", "dot|json|svg", "svg needs Graphviz (default: dot)",
               [this](const std::string& format) {
                 if (format != "dot" && format != "json" && format != "svg") {
@@ -218,8 +219,8 @@ class CommandLine {
                 options_.profile.launches =
                     parse_number<std::uint64_t>(text, "--launches", "a whole number from 1");
               });
-    profile.add_flag("--reset", options_.profile.reset, "Start each launch from the buffers' first contents");
-    profile.add_flag("--serial", options_.profile.serial, "Time the nodes one at a time, not side by side");
+    profile.add_flag("--reset", options_.profile.reset, "Reset the buffers before each launch");
+    profile.add_flag("--serial", options_.profile.serial, "Time the nodes one at a time, not concurrently");
     add_value(profile, "--top", "N", "Print only the slowest nodes (default: 40)",
               [this](const std::string& text) {
                 options_.profile.top = parse_number<std::size_t>(text, "--top", "a number of nodes");
