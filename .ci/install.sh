@@ -3,10 +3,9 @@
 # and never asks a package manager, so it does not matter how they were installed.
 
 : "${root:?}"
-ruff_version=0.14.0
+linters=(ruff==0.14.0 deno==2.9.8)
 python_tools=(nanobind==3.1.0 mypy==2.5.0 pytest==9.2.0 'numpy>=2.1,<3')
 cache=${XDG_CACHE_HOME:-${HOME:-/tmp}/.cache}/hotgraph
-tools=$cache/ruff-$ruff_version
 
 # PURPOSE  KIND  WHAT SHOWS THAT IT IS THERE  APT PACKAGE
 # An "extra" only saves time, so it is installed when apt has to run anyway.
@@ -182,9 +181,13 @@ install_toolkit() {
   export CUDA_HOME=$cuda_root
 }
 
-install_ruff() {
-  PATH=$tools/bin:$PATH
-  has_command ruff || pip_install "$tools" "ruff==$ruff_version"
+install_linters() {
+  local linter folder
+  for linter in "${linters[@]}"; do
+    folder=$cache/${linter/==/-}
+    PATH=$folder/bin:$PATH
+    has_command "${linter%==*}" || pip_install "$folder" "$linter"
+  done
 }
 
 has_python_tools() { "$1" -c 'import mypy, nanobind, numpy, pytest' &>/dev/null; }
@@ -227,6 +230,6 @@ install_for() {
   if [[ " $* " == *" module "* ]]; then install_python; fi
   if [[ " $* " == *" lint "* ]]; then
     install_faster_tidy
-    install_ruff
+    install_linters
   fi
 }

@@ -220,8 +220,8 @@ TEST_P(InFlightTest, ACallbacksExceptionComesOnceAndOnlyKernelsGoOn) {
 }
 
 TEST_P(InFlightTest, HostOpsResumeOnlyWithWorkThatIsQueuedAfterTheReport) {
-  const Span record = rig->words(Words(sizeof(FaultRecord) / 4), MemoryKind::pinned);
-  auto& [code, details, halted] = *reinterpret_cast<FaultRecord*>(record.address());
+  const Span record = rig->words(Words(sizeof(runtime::FaultRecord) / 4), MemoryKind::pinned);
+  auto& [code, details, halted] = *reinterpret_cast<runtime::FaultRecord*>(record.address());
   int calls = 0;
   const auto graph = rig->instantiate({host([&] { ++calls; })});
   rig->queue->watch_faults(record.memory);
