@@ -21,6 +21,9 @@ build  header   CLI/CLI.hpp                     libcli11-dev
 build  header   nlohmann/json.hpp               nlohmann-json3-dev
 build  header   png.h                           libpng-dev
 build  header   openssl/evp.h                   libssl-dev
+build  header   zstd.h                          libzstd-dev
+build  header   lz4.h                           liblz4-dev
+build  header   rapidjson/encodedstream.h       rapidjson-dev
 build  header   eigen3/Eigen/Core               libeigen3-dev
 test   header   gtest/gtest.h                   libgtest-dev
 test   header   gmock/gmock.h                   libgmock-dev

@@ -141,12 +141,12 @@ void bind_captured(const Binding& binding, const Delivery& delivery, runtime::Op
 void bind_communication(const Binding& binding, const plan::CommunicationWork& work,
                         std::span<runtime::Op> ops, const runtime::OpNode* live) {
   const Delivery delivery = evaluate_delivery(binding, work);
-  switch (work.channel->route()) {
-    case runtime::Channel::Route::local:
+  switch (work.channel->kind()) {
+    case runtime::ChannelKind::local:
       return bind_local(binding, work, delivery, ops[0]);
-    case runtime::Channel::Route::host:
+    case runtime::ChannelKind::host:
       return bind_staged(binding, work, delivery, ops, live);
-    case runtime::Channel::Route::stream:
+    case runtime::ChannelKind::stream:
       return bind_captured(binding, delivery, ops[0], live);
   }
 }

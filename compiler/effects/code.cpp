@@ -1,6 +1,7 @@
 #include "compiler/effects/code.hpp"
 
 #include <algorithm>
+#include <initializer_list>
 #include <string>
 
 #include "hotgraph/error.hpp"
@@ -12,7 +13,7 @@ namespace {
 
 constexpr std::uint64_t largest_parameters = 1U << 16;
 
-using Variables = std::map<std::pair<const ptx::Unit*, std::string_view>, ptx::Space>;
+using Variables = std::map<std::pair<const ptx::TranslationUnit*, std::string_view>, ptx::Space>;
 
 bool has_string_conversion(const ptx::Declaration& variable) {
   const std::string_view text{reinterpret_cast<const char*>(variable.initial.data()),
@@ -51,18 +52,15 @@ void name_parameters(Function& function) {
 
 class Decoder {
  public:
-  Decoder(const ptx::Unit& unit, const ptx::Routine& routine, const Variables& variables)
+  Decoder(const ptx::TranslationUnit& unit, const ptx::Routine& routine, const Variables& variables)
       : routine_(routine), variables_(variables), function_{&unit} {}
 
   Function decode() {
-    std::uint64_t end = 0;
     for (const ptx::Declaration& parameter : routine_.parameters) {
       function_.parameters.push_back(storage(outermost, parameter.name, parameter.bytes));
       if (!routine_.is_kernel) continue;
-      const std::uint64_t offset = ptx::align_up(end, parameter.alignment);
-      end = offset + parameter.bytes;
-      if (end > largest_parameters) throw Unreadable{};
-      function_.storage.back().argument = offset;
+      if (parameter.offset + parameter.bytes > largest_parameters) throw Unreadable{};
+      function_.storage.back().argument = parameter.offset;
     }
     for (const ptx::Declaration& result : routine_.results)
       function_.results.push_back(storage(outermost, result.name, result.bytes));
@@ -147,6 +145,33 @@ class Decoder {
   std::map<std::pair<std::size_t, std::string_view>, std::uint32_t> ids_;
 };
 
+bool has_opcode(const Instruction& instruction, std::initializer_list<std::string_view> opcodes) {
+  return std::ranges::count(opcodes, instruction.opcode) > 0;
+}
+
+/// Hints to the caches, queries, and instructions whose addresses can only be on the chip.
+bool leaves_global_memory_alone(const Instruction& instruction) {
+  return has_opcode(instruction,
+                    {"prefetch", "prefetchu", "applypriority", "createpolicy", "fence", "txq", "suq",
+                     "mbarrier", "ldmatrix", "stmatrix", "tcgen05", "clusterlaunchcontrol"}) ||
+         (instruction.opcode == "cp" && (instruction.has("prefetch") || instruction.has("mbarrier")));
+}
+
+bool only_reads(const Instruction& instruction) {
+  return has_opcode(instruction, {"ld", "ldu", "tex", "tld4", "suld"}) ||
+         (instruction.opcode == "wmma" && instruction.has("load")) ||
+         (instruction.opcode == "multimem" && instruction.has("ld_reduce"));
+}
+
+std::uint32_t access_bytes(const Instruction& instruction) {
+  if (!has_opcode(instruction, {"ld", "ldu", "st", "atom", "red"}) || instruction.has("bulk")) return 0;
+  const std::uint32_t lanes = instruction.has("v2")   ? 2
+                              : instruction.has("v4") ? 4
+                              : instruction.has("v8") ? 8
+                                                      : 1;
+  return lanes * ptx::bytes_of(instruction.type());
+}
+
 }  // namespace
 
 bool Instruction::has(std::string_view modifier) const { return std::ranges::count(modifiers, modifier) > 0; }
@@ -192,7 +217,7 @@ Code::Code(std::span<const std::string_view> units) {
     } catch (const InputError&) {
       throw Unreadable{};
     }
-    const ptx::Unit* unit = units_.back().get();
+    const ptx::TranslationUnit* unit = units_.back().get();
     for (const ptx::Declaration& variable : unit->variables)
       variables_[{unit, variable.name}] = variable.space;
     may_print_strings_ |= std::ranges::any_of(unit->variables, has_string_conversion);
@@ -202,7 +227,7 @@ Code::Code(std::span<const std::string_view> units) {
   }
 }
 
-const Function* Code::find(std::string_view name, const ptx::Unit* from) {
+const Function* Code::find(std::string_view name, const ptx::TranslationUnit* from) {
   const auto precedence = [&](const Definition& definition) {
     if (definition.routine->linkage != ptx::Linkage::internal)
       return definition.routine->linkage == ptx::Linkage::weak ? 1 : 2;
@@ -215,10 +240,30 @@ const Function* Code::find(std::string_view name, const ptx::Unit* from) {
   if (best == nullptr) return nullptr;
   try {
     if (!best->decoded) best->decoded = Decoder{*best->unit, *best->routine, variables_}.decode();
-  } catch (const ptx::Refusal&) {
+  } catch (const ptx::PtxError&) {
     throw Unreadable{};
   }
   return &*best->decoded;
+}
+
+std::vector<MemoryOperand> memory_operands(const Instruction& instruction) {
+  std::vector<MemoryOperand> found;
+  for (const Operand& operand : instruction.operands) {
+    if (operand.kind == Operand::Kind::address || operand.kind == Operand::Kind::handle)
+      found.push_back({&operand});
+  }
+  if (found.empty() || leaves_global_memory_alone(instruction)) return {};
+
+  // A copy names the space of its destination and then that of its source; a third address is a barrier's.
+  const bool is_copy = instruction.opcode == "cp";
+  if (is_copy && found.size() > 2) found.resize(2);
+  const std::vector<ptx::Space> spaces = instruction.spaces();
+  for (std::size_t at = 0; at < found.size(); ++at) {
+    if (!spaces.empty()) found[at].space = spaces[std::min(at, spaces.size() - 1)];
+    found[at].writes = is_copy ? at == 0 : !only_reads(instruction);
+    found[at].bytes = access_bytes(instruction);
+  }
+  return found;
 }
 
 }  // namespace hotgraph::effects

@@ -11,7 +11,7 @@
 #include "compiler/effects/effects.hpp"
 #include "runtime/ptx/unit.hpp"
 
-// PTX with its names resolved, which is what the analyses walk.
+// PTX with its register, variable and label names resolved: the input of the analyses.
 
 namespace hotgraph::effects {
 
@@ -61,17 +61,17 @@ struct Storage {
 };
 
 struct Function {
-  const ptx::Unit* unit{};
+  const ptx::TranslationUnit* unit{};
   std::vector<Instruction> instructions{};
   std::vector<Storage> storage{};
   std::vector<std::uint32_t> parameters{};
   std::vector<std::uint32_t> results{};
 
-  /// By `storage`, whether one instruction sets it, and always does.
+  /// For each entry of `storage`, whether exactly one instruction writes it, without a predicate.
   [[nodiscard]] std::vector<bool> set_once() const;
 };
 
-/// Thrown for code whose effects cannot be told.
+/// Thrown for PTX that the analysis cannot follow.
 struct Unreadable {};
 
 /// The functions of a module, each decoded when it is first asked for. Throws `Unreadable`.
@@ -80,21 +80,32 @@ class Code {
   explicit Code(std::span<const std::string_view> units);
 
   /// What `name` means in `from`, which may be null. Null when no unit defines it.
-  [[nodiscard]] const Function* find(std::string_view name, const ptx::Unit* from);
+  [[nodiscard]] const Function* find(std::string_view name, const ptx::TranslationUnit* from);
   /// Whether any string in the module has a `%s`.
   [[nodiscard]] bool may_print_strings() const { return may_print_strings_; }
 
  private:
   struct Definition {
-    const ptx::Unit* unit;
+    const ptx::TranslationUnit* unit;
     const ptx::Routine* routine;
     std::optional<Function> decoded{};
   };
 
-  std::vector<std::unique_ptr<const ptx::Unit>> units_;
+  std::vector<std::unique_ptr<const ptx::TranslationUnit>> units_;
   std::multimap<std::string_view, Definition> definitions_;
-  std::map<std::pair<const ptx::Unit*, std::string_view>, ptx::Space> variables_;
+  std::map<std::pair<const ptx::TranslationUnit*, std::string_view>, ptx::Space> variables_;
   bool may_print_strings_{};
 };
+
+/// An operand through which an instruction reaches memory.
+struct MemoryOperand {
+  const Operand* operand{};  ///< An address, or the handle of a texture, a surface or a tensor map.
+  ptx::Space space{};
+  bool writes{};
+  std::uint32_t bytes{};  ///< 0 when the instruction alone does not tell.
+};
+
+/// An instruction that is not known counts as writing through each of its addresses.
+[[nodiscard]] std::vector<MemoryOperand> memory_operands(const Instruction& instruction);
 
 }  // namespace hotgraph::effects

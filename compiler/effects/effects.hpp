@@ -10,8 +10,9 @@
 
 #include "compiler/effects/polynomial.hpp"
 
-// What a kernel does to global memory, as read from its PTX. PTX does not say which parameters are pointers,
-// so everything here is about bytes of the parameters, and whoever has the arguments decides.
+// Which global memory a kernel reads and writes, found by analysing its PTX. PTX does not say which
+// parameters are pointers, so results refer to byte ranges of the parameters. The caller, which has the
+// arguments, maps those to buffers.
 
 namespace hotgraph::effects {
 
@@ -63,19 +64,19 @@ struct IndexedAccess {
 struct PointerUse {
   ParameterRange where{};
   bool is_written{};       ///< Stored through, or the target of an atomic.
-  bool escapes{};          ///< Itself stored in global memory, where other kernels can find it.
-  bool is_indexed = true;  ///< Whether `accesses` are all that go through it.
+  bool escapes{};          ///< The pointer is stored in global memory, for other kernels to use.
+  bool is_indexed = true;  ///< Whether `accesses` lists every access through it.
   std::vector<IndexedAccess> accesses{};
 
   friend bool operator==(const PointerUse&, const PointerUse&) = default;
 };
 
-/// An access whose address is the sum of these parameters and of something else. Unless one of them is a
-/// pointer, it goes through a pointer or a handle that came from elsewhere.
+/// An access whose address is the sum of these parameters and of other terms. If none of the parameters is a
+/// pointer, the access uses a pointer or a handle from elsewhere, such as one loaded from memory.
 struct Dereference {
   std::vector<ParameterRange> summands{};
   bool writes{};
-  bool adds_loaded_word{};  ///< That something may be an address itself, if the pointer is null.
+  bool adds_loaded_word{};  ///< One of the other terms was loaded, and may be the real address.
 
   friend auto operator<=>(const Dereference&, const Dereference&) = default;
 };
@@ -92,5 +93,14 @@ struct Effects {
 /// Nothing for a kernel that is not there, or that can reach code which is missing or cannot be read.
 [[nodiscard]] std::vector<std::optional<Effects>> analyse(std::span<const std::string_view> units,
                                                           std::span<const std::string> kernels);
+
+// Effects as the kernel cache keeps them.
+
+/// Part of the cache's key. Raise it with any change to what the analysis finds, or to how that is stored.
+inline constexpr std::string_view version = "2";
+
+[[nodiscard]] std::string to_text(const std::optional<Effects>& effects);
+/// Text that `to_text` did not write gives nothing.
+[[nodiscard]] std::optional<Effects> from_text(const std::string& text);
 
 }  // namespace hotgraph::effects

@@ -8,9 +8,9 @@
 
 namespace hotgraph::effects {
 
-/// The integers of a kernel that follow from its parameters and the thread's place in the grid, and the
-/// comparisons of them that guard each instruction. A register that is set in two places, as a loop's counter
-/// is, and one that is loaded from memory, are unknown.
+/// Expresses a kernel's integer registers as polynomials of its parameters, `threadIdx`, `blockIdx` and the
+/// launch size, and collects the comparisons that guard each instruction. A register that is loaded from
+/// memory or written in two places, such as a loop counter, is unknown.
 class Indices {
  public:
   explicit Indices(const Function& kernel);

@@ -13,12 +13,12 @@ using Sources = std::bitset<most_sources>;
 /// Where a value may have come from, over all paths through a kernel. Pointer arithmetic stays inside an
 /// object, so a sum with a pointer among its summands leads to that pointer's buffer, whatever else is added.
 struct Origin {
-  /// For each way that it can come about, the sources that are summands. An empty set is a value from
-  /// anywhere, and no set at all is one that has not been reached yet.
+  /// For each path that computes it, the sources that are added into it. An empty set is a value of unknown
+  /// origin; no sets at all means that the analysis has not reached it yet.
   std::vector<Sources> sums{};
   Sources inputs{};       ///< All that it was computed from.
-  Sources scrambled{};    ///< The summands that something else in it may cancel.
-  bool may_be_null{};     ///< One more way: 0, or 0 plus an offset, through which nothing can be reached.
+  Sources scrambled{};    ///< Summands that another term may cancel.
+  bool may_be_null{};     ///< On some path it is 0 plus an offset, which addresses nothing.
   bool may_be_address{};  ///< 64 bits from a parameter or from memory, not scaled since.
   bool may_be_loaded{};   ///< The same, from global memory.
 
@@ -28,9 +28,9 @@ struct Origin {
   /// 64 bits from memory whose contents are not followed.
   [[nodiscard]] static Origin loaded();
 
-  /// Adds the ways of `other`, and returns whether any was new.
+  /// Adds the paths of `other`, and returns whether any was new.
   bool join(const Origin& other);
-  /// Whether one of `sources` is a summand in every way.
+  /// Whether one of `sources` is a summand on every path.
   [[nodiscard]] bool always_has(Sources sources) const;
 
   friend Origin operator+(const Origin& left, const Origin& right);

@@ -3,7 +3,6 @@
 #include <vector>
 
 #include "compiler/effects/code.hpp"
-#include "compiler/effects/memory_operands.hpp"
 
 namespace hotgraph::effects {
 

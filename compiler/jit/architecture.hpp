@@ -7,13 +7,13 @@
 
 namespace hotgraph::jit {
 
-/// What code was built for: `sm_90`, `sm_100f` or `sm_90a`.
+/// A compilation target: `sm_90`, `sm_100f` or `sm_90a`.
 struct Architecture {
   /// From the fewest features to the most.
   enum class Scope : std::uint8_t {
     general,
     family,    ///< `f`: the features that the GPUs of one family share.
-    specific,  ///< `a`: those of that very GPU.
+    specific,  ///< `a`: the features of that one GPU.
   };
 
   int number{};
@@ -23,7 +23,7 @@ struct Architecture {
   /// `90a`.
   [[nodiscard]] std::string text() const;
 
-  /// Whether the driver compiles such PTX for the GPU.
+  /// Whether the driver can JIT-compile PTX of this target for a GPU of architecture `device`.
   [[nodiscard]] bool ptx_runs_on(int device) const;
   [[nodiscard]] bool cubin_runs_on(int device) const;
 };

@@ -9,7 +9,6 @@
 #include <vector>
 
 #include "compiler/jit/reflect/globals.hpp"
-#include "compiler/jit/reflect/required_shape.hpp"
 #include "compiler/jit/reflect/type_layout.hpp"
 #include "runtime/api/device.hpp"
 
@@ -23,7 +22,7 @@ struct Parameter {
   enum class Kind : std::uint8_t {
     value,
     pointer,
-    raw,  ///< From PTX or a binary, and not a type that its mangled name tells: only `size` is known.
+    raw,  ///< From PTX or a cubin, with no type in the mangled name: only `size` is known.
   };
 
   Kind kind{};
@@ -34,8 +33,15 @@ struct Parameter {
   std::string spelling{};  ///< `const float*`, for messages.
 };
 
+/// The block and cluster sizes that a kernel was compiled to require.
+struct RequiredShape {
+  std::optional<Dim3> block{};  ///< `.reqntid`, from `__block_size__`.
+  Dim3 cluster{};               ///< `.reqnctapercluster`, from that or from `__cluster_dims__`.
+  bool grid_counts_clusters{};  ///< `.blocksareclusters`: the driver takes the grid in clusters.
+};
+
 struct KernelSignature {
-  std::string symbol{};  ///< The linker's name for it.
+  std::string symbol{};  ///< The mangled name.
   std::vector<Parameter> parameters{};
   std::shared_ptr<const effects::Effects>
       effects{};  ///< Null for machine code, and PTX that cannot be followed.
@@ -53,8 +59,8 @@ struct CompiledModule {
   std::vector<runtime::Image> images;  ///< Ready for `Backend::load`.
   /// The requested kernels that the module defines, by the name they were asked for.
   std::map<std::string, KernelSignature> kernels;
-  /// For a requested name that the module knows but cannot launch, why: a `__device__` function, an
-  /// overload that needs a cast, a template with wrong or missing arguments.
+  /// Why a requested name cannot be launched, though the module has it: it is a `__device__` function, an
+  /// overload that needs a cast, or a template with wrong or missing arguments.
   std::map<std::string, std::string> unusable;
   /// The readable names of all its kernels, for suggestions.
   std::vector<std::string> kernel_names;
@@ -65,8 +71,8 @@ struct CompiledModule {
   Globals globals;  ///< Empty without state.
   /// The files that it was made from, the user's included headers too, but not the toolkit's.
   std::vector<std::filesystem::path> sources;
-  /// Equal for two results when their code, headers, defines and options are, wherever inline source
-  /// stood in its file and whichever kernels and variables were asked for.
+  /// A hash of the code, headers, defines and options. It does not change when inline source moves within its
+  /// YAML file, or when other kernels and variables are requested.
   std::string fingerprint;
 };
 

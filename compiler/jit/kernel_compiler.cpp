@@ -3,21 +3,15 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <atomic>
 #include <exception>
-#include <system_error>
-#include <thread>
 #include <utility>
 
-#include "compiler/jit/binary/cubin_reader.hpp"
-#include "compiler/jit/binary/module_summary.hpp"
-#include "compiler/jit/binary/precompiled_unit.hpp"
+#include "compiler/jit/binary/readers.hpp"
+#include "compiler/jit/dependent_launch.hpp"
 #include "compiler/jit/link/link.hpp"
-#include "compiler/jit/link/machine_code.hpp"
-#include "compiler/jit/link/symbol_check.hpp"
 #include "compiler/jit/nvrtc/source_unit.hpp"
-#include "compiler/jit/reflect/kernel_effects.hpp"
-#include "compiler/jit/toolchains.hpp"
+#include "compiler/jit/toolchain.hpp"
+#include "runtime/support/thread_pool.hpp"
 
 namespace hotgraph::jit {
 namespace {
@@ -26,31 +20,15 @@ namespace {
 struct Job {
   std::size_t module;
   const UnitRequest* request;
-  Unit unit{};
+  CompiledUnit unit{};
   CompileCounts counts{};
   std::exception_ptr failure{};
 };
 
-/// Runs `work`, which must not throw, on every job. The calling thread takes part.
-void run_in_parallel(std::vector<Job>& jobs, const std::function<void(Job&)>& work) {
-  std::atomic<std::size_t> next = 0;
-  const auto drain = [&] {
-    for (std::size_t at = next++; at < jobs.size(); at = next++) work(jobs[at]);
-  };
-  std::vector<std::jthread> helpers;
-  try {
-    const std::size_t threads = std::min<std::size_t>(jobs.size(), std::thread::hardware_concurrency());
-    while (helpers.size() + 1 < threads) helpers.emplace_back(drain);
-  } catch (const std::system_error&) {
-    // The threads that did start do all the work.
-  }
-  drain();
-}
-
-void list_waiting_kernels(runtime::Image& image) {
+void list_programmatic_kernels(runtime::Image& image) {
   if (image.format != runtime::Image::Format::cubin) return;
   for (Symbol& symbol : read_cubin(image.bytes).symbols) {
-    if (symbol.waits) image.waiting_kernels.push_back(std::move(symbol.name));
+    if (symbol.allows_programmatic_launch) image.programmatic_kernels.push_back(std::move(symbol.name));
   }
 }
 
@@ -69,7 +47,7 @@ class Batch {
   std::vector<std::shared_ptr<const CompiledModule>> run(CompileCounts& counts) {
     for (std::size_t module = 0; module < requests_.size(); ++module)
       diagnostics_.attempt([&] { plan(module); });
-    run_in_parallel(jobs_, [this](Job& job) { build(job); });
+    parallel_for(jobs_.size(), [this](std::size_t at) { build(jobs_[at]); });
     for (Job& job : jobs_) {
       counts.compilations += job.counts.compilations;
       counts.cache_hits += job.counts.cache_hits;
@@ -114,12 +92,11 @@ class Batch {
 
   std::shared_ptr<const CompiledModule> finish(std::size_t module) {
     check_symbols(units_[module]);
-    auto compiled = std::make_shared<CompiledModule>(summarize(units_[module]));
-    add_effects(*compiled, units_[module], toolchain_.cache());
+    auto compiled = std::make_shared<CompiledModule>(combine_units(units_[module], toolchain_.cache()));
     compiled->images =
         make_images(requests_[module], std::move(units_[module]), settings_[module], target_, toolchain_);
-    if (target_.inserts_waits && knows_machine_code(target_.architecture))
-      std::ranges::for_each(compiled->images, list_waiting_kernels);
+    if (target_.programmatic_launch && supports_programmatic_launch(target_.architecture))
+      std::ranges::for_each(compiled->images, list_programmatic_kernels);
     return compiled;
   }
 
@@ -129,7 +106,7 @@ class Batch {
   Diagnostics& diagnostics_;
   std::vector<Settings> settings_;
   std::vector<Job> jobs_;
-  std::vector<std::vector<Unit>> units_;  ///< Of each module, those without mistakes.
+  std::vector<std::vector<CompiledUnit>> units_;  ///< Of each module, those without mistakes.
 };
 
 }  // namespace

@@ -20,10 +20,11 @@ struct Target {
   /// For the CPU backend: PTX with line information, one image a unit, checked for undefined and
   /// duplicate symbols but not linked.
   bool interpreted = false;
-  /// cuLink. Without it (there is no GPU) a module that needs cuLink is checked, and gets no image.
+  /// Links with the driver's cuLink. It is empty with no GPU; a module that needs it is then checked, but
+  /// gets no image.
   std::function<runtime::Image(const std::vector<runtime::Image>&)> driver_link{};
-  /// Makes kernels start with `griddepcontrol.wait` where it can, and fills `Image::waiting_kernels`.
-  bool inserts_waits = false;
+  /// Prepares kernels for programmatic dependent launch, and fills `Image::programmatic_kernels`.
+  bool programmatic_launch = false;
   int driver_version = 0;  ///< 12040 for CUDA 12.4; 0 when no driver will load the code.
 };
 
@@ -33,7 +34,7 @@ struct CompilerOptions {
   WarningHandler on_warning{};
 };
 
-/// What one caller's requests really cost, in translation units.
+/// How many translation units were compiled, and how many came from the disk cache.
 struct CompileCounts {
   std::uint64_t compilations = 0;
   std::uint64_t cache_hits = 0;
@@ -49,8 +50,8 @@ class KernelCompiler {
   ~KernelCompiler();
 
   /// Compiles all units of all requests in parallel. The results are in the order of the requests; a module
-  /// with mistakes is null there, and explained in `diagnostics`. Throws `DeviceError` when no NVRTC suits
-  /// the target.
+  /// with errors is null there, and its errors are added to `diagnostics`. Throws `DeviceError` when no
+  /// installed NVRTC suits the target.
   [[nodiscard]] std::vector<std::shared_ptr<const CompiledModule>> compile(
       std::span<const ModuleRequest> requests, const Target& target, CompileCounts& counts,
       Diagnostics& diagnostics);

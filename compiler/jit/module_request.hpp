@@ -15,8 +15,8 @@ struct UnitRequest {
   std::string source{};
   /// Where the pipeline names the file, or where the inline source's first line starts.
   Position position{};
-  /// Whether line `k` of `source` stands `k` lines below `position`, at the same column (a `|` block, or one
-  /// line).
+  /// Whether line `k` of `source` is `k` lines below `position`, at the same column, so that errors can point
+  /// into the YAML. True for a `|` block and for a single line.
   bool keeps_lines{};
 };
 
@@ -29,8 +29,8 @@ struct ModuleRequest {
   std::vector<std::filesystem::path> include_dirs{};
   std::vector<std::string> options{};
   bool lto{};
-  /// C++ names of kernels to look for (`ns::blur<float, 3>`). They may belong to other modules, so a
-  /// name that is not here is no mistake.
+  /// C++ names of kernels to look for (`ns::blur<float, 3>`). They may belong to other modules, so a name
+  /// that is not found here is not an error.
   std::vector<std::string> kernels{};
   /// C++ names of `__constant__` and `__device__` variables to look for.
   std::vector<std::string> variables{};

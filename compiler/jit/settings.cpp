@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "compiler/jit/architecture.hpp"
-#include "compiler/jit/nvrtc/user_macros.hpp"
+#include "compiler/jit/nvrtc/includes.hpp"
 #include "compiler/jit/text.hpp"
 
 namespace hotgraph::jit {

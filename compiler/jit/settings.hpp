@@ -14,7 +14,7 @@ struct Settings {
   std::vector<std::filesystem::path> include_dirs{};
   /// The macros and pre-includes of `options` as source text, for finding included files.
   std::string preamble{};
-  std::vector<std::string> lto_options{};  ///< What nvJitLink must be told again when it makes the code.
+  std::vector<std::string> lto_options{};  ///< The code generation options that nvJitLink needs for LTO.
   std::string architecture_suffix{};
   bool relocatable{};
   bool lto{};

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <mutex>
 #include <optional>
 #include <set>
@@ -21,7 +22,7 @@ class Toolchain {
 
   [[nodiscard]] const Toolkit& toolkit() const { return toolkit_; }
   [[nodiscard]] DiskCache& cache() { return cache_; }
-  /// These tell one build of a library from another without loading it.
+  /// The library's path, size and time, for cache keys. They do not load it.
   [[nodiscard]] const std::string& nvrtc_stamp() const { return nvrtc_stamp_; }
   [[nodiscard]] const std::string& nvjitlink_stamp() const { return nvjitlink_stamp_; }
 
@@ -39,7 +40,7 @@ class Toolchain {
   [[nodiscard]] std::vector<Finding> inspect();
 
  private:
-  /// Why nvJitLink cannot link what NVRTC makes; empty when it can.
+  /// Why nvJitLink cannot link this NVRTC's output; empty when it can.
   [[nodiscard]] std::string nvjitlink_problem(std::optional<int> architecture);
   [[nodiscard]] Finding inspect_nvrtc();
   [[nodiscard]] Finding inspect_linker();
@@ -55,6 +56,25 @@ class Toolchain {
   std::optional<Nvrtc> nvrtc_;
   std::optional<NvJitLink> nvjitlink_;
   std::set<std::string> warned_;
+};
+
+/// Picks, among the installed toolkits, one whose code the target's driver and GPU can run. Thread-safe.
+class Toolchains {
+ public:
+  explicit Toolchains(CompilerOptions options);
+
+  /// The first toolkit found, or an older one if that is too new for the driver or the GPU. Throws
+  /// `DeviceError`, saying what to install, when all are too new.
+  [[nodiscard]] Toolchain& for_target(const Target& target);
+
+  [[nodiscard]] std::vector<Finding> inspect(const Target& target);
+
+ private:
+  const CompilerOptions options_;
+  Toolchain first_;
+
+  std::mutex mutex_;
+  std::map<int, Toolchain> older_;  ///< By the highest CUDA major version that was allowed.
 };
 
 }  // namespace hotgraph::jit

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <string>
 
-#include "compiler/jit/host.hpp"
 #include "compiler/jit/text.hpp"
 #include "hotgraph/error.hpp"
 #include "runtime/support/files.hpp"
@@ -104,7 +103,7 @@ Paths include_dirs_near(const fs::path& headers) {
       folders.push_back(headers.parent_path().parent_path() / wheel / "include");
   }
   folders.push_back(headers / "cccl");
-  std::erase_if(folders, [](const fs::path& folder) { return file_identity(folder).empty(); });
+  std::erase_if(folders, [](const fs::path& folder) { return file_stamp(folder / ".") == FileStamp{}; });
   return folders;
 }
 

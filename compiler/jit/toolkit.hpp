@@ -16,15 +16,16 @@ struct Toolkit {
 /// The newest CUDA release that hotgraph looks for.
 inline constexpr int newest_major = 19;
 
-/// The 13 of `libnvrtc.so.13`, or of the file that a link leads to. 0 when the name does not tell.
+/// The major version in a file name such as `libnvrtc.so.13`, after following links; 0 when it has none.
 [[nodiscard]] int major_of(const std::filesystem::path& library);
 
-/// Looks at file names only, and loads nothing. `HOTGRAPH_NVRTC` and `HOTGRAPH_NVJITLINK` name a library
-/// outright; otherwise the first toolkit with NVRTC 12 to `most_major` wins, and supplies the rest if it can.
+/// Looks at file names only, and loads nothing. `HOTGRAPH_NVRTC` and `HOTGRAPH_NVJITLINK` override the
+/// search. Otherwise it takes the first toolkit whose NVRTC has a major version from 12 to `most_major`, and
+/// prefers that toolkit's nvJitLink and headers.
 [[nodiscard]] Toolkit find_toolkit(int most_major = newest_major);
 
-/// The file with a name like `libcublas.so.13` in the same places, beside NVRTC first; empty when there is
-/// none.
+/// Searches the same folders for a library such as `libcublas.so.13`, starting with NVRTC's. Empty when there
+/// is none.
 [[nodiscard]] std::string find_cuda_library(const std::string& name);
 
 }  // namespace hotgraph::jit

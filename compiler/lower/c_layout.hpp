@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "compiler/lower/members.hpp"
+#include "runtime/support/bytes.hpp"
 
 namespace hotgraph::lower {
 
@@ -13,8 +14,4 @@ namespace hotgraph::lower {
                                              const Destination& destination);
 
 /// Rounds `offset` up to a multiple of `alignment`.
-[[nodiscard]] constexpr std::uint32_t align_up(std::uint32_t offset, std::uint32_t alignment) {
-  return (offset + alignment - 1) / alignment * alignment;
-}
-
 }  // namespace hotgraph::lower

@@ -13,7 +13,7 @@ namespace {
 
 using MessageKind = runtime::Message::Kind;
 using Reduction = runtime::Message::Reduction;
-using Route = runtime::Channel::Route;
+using runtime::ChannelKind;
 
 MessageKind kind_of(std::string_view key) {
   if (key == "allreduce") return MessageKind::allreduce;
@@ -56,9 +56,9 @@ void lower_communication(NodeBuilder& builder, const dsl::CommunicationNode& nod
   if (work.kind == MessageKind::allreduce || work.kind == MessageKind::broadcast) work.sent = work.received;
   check_types(builder, work);
 
-  const Route route = work.channel->route();
+  const ChannelKind kind = work.channel->kind();
   const bool is_in_body = plan::is_under_conditional(builder.plan(), builder.node());
-  if (route == Route::host && is_in_body) {
+  if (kind == ChannelKind::host && is_in_body) {
     fail(source.position,
          fmt::format(
              "node '{}' goes through MPI and host memory, which cannot stand in the body of a 'repeat', "
@@ -69,11 +69,11 @@ void lower_communication(NodeBuilder& builder, const dsl::CommunicationNode& nod
   const auto is_managed = [&](const plan::Operand& operand) {
     return builder.plan().buffers[operand.reference.buffer].memory == MemoryKind::managed;
   };
-  if (route == Route::local && is_in_body && node.sent && node.received &&
+  if (kind == ChannelKind::local && is_in_body && node.sent && node.received &&
       std::ranges::any_of(builder.node().operands, is_managed))
     work.region_kernel = builder.plan().add_kernel(builtin_kernel(Builtin::copy_region));
-  if (route == Route::stream) mark_operand_shapes(builder);
-  builder.set(std::move(work), route == Route::host ? 3 : 1);
+  if (kind == ChannelKind::stream) mark_operand_shapes(builder);
+  builder.set(std::move(work), kind == ChannelKind::host ? 3 : 1);
 }
 
 }  // namespace hotgraph::lower

@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "compiler/codegen/decisions.hpp"
-#include "compiler/jit/reflect/required_shape.hpp"
+#include "compiler/jit/compiled_module.hpp"
 #include "compiler/plan/formula.hpp"
 #include "dsl/expr/text_template.hpp"
 #include "hotgraph/callback.hpp"

@@ -1,9 +1,15 @@
 #include "dsl/yaml/source_text.hpp"
 
+#include <fmt/core.h>
+#include <rapidjson/encodedstream.h>
+#include <rapidjson/stringbuffer.h>
+
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "dsl/text.hpp"
+#include "runtime/support/diagnostics.hpp"
 
 namespace hotgraph::dsl {
 
@@ -54,6 +60,32 @@ std::size_t SourceText::closing_quote(std::size_t opening) const {
     }
   }
   return npos;
+}
+
+SourceText decode(std::string name, std::string bytes) {
+  const std::size_t size = bytes.size();
+  bytes += "\n\n\n\n";  // RapidJSON tells the encoding from four bytes, and reads one code unit ahead.
+  rapidjson::MemoryStream memory{bytes.data(), bytes.size()};
+  rapidjson::AutoUTFInputStream<unsigned, rapidjson::MemoryStream> input{memory};
+  const std::size_t unit_bytes = std::array{1U, 2U, 2U, 4U, 4U}[input.GetType()];
+
+  rapidjson::StringBuffer output;
+  const auto decoded = [&] { return SourceText{name, {output.GetString(), output.GetSize()}}; };
+  for (unsigned code = 0; input.Tell() < size + unit_bytes;) {
+    const unsigned previous = code;
+    if (input.Tell() > size || !rapidjson::AutoUTF<unsigned>::Decode(input, &code)) {
+      fail(decoded().position(output.GetSize()), fmt::format("the file is not valid UTF-{}", 8 * unit_bytes),
+           "save it as UTF-8");
+    }
+    if (code < ' ' && !is_space(static_cast<char>(code))) {
+      fail(decoded().position(output.GetSize()),
+           fmt::format("the file holds the control character U+{:04X}", code), "a pipeline is a text file");
+    }
+    // Some tools add a byte-order mark to a file that already has one.
+    const bool is_dropped = (code == 0xFEFF && output.GetSize() == 0) || (code == '\n' && previous == '\r');
+    if (!is_dropped) rapidjson::UTF8<>::Encode(output, code == '\r' ? '\n' : code);
+  }
+  return decoded();
 }
 
 }  // namespace hotgraph::dsl

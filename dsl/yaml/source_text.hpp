@@ -37,4 +37,8 @@ class SourceText {
   std::vector<std::size_t> line_starts_{0};
 };
 
+/// Turns UTF-8, UTF-16 or UTF-32, with any line ends, into UTF-8 with line feeds and no byte-order mark.
+/// Throws `PipelineError` at the first byte that is not text.
+[[nodiscard]] SourceText decode(std::string name, std::string bytes);
+
 }  // namespace hotgraph::dsl

@@ -6,14 +6,15 @@
 #include "dsl/yaml/source_text.hpp"
 #include "hotgraph/error.hpp"
 
-// yaml-cpp reports where it got stuck, in its own terms. These name what the author did.
+// yaml-cpp reports where it stopped, in its own terms. These functions turn that into a diagnostic about the
+// author's mistake.
 
 namespace hotgraph::dsl {
 
 struct ParserStop {
   std::size_t offset{};
   std::string reason{};  ///< In yaml-cpp's words.
-  /// Where the text starts that may hold the cause. It lies outside any quotes and brackets.
+  /// Where to start looking for the cause. It lies outside any quotes and brackets.
   std::size_t suspect{};
 };
 

@@ -38,7 +38,7 @@ class TreeBuilder final : public YAML::EventHandler {
   void OnMapEnd() override { close(); }
 
  private:
-  /// What a value amounts to with its aliases expanded.
+  /// The size of a value with its aliases expanded.
   struct Weight {
     std::size_t values{};
     std::size_t text_bytes{};

@@ -11,9 +11,9 @@
 namespace hotgraph {
 namespace {
 
-std::vector<std::string> meet(ranks::Job* job, ranks::Purpose purpose, std::string_view text) {
+std::vector<std::string> handshake(ranks::Job* job, ranks::Purpose purpose, std::string_view text) {
   runtime::refuse_inside_host_function();
-  return job == nullptr ? std::vector{std::string{text}} : job->meet(purpose, text);
+  return job == nullptr ? std::vector{std::string{text}} : job->handshake(purpose, text);
 }
 
 }  // namespace
@@ -28,21 +28,21 @@ Transport parse_transport(std::string_view name) {
 Communicator Communicator::world() { return Communicator{ranks::Job::world()}; }
 Communicator Communicator::from_mpi(int handle) { return Communicator{ranks::Job::adopt(handle)}; }
 
-int Communicator::rank() const noexcept { return job_ ? job_->seat().rank : 0; }
-int Communicator::size() const noexcept { return job_ ? job_->seat().ranks : 1; }
+int Communicator::rank() const noexcept { return job_ ? job_->placement().rank : 0; }
+int Communicator::size() const noexcept { return job_ ? job_->placement().ranks : 1; }
 
 int Communicator::device() const {
-  if (!job_ || job_->seat().local_rank == 0) return 0;
+  if (!job_ || job_->placement().local_rank == 0) return 0;
   const auto count = static_cast<int>(cuda::probe_driver().devices.size());
-  return count == 0 ? 0 : job_->seat().local_rank % count;
+  return count == 0 ? 0 : job_->placement().local_rank % count;
 }
 
 std::vector<std::string> Communicator::allgather(std::string_view text) const {
-  return meet(job_.get(), ranks::Purpose::allgather, text);
+  return handshake(job_.get(), ranks::Purpose::allgather, text);
 }
 
 std::vector<std::string> Communicator::gather(std::string_view text) const {
-  return meet(job_.get(), ranks::Purpose::gather, text);
+  return handshake(job_.get(), ranks::Purpose::gather, text);
 }
 
 int Communicator::finish(int status, const std::string& error, const WarningHandler& say) const {

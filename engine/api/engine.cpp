@@ -38,7 +38,7 @@ void destroy(detail::LiveGraph* graph) {
     delete graph;
     return true;
   };
-  if (runtime::inside_host_function()) return runtime::clean_up(runtime::Lane::prompt, now);
+  if (runtime::inside_host_function()) return runtime::clean_up(runtime::CleanupThread::fast, now);
   now();
 }
 

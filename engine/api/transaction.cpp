@@ -32,7 +32,7 @@ Transaction& Transaction::bind(std::string event_name, const Event& event) {
 Transaction& Transaction::register_callback(std::string name, Callback callback) {
   // Its last owner may let go under a graph's lock, where the destructors of its captures must not run.
   changes_.callbacks.emplace_back(
-      std::move(name), runtime::make_deferred<Callback>(runtime::Lane::prompt, std::move(callback)));
+      std::move(name), runtime::make_deferred<Callback>(runtime::CleanupThread::fast, std::move(callback)));
   return *this;
 }
 

@@ -9,18 +9,18 @@
 namespace hotgraph::detail {
 namespace {
 
-using Route = runtime::Channel::Route;
+using runtime::ChannelKind;
 
 /// Of one rank that runs on the CPU backend, in place of a GPU's address.
 constexpr std::string_view no_gpu = "cpu";
 
 /// What a pipeline is checked against, with no device opened and no other rank asked.
-Route likely_route(const EngineOptions& options) {
-  if (options.transport == Transport::nccl && options.backend != Backend::cpu) return Route::stream;
-  if (options.communicator.size() == 1) return Route::local;
+ChannelKind likely_channel_kind(const EngineOptions& options) {
+  if (options.transport == Transport::nccl && options.backend != Backend::cpu) return ChannelKind::stream;
+  if (options.communicator.size() == 1) return ChannelKind::local;
   const bool may_use_nccl = options.transport != Transport::mpi && options.backend != Backend::cpu &&
                             !cuda::probe_driver().devices.empty();
-  return may_use_nccl ? Route::stream : Route::host;
+  return may_use_nccl ? ChannelKind::stream : ChannelKind::host;
 }
 
 /// Makes the choice, which comes out the same on every rank.
@@ -35,7 +35,7 @@ class Choice {
   [[nodiscard]] std::shared_ptr<const runtime::Channel> make() const {
     const bool is_alone = options_.communicator.size() == 1;
     if (is_alone && options_.transport != Transport::nccl)
-      return ranks::make_idle_channel(Route::local, 0, 1);
+      return ranks::make_idle_channel(ChannelKind::local, 0, 1);
     const std::vector<std::string> wishes = ask_all(std::to_string(static_cast<int>(*options_.transport)));
     if (std::ranges::count(wishes, wishes.front()) != std::ssize(wishes))
       throw InputError("the ranks ask for different transports");
@@ -57,12 +57,12 @@ class Choice {
 
  private:
   [[nodiscard]] std::vector<std::string> ask_all(const std::string& own) const {
-    return job_ ? job_->meet(ranks::Purpose::choose, own) : std::vector{own};
+    return job_ ? job_->handshake(ranks::Purpose::choose, own) : std::vector{own};
   }
 
   [[nodiscard]] std::string own_gpu() const {
     if (engine_.backend_kind() == Backend::cpu) return std::string{no_gpu};
-    return std::to_string(job_ ? job_->seat().machine : 0) + ranks::pci_address(gpu_);
+    return std::to_string(job_ ? job_->placement().machine : 0) + ranks::pci_address(gpu_);
   }
 
   static std::optional<std::string> find_rank_without_own_gpu(const std::vector<std::string>& gpus) {
@@ -93,7 +93,7 @@ class Choice {
 
 std::shared_ptr<const runtime::Channel> EngineState::channel(bool dry) {
   const Communicator& ranks = options_.communicator;
-  if (dry) return ranks::make_idle_channel(likely_route(options_), ranks.rank(), ranks.size());
+  if (dry) return ranks::make_idle_channel(likely_channel_kind(options_), ranks.rank(), ranks.size());
   const std::scoped_lock lock{channel_mutex_};
   if (!channel_) channel_ = Choice{*this}.make();
   return channel_;

@@ -5,11 +5,11 @@
 #include <cstdlib>
 
 #include "compiler/jit/toolkit.hpp"
-#include "compiler/lower/c_layout.hpp"
 #include "engine/data/builtin_callbacks.hpp"
 #include "runtime/cpu/cpu_backend.hpp"
 #include "runtime/cuda/cuda_backend.hpp"
-#include "runtime/support/warnings.hpp"
+#include "runtime/support/bytes.hpp"
+#include "runtime/support/terminal.hpp"
 
 namespace hotgraph::detail {
 namespace {
@@ -45,7 +45,7 @@ jit::Parameter describe(const KernelParameter& given, std::uint32_t& offset) {
       .kind = given.is_pointer ? jit::Parameter::Kind::pointer : jit::Parameter::Kind::value,
       .type = {kind, given.type.value_or(ElementType{}), 1, size, alignment},
       .read_only = given.is_pointer && given.read_only,
-      .offset = lower::align_up(offset, given.is_pointer ? sizeof(void*) : alignment),
+      .offset = align_up(offset, given.is_pointer ? sizeof(void*) : alignment),
       .size = given.is_pointer ? std::uint32_t{sizeof(void*)} : size,
       .spelling = given.is_pointer ? fmt::format("{}{}*", given.read_only ? "const " : "", name) : name};
   if (given.type && size != size_of(*given.type))
@@ -79,7 +79,7 @@ void EngineState::open_backend() {
 }
 
 std::shared_ptr<runtime::Backend> EngineState::backend() {
-  if (is_inherited()) runtime::HomeProcess::refuse_after_fork("the engine");
+  if (is_inherited()) runtime::OwnerProcess::refuse_after_fork("the engine");
   const std::scoped_lock lock{mutex_};
   if (!backend_) {
     open_backend();

@@ -11,7 +11,7 @@
 #include "compiler/plan/work.hpp"
 #include "hotgraph/engine.hpp"
 #include "runtime/api/backend.hpp"
-#include "runtime/api/fork.hpp"
+#include "runtime/support/fork.hpp"
 
 namespace hotgraph::detail {
 
@@ -52,7 +52,7 @@ class EngineState {
   jit::KernelCompiler compiler_;
   mutable std::mutex mutex_;
   std::shared_ptr<runtime::Backend> backend_;
-  runtime::HomeProcess opened_in_;
+  runtime::OwnerProcess opened_in_;
   std::atomic<bool> is_open_ = false;  ///< Read without the mutex, which a child of `fork` may find locked.
   Backend backend_kind_ = Backend::cuda;
   std::map<std::string, plan::Callable> callbacks_;

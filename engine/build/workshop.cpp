@@ -48,7 +48,7 @@ Workshop Workshop::live(std::shared_ptr<EngineState> engine, bool optimize) {
                   .interpreted = engine->backend_kind() == Backend::cpu,
                   .driver_version = shop.device_.driver_version};
   if (!shop.target_.interpreted) {
-    shop.target_.inserts_waits = optimize;
+    shop.target_.programmatic_launch = optimize;
     shop.target_.driver_link = [backend = shop.backend_](const std::vector<runtime::Image>& images) {
       return backend->link(images);
     };

@@ -8,7 +8,7 @@
 #include "engine/io/elements.hpp"
 #include "hotgraph/array_files.hpp"
 #include "hotgraph/error.hpp"
-#include "runtime/support/printable.hpp"
+#include "runtime/support/terminal.hpp"
 
 namespace hotgraph::data {
 namespace {

@@ -74,8 +74,8 @@ ArrayLayout probe_array(const fs::path& path, const ArrayLayout& expected) {
 
 void check_savable(const fs::path& path, ElementType type, const Shape& shape) {
   const io::Format& format = format_of(path, "write");
-  if (format.objection == nullptr) return;
-  if (const auto cause = format.objection(type, shape)) {
+  if (format.why_unwritable == nullptr) return;
+  if (const auto cause = format.why_unwritable(type, shape)) {
     throw InputError(
         fmt::format("cannot write {} to '{}': {}", describe(type, shape), path.string(), *cause));
   }

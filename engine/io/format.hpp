@@ -1,17 +1,44 @@
 #pragma once
 
 #include <bit>
+#include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <fstream>
 #include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 
-#include "engine/io/input_file.hpp"
 #include "hotgraph/array_files.hpp"
+#include "hotgraph/error.hpp"
 
 namespace hotgraph::io {
+
+/// A regular file that is read from the front. Its size is known before anything is allocated for it.
+class InputFile {
+ public:
+  explicit InputFile(std::filesystem::path path);
+
+  [[nodiscard]] std::uint64_t size() const { return size_; }
+  [[nodiscard]] std::uint64_t remaining() const { return size_ - position_; }
+
+  /// Returns false when the file ends first, or cannot be read.
+  [[nodiscard]] bool try_read(std::span<std::byte> bytes);
+  /// These throw instead.
+  void read(std::span<std::byte> bytes);
+  [[nodiscard]] std::string read_text(std::size_t length);
+  void rewind();
+
+  /// An error that names the file.
+  [[nodiscard]] InputError refusal(std::string_view cause) const;
+
+ private:
+  std::filesystem::path path_;
+  std::ifstream stream_;
+  std::uint64_t size_ = 0;
+  std::uint64_t position_ = 0;
+};
 
 static_assert(std::endian::native == std::endian::little, "like CUDA, the file formats assume it");
 
@@ -24,7 +51,7 @@ struct Format {
   /// Fills the bytes of what `probe` gave. The file is at its start.
   void (*read)(InputFile& file, Array& array);
   /// Why the format cannot hold such an array, or nothing. Null when it holds them all.
-  std::optional<std::string> (*objection)(ElementType type, const Shape& shape);
+  std::optional<std::string> (*why_unwritable)(ElementType type, const Shape& shape);
   void (*write)(const std::filesystem::path& path, const Array& array);
 };
 

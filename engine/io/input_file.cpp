@@ -1,4 +1,4 @@
-#include "engine/io/input_file.hpp"
+#include "engine/io/format.hpp"
 
 #include <fmt/core.h>
 

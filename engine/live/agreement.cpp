@@ -129,7 +129,7 @@ void Agreement::settle(const Build& build, ranks::Purpose purpose) {
   std::string own = state(build);
   std::vector<std::vector<bind::NodeMessage>> messages;
   std::string first_digest;
-  for (const std::string& text : job_->meet(purpose, own, graph_)) {
+  for (const std::string& text : job_->handshake(purpose, own, graph_)) {
     Statement statement = read(text);
     if (messages.empty()) first_digest = statement.digest;
     if (statement.digest != first_digest) {
@@ -154,7 +154,7 @@ void Agreement::open(const Build& build, const Diagnostics& diagnostics) {
   settle(build, ranks::Purpose::instantiate);
   graph_ = job_->number_graph();
   if (const auto clash =
-          find_shared_path(job_->meet(ranks::Purpose::allgather, list_saved_paths(build.plan))))
+          find_shared_path(job_->handshake(ranks::Purpose::allgather, list_saved_paths(build.plan))))
     throw InputError(*clash);
 }
 
@@ -176,7 +176,7 @@ void Agreement::renew(const Build& build, std::uint64_t version) {
   if (!communicates_) return;
   if (has_changed) agreed_.clear();
   const std::vector<std::string> answers =
-      job_->meet(ranks::Purpose::launch, has_changed ? "changed" : "", graph_);
+      job_->handshake(ranks::Purpose::launch, has_changed ? "changed" : "", graph_);
   if (!std::ranges::all_of(answers, &std::string::empty)) settle(build, ranks::Purpose::launch);
 }
 

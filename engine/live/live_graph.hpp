@@ -13,7 +13,7 @@
 #include "engine/live/graph_mutex.hpp"
 #include "engine/live/node_owner.hpp"
 #include "engine/live/patcher.hpp"
-#include "runtime/api/fork.hpp"
+#include "runtime/support/fork.hpp"
 
 namespace hotgraph::detail {
 
@@ -34,7 +34,7 @@ class LiveGraph final : public NodeOwner {
 
   LiveGraph(std::shared_ptr<EngineState> engine, Recipe recipe);
 
-  [[nodiscard]] const runtime::HomeProcess& home() const { return home_; }
+  [[nodiscard]] const runtime::OwnerProcess& home() const { return home_; }
 
   // live_updates.cpp
   UpdateReport apply(const Changes& changes, UpdateOptions options) override;
@@ -128,7 +128,7 @@ class LiveGraph final : public NodeOwner {
   /// Waits until the device has all the work, if others can see its events or messages.
   void flush_if_watched();
 
-  runtime::HomeProcess home_;
+  runtime::OwnerProcess home_;
   Workshop shop_;
   Agreement agreement_{shop_.engine().options().communicator};
   GraphMutex mutex_;

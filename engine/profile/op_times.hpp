@@ -5,7 +5,7 @@
 #include "engine/profile/timed_copy.hpp"
 #include "hotgraph/profile.hpp"
 
-// What the stamps of a launch say about its ops. Times are in microseconds.
+// Turns the timestamps of a launch into times for its ops, in microseconds.
 
 namespace hotgraph::detail {
 
@@ -26,7 +26,7 @@ struct CriticalPath {
 /// The chain of edges with the greatest sum of `times`. It goes through every body of a conditional.
 [[nodiscard]] CriticalPath find_critical_path(const runtime::OpGraph& ops, const std::vector<double>& times);
 
-/// The runs of the ops that hold no others. Each span's `node` is an op.
+/// A span for each run of each leaf op. Each span's `node` is an op index.
 [[nodiscard]] std::vector<TimeSpan> make_timeline(const runtime::OpGraph& ops, const Intervals& intervals,
                                                   const Stamps::Log& log, double stamp_cost);
 

@@ -3,8 +3,8 @@
 #include <chrono>
 
 #include "engine/live/exclusive.hpp"
-#include "engine/profile/ledger.hpp"
 #include "engine/profile/range.hpp"
+#include "engine/profile/time_attribution.hpp"
 #include "hotgraph/graph.hpp"
 
 namespace hotgraph {
@@ -37,7 +37,7 @@ class Profiler {
   void time_nodes() {
     const double stamp_cost = measure_stamp_cost(graph_.shop(), graph_.build().modules);
     result_.timestamp_time = stamp_cost / 1000;
-    Ledger ledger{result_};
+    TimeAttribution attribution{result_};
     std::vector<double> timed;
     std::uint64_t stamps = 0;
     while (timed.size() < result_.launches) {
@@ -45,14 +45,14 @@ class Profiler {
       timed.push_back(launch_timed());
       const std::vector<Stamps::Tally> tallies = copy_.stamps().tallies();
       for (const Stamps::Tally& tally : tallies) stamps += tally.count;
-      ledger.add_launch(graph_.build().plan, graph_.executable(),
-                        time_ops(running(), copy_.intervals(), tallies, stamp_cost));
+      attribution.add_launch(graph_.build().plan, graph_.executable(),
+                             time_ops(running(), copy_.intervals(), tallies, stamp_cost));
     }
     result_.timed_launch_time = typical(timed, result_);
     result_.timestamps = static_cast<double>(stamps) / static_cast<double>(result_.launches);
     const Stamps::Log log = copy_.stamps().log();
     result_.timeline_is_cut = log.is_cut;
-    ledger.finish(running(), make_timeline(running(), copy_.intervals(), log, stamp_cost));
+    attribution.finish(running(), make_timeline(running(), copy_.intervals(), log, stamp_cost));
   }
 
   void reset_before(std::uint64_t launch) {

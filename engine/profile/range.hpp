@@ -4,8 +4,8 @@
 
 namespace hotgraph::detail {
 
-/// An NVTX range of the calling thread, in the domain `hotgraph`, named `action subject`. While no tool
-/// listens it costs one test, and where the build found no NVTX header, none ever does.
+/// An NVTX range of the calling thread, in the domain `hotgraph`, named `action subject`. With no profiler
+/// attached it costs one branch. It does nothing in a build without the NVTX header.
 class Range {
  public:
   explicit Range(std::string_view action, std::string_view subject = {}) : is_open_(tool_listens()) {

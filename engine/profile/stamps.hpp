@@ -34,7 +34,7 @@ class Stamps {
 
   [[nodiscard]] runtime::Op op(Site site) const;
 
-  /// Queues the forgetting of all stamps.
+  /// Queues a reset of all tallies and of the log.
   void clear();
   /// These wait for what is queued.
   [[nodiscard]] std::vector<Tally> tallies();

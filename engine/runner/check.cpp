@@ -1,9 +1,7 @@
 #include <fmt/core.h>
 
 #include "engine/runner/commands.hpp"
-#include "engine/runner/loading.hpp"
-#include "engine/runner/ranks.hpp"
-#include "engine/runner/report/to_json.hpp"
+#include "engine/runner/report/json.hpp"
 #include "engine/runner/report/wording.hpp"
 #include "engine/runner/system/console.hpp"
 
@@ -18,7 +16,7 @@ Description check(const Options& options) {
   try {
     Description description =
         make_engine(options, options.json).check_file(options.file, options.instantiate);
-    meet(options.world);
+    barrier(options.world);
     return description;
   } catch (const PipelineError& error) {
     if (options.json) print_verdict(error.diagnostics());

@@ -1,8 +1,8 @@
-#include "engine/runner/command_line.hpp"
+#include "engine/runner/commands.hpp"
 
 #include <fmt/core.h>
-
 #include <CLI/CLI.hpp>
+
 #include <algorithm>
 #include <charconv>
 #include <functional>

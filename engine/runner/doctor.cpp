@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "engine/runner/commands.hpp"
-#include "engine/runner/loading.hpp"
 #include "engine/runner/report/json.hpp"
 #include "engine/runner/system/console.hpp"
 

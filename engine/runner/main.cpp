@@ -1,7 +1,8 @@
+#include <fmt/core.h>
+
 #include <exception>
 
-#include "engine/runner/command_line.hpp"
-#include "engine/runner/ranks.hpp"
+#include "engine/runner/commands.hpp"
 #include "engine/runner/system/console.hpp"
 #include "engine/runner/system/interrupts.hpp"
 
@@ -13,6 +14,22 @@ struct Outcome {
   std::string error{};
 };
 
+/// Adapts the options to one rank among several. Throws `InputError` if the command runs only as one process.
+void configure_for_rank(Invocation& invocation, const Communicator& ranks) {
+  const Command command = invocation.command;
+  if (command != run_command && command != check_command && command != graph_command) {
+    throw InputError(
+        fmt::format("'{}' runs as one rank, but the launcher started {}\n"
+                    "note: with HOTGRAPH_ALONE=1, each process runs by itself",
+                    invocation.name, ranks.size()));
+  }
+  Options& options = invocation.options;
+  options.world = ranks;
+  if (!options.run.split_sweep) options.engine.communicator = ranks;
+  if (!options.device_given) options.engine.device = ranks.device();
+  if (ranks.rank() != 0) console::drop_results();
+}
+
 /// Sets `ranks` once it has joined them.
 Outcome execute(int argc, char** argv, Communicator& ranks) {
   try {
@@ -21,11 +38,11 @@ Outcome execute(int argc, char** argv, Communicator& ranks) {
     auto invocation = parse_command_line(argc, argv);
     if (!invocation) return {Status::done};
     if (invocation->takes_pipeline) ranks = Communicator::world();
-    if (ranks.size() > 1) take_seat(*invocation, ranks);
+    if (ranks.size() > 1) configure_for_rank(*invocation, ranks);
     const Status status = invocation->command(invocation->options);
     console::print("");  // Fails if what a kernel or a plugin printed was lost.
     // All ranks know of a failure that is returned, and none may be cut off while it reports.
-    if (status != Status::done) meet(ranks);
+    if (status != Status::done) barrier(ranks);
     return {status};
   } catch (const Cancelled&) {
     return {Status::failed};

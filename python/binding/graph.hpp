@@ -26,7 +26,8 @@ class OwnedGraph {
 
   Graph* operator->() { return graph_.get(); }
 
-  /// Waits for the callbacks that hold work back from a GPU. Ctrl-C ends the wait, and they go on.
+  /// Waits until the Python callbacks have run that queued GPU work is waiting behind. Ctrl-C ends the wait,
+  /// but not the callbacks.
   void flush() {
     if (graph_->flush({})) return;
     while (!call_engine([this] { return graph_->flush(signal_interval); })) {
@@ -41,7 +42,7 @@ class OwnedGraph {
     flush();
     // Python handles signals on the main thread alone.
     if (!can_cancel_ || gettid() != getpid()) return call_engine([&] { return body(*graph_); });
-    // That one is to take the `Cancelled`.
+    // An earlier interrupted call must receive the `Cancelled`, so wait for it first.
     while (interrupted_.valid() && !ends_soon(interrupted_)) {
       if (PyErr_CheckSignals() != 0) throw nb::python_error();
     }

@@ -7,14 +7,14 @@
 #include <string_view>
 #include <type_traits>
 
-// How the engine's threads and the interpreter meet. A callback needs the GIL, and a call into the engine can
-// wait for a callback, so no such call is ever made with the GIL held.
+// Rules for the GIL. A callback needs it, and a call into the engine can wait for a callback, so the engine
+// is never called with the GIL held.
 
 namespace hotgraph::python {
 
 namespace nb = nanobind;
 
-/// Lets go of the GIL. A daemon thread that outlives the interpreter stops in the destructor for good.
+/// Releases the GIL. A daemon thread that outlives the interpreter blocks for ever in the destructor.
 class WithoutGil {
  public:
   WithoutGil() : state_(PyEval_SaveThread()) {}
@@ -48,8 +48,8 @@ inline constexpr const char* exiting_message = "the Python interpreter is exitin
 using Held = std::shared_ptr<PyObject>;
 [[nodiscard]] Held hold(nb::handle object);
 
-/// A function that the engine may hold. While Python has this object, the garbage collector takes the
-/// reference for the object's own, and so can find a cycle through the engine.
+/// A Python function that the engine may hold. While Python has this wrapper, the garbage collector sees the
+/// engine's reference as the wrapper's, and so can collect a cycle that goes through the engine.
 struct HeldFunction {
   Held held;
 };
@@ -57,7 +57,8 @@ struct HeldFunction {
 /// Calls under `WithGil`. Returns null, with Python's error set, when the function raises.
 [[nodiscard]] nb::object call_from_engine(const Held& function, const nb::tuple& arguments);
 
-/// A `WarningHandler`. The message waits for `issue_warnings`, on a thread whose filters and stack apply.
+/// A `WarningHandler` that queues the message. `issue_warnings` raises it later on the user's thread, so that
+/// Python's warning filters and stack apply.
 void queue_warning(const std::string& message);
 void issue_warnings();
 

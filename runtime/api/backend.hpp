@@ -99,7 +99,7 @@ class Queue {
 
   [[nodiscard]] virtual std::shared_ptr<Fence> fence() = 0;
   /// As `Graph::flush`, from any thread.
-  [[nodiscard]] virtual bool flush(std::chrono::milliseconds /*patience*/) { return true; }
+  [[nodiscard]] virtual bool flush(std::chrono::milliseconds /*timeout*/) { return true; }
 
   /// Has host functions skipped while the `code` of this pinned `FaultRecord` is not 0, and keeps its
   /// `halted` up to date.

@@ -11,15 +11,6 @@ namespace {
 constexpr std::size_t most_backlog_bytes = std::size_t{256} << 20;
 constexpr std::size_t least_task_bytes = most_backlog_bytes / 8192;
 
-class PlainHostFunction final : public HostFunction {
- public:
-  explicit PlainHostFunction(std::function<void()> body) : body_(std::move(body)) {}
-  void run() const override { body_(); }
-
- private:
-  std::function<void()> body_;
-};
-
 Op host_op(std::function<void()> body) {
   return {HostOp{std::make_shared<PlainHostFunction>(std::move(body))}, true};
 }
@@ -113,10 +104,10 @@ void Backlog::wait_for(Ticket ticket) {
   if (broken_) std::rethrow_exception(error_);
 }
 
-bool Backlog::wait_for(Ticket ticket, std::chrono::milliseconds patience) {
+bool Backlog::wait_for(Ticket ticket, std::chrono::milliseconds timeout) {
   if (made_ >= ticket) return true;
   std::unique_lock lock{mutex_};
-  return progressed_.wait_for(lock, patience, [&] { return made_ >= ticket; });
+  return progressed_.wait_for(lock, timeout, [&] { return made_ >= ticket; });
 }
 
 bool Backlog::has_passed(Event& event) const noexcept {

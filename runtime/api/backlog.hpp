@@ -17,11 +17,11 @@
 
 namespace hotgraph::runtime {
 
-/// The calls to a device's queue that wait on the host, behind a host op that takes locks. A thread makes
-/// them in order, and lives only while there are any.
+/// Holds back the calls to a device's queue that follow a host op that takes locks (see `make_relay_queue`).
+/// A thread makes them in order, and exits when none are left.
 ///
-/// A call that throws there has left the device in a state that its caller does not know of. The rest are
-/// then dropped, and from then on the backlog throws that error, marked fatal.
+/// If a call throws on that thread, its caller has already moved on and the device's state is unknown. So the
+/// remaining calls are dropped, and from then on the backlog throws that error, marked fatal.
 class Backlog final : public QueuedWork, public std::enable_shared_from_this<Backlog> {
  public:
   using Ticket = std::uint64_t;
@@ -39,14 +39,15 @@ class Backlog final : public QueuedWork, public std::enable_shared_from_this<Bac
   /// Throws the error of a call that failed.
   [[nodiscard]] bool empty() const;
 
-  /// Makes the call now if none is waiting, and otherwise in its turn. `bytes` is what it holds meanwhile.
+  /// Makes the call now if the backlog is empty, and otherwise queues it. `bytes` is the memory that it holds
+  /// while queued.
   template <class Call>
   void submit(Call call, std::size_t bytes = 0) {
     if (empty()) return call();
     push([this, call = std::move(call)]() mutable { at_once(call); }, bytes);
   }
 
-  /// Makes a call whose place in the order does not matter.
+  /// Makes a call right away, ahead of any that are queued.
   template <class Call>
   auto at_once(Call&& call) {
     const std::lock_guard lock{queue_mutex_};
@@ -60,7 +61,7 @@ class Backlog final : public QueuedWork, public std::enable_shared_from_this<Bac
   [[nodiscard]] Ticket latest() const { return pushed_; }
   /// Waits until the calls up to `ticket` have been made. The first throws as `empty` does.
   void wait_for(Ticket ticket);
-  [[nodiscard]] bool wait_for(Ticket ticket, std::chrono::milliseconds patience);
+  [[nodiscard]] bool wait_for(Ticket ticket, std::chrono::milliseconds timeout);
 
   [[nodiscard]] bool idle() noexcept override;
   [[nodiscard]] std::function<bool()> mark_end() override;

@@ -31,33 +31,33 @@ struct Message {
   friend bool operator==(const Message&, const Message&) = default;
 };
 
-/// The way by which one engine's messages reach the other ranks. Thread-safe.
+enum class ChannelKind : std::uint8_t {
+  local,   ///< There is no other rank, so a message is at most a copy and `carry` is never called.
+  host,    ///< MPI: `carry` takes host memory and blocks until it is done.
+  stream,  ///< NCCL: `carry` takes device memory and enqueues its work on the stream.
+};
+
+/// Sends and receives the messages of one engine's communication nodes. Thread-safe.
 class Channel {
  public:
-  enum class Route : std::uint8_t {
-    local,   ///< There is no other rank, so a message is at most a copy and is never given to `carry`.
-    host,    ///< `carry` takes host memory, and returns when it is done.
-    stream,  ///< `carry` takes device memory, and enqueues its work.
-  };
-
-  Channel(Route route, int rank, int ranks) : route_(route), rank_(rank), ranks_(ranks) {}
+  Channel(ChannelKind kind, int rank, int ranks) : kind_(kind), rank_(rank), ranks_(ranks) {}
   virtual ~Channel() = default;
 
-  [[nodiscard]] Route route() const { return route_; }
+  [[nodiscard]] ChannelKind kind() const { return kind_; }
   [[nodiscard]] int rank() const { return rank_; }
   [[nodiscard]] int ranks() const { return ranks_; }
 
-  /// Comes before the first `carry`, outside any capture. The first call may be collective.
+  /// Call it before the first `carry`, outside any stream capture. The first call may be collective.
   virtual void connect() const {}
-  /// On the `stream` route, comes before each `carry`: enqueues what stops the message when the graph's
-  /// `FaultRecord` shows a failure. On the `host` route, the queue skips the message.
+  /// On a `stream` channel, call it before each `carry`. It enqueues a kernel that stops the message when the
+  /// graph's `FaultRecord` shows a failure. On a `host` channel, the queue skips the message instead.
   virtual void guard(const Memory& /*fault_record*/, Stream /*stream*/) const {}
   /// An allreduce and a broadcast work in place, on `received`. `node` is for errors. Throws `Error`.
   virtual void carry(const std::string& node, const Message& message, const std::byte* sent,
                      std::byte* received, Stream stream) const = 0;
 
  private:
-  Route route_;
+  ChannelKind kind_;
   int rank_;
   int ranks_;
 };

@@ -14,7 +14,7 @@
 namespace hotgraph::runtime {
 namespace {
 
-using Chore = std::function<bool()>;
+using CleanupTask = std::function<bool()>;
 
 constexpr std::chrono::microseconds shortest_pause{200};
 constexpr std::chrono::microseconds longest_pause{5000};
@@ -26,83 +26,83 @@ class Cleaner {
   /// Never destroyed: graphs held in statics are dropped after any destructor of ours would have run.
   static Cleaner& instance() { return per_process<Cleaner>(); }
 
-  void add(Lane lane, Chore chore) {
-    Inbox& inbox = inboxes_[static_cast<std::size_t>(lane)];
+  void add(CleanupThread thread, CleanupTask task) {
+    TaskQueue& queue = queues_[static_cast<std::size_t>(thread)];
     const std::lock_guard lock{mutex_};
-    inbox.chores.push_back(std::move(chore));
+    queue.tasks.push_back(std::move(task));
     ++unfinished_;
     if (stopped_) return;
-    if (!std::exchange(inbox.served, true)) std::thread{[this, &inbox] { serve(inbox); }}.detach();
-    inbox.filled.notify_one();
+    if (!std::exchange(queue.served, true)) std::thread{[this, &queue] { serve(queue); }}.detach();
+    queue.filled.notify_one();
   }
 
-  bool finish(std::chrono::milliseconds patience) {
+  bool finish(std::chrono::milliseconds timeout) {
     std::unique_lock lock{mutex_};
-    round_ended_.wait_for(lock, patience, [this] { return unfinished_ == 0 || stopped_; });
+    round_ended_.wait_for(lock, timeout, [this] { return unfinished_ == 0 || stopped_; });
     return unfinished_ == 0;
   }
 
-  void stop(std::chrono::milliseconds patience) {
+  void stop(std::chrono::milliseconds timeout) {
     std::unique_lock lock{mutex_};
     stopped_ = true;
-    round_ended_.wait_for(lock, patience, [this] { return busy_lanes_ == 0; });
+    round_ended_.wait_for(lock, timeout, [this] { return busy_threads_ == 0; });
   }
 
  private:
-  struct Inbox {
-    std::vector<Chore> chores;
+  struct TaskQueue {
+    std::vector<CleanupTask> tasks;
     std::condition_variable filled;
     bool served = false;
   };
 
-  [[noreturn]] void serve(Inbox& inbox) {
+  [[noreturn]] void serve(TaskQueue& queue) {
     on_cleanup_thread = true;
-    std::vector<Chore> chores;
+    std::vector<CleanupTask> tasks;
     auto pause = shortest_pause;
-    const auto has_mail = [&] { return !inbox.chores.empty() && !stopped_; };
+    const auto has_work = [&] { return !queue.tasks.empty() && !stopped_; };
     std::unique_lock lock{mutex_};
     for (;;) {
-      if (chores.empty() || stopped_) inbox.filled.wait(lock, has_mail);
-      const bool woken = inbox.filled.wait_for(lock, pause, has_mail);
+      if (tasks.empty() || stopped_) queue.filled.wait(lock, has_work);
+      const bool woken = queue.filled.wait_for(lock, pause, has_work);
       pause = woken ? shortest_pause : std::min(2 * pause, longest_pause);
-      std::ranges::move(inbox.chores, std::back_inserter(chores));
-      inbox.chores.clear();
+      std::ranges::move(queue.tasks, std::back_inserter(tasks));
+      queue.tasks.clear();
 
-      ++busy_lanes_;
+      ++busy_threads_;
       lock.unlock();
-      const std::size_t finished = run_round(chores);
+      const std::size_t finished = run_round(tasks);
       lock.lock();
-      --busy_lanes_;
+      --busy_threads_;
       unfinished_ -= finished;
       round_ended_.notify_all();
     }
   }
 
-  std::size_t run_round(std::vector<Chore>& chores) const {
-    for (Chore& chore : chores) {
-      if (!stopped_ && chore()) chore = nullptr;
+  std::size_t run_round(std::vector<CleanupTask>& tasks) const {
+    for (CleanupTask& task : tasks) {
+      if (!stopped_ && task()) task = nullptr;
     }
-    return std::erase(chores, nullptr);
+    return std::erase(tasks, nullptr);
   }
 
   std::mutex mutex_;
   std::condition_variable round_ended_;
-  std::array<Inbox, 2> inboxes_;
+  std::array<TaskQueue, 2> queues_;
   std::size_t unfinished_ = 0;
-  int busy_lanes_ = 0;
+  int busy_threads_ = 0;
   std::atomic<bool> stopped_ = false;
 };
 
 }  // namespace
 
-void clean_up(Lane lane, std::function<bool()> chore) noexcept {
-  Cleaner::instance().add(lane, std::move(chore));
+void clean_up(CleanupThread thread, std::function<bool()> task) noexcept {
+  Cleaner::instance().add(thread, std::move(task));
 }
 
-bool finish_cleanup(std::chrono::milliseconds patience) {
-  return !on_cleanup_thread && !inside_host_function() && Cleaner::instance().finish(patience);
+bool finish_cleanup(std::chrono::milliseconds timeout) {
+  return !on_cleanup_thread && !inside_host_function() && Cleaner::instance().finish(timeout);
 }
 
-void stop_cleanup(std::chrono::milliseconds patience) { Cleaner::instance().stop(patience); }
+void stop_cleanup(std::chrono::milliseconds timeout) { Cleaner::instance().stop(timeout); }
 
 }  // namespace hotgraph::runtime

@@ -33,9 +33,9 @@ struct Image {
   Format format = Format::ptx;
   std::string name;  ///< Where it came from, for messages.
   std::string bytes;
-  /// The kernels that are known to touch no memory before a `griddepcontrol.wait`, so that they may start
-  /// early.
-  std::vector<std::string> waiting_kernels{};
+  /// The kernels that execute `griddepcontrol.wait` before any memory access, and so may be given a
+  /// programmatic dependent launch.
+  std::vector<std::string> programmatic_kernels{};
 };
 
 }  // namespace hotgraph::runtime

@@ -6,7 +6,7 @@
 
 #include "runtime/api/backend.hpp"
 #include "runtime/support/files.hpp"
-#include "runtime/support/warnings.hpp"
+#include "runtime/support/terminal.hpp"
 
 namespace hotgraph::runtime {
 namespace {

@@ -23,9 +23,9 @@ struct FaultRecord {
   std::int32_t halted;                ///< Not 0 while the queue skips host functions for another reason.
 };
 
-/// What went wrong on one queue, kept for the next fence. A failure also halts the queue's host functions,
-/// which would pass its garbage on to files and callers. They resume with the first work that is queued after
-/// the failure was reported, and so never in the middle of a launch. Thread-safe.
+/// The errors of one queue, kept until the next fence reports them. After an error the queue skips its host
+/// functions, which would otherwise pass invalid data to files and callers. They resume with the first work
+/// that is queued after the error was reported, and so never in the middle of a launch. Thread-safe.
 class Failures {
  public:
   explicit Failures(WarningHandler on_warning) : on_warning_(std::move(on_warning)) {}
@@ -44,8 +44,8 @@ class Failures {
   /// Runs a host op, unless they are halted. Once `cancel` is set, it stops waiting for a pipe.
   void run(const std::string& node, const HostFunction& function, const std::atomic<bool>& cancel) noexcept;
 
-  /// Grows with each report. Before its next work, the queue has `resume` called with the new value, in its
-  /// own order.
+  /// The number of errors reported so far. When it has grown, the queue must enqueue a call to `resume` with
+  /// the new value before its next work.
   [[nodiscard]] std::uint64_t reported() const { return reported_; }
   void resume(std::uint64_t reported);
 
@@ -70,7 +70,7 @@ class Failures {
 /// The exception being handled, as a failure of `node`.
 [[nodiscard]] LaunchError current_failure(const std::string& node);
 
-/// Runs code of the caller's as if inside a host function. What it throws is passed on.
+/// Runs user code with `inside_host_function()` set. Exceptions pass through.
 void run_as_callback(const std::function<void()>& body);
 
 /// Throws an `Error` inside a host function, where a call to a backend could wait for itself.

@@ -11,8 +11,8 @@
 #include "hotgraph/callback.hpp"
 #include "runtime/api/resources.hpp"
 
-// Work whose kernels a library picks. A backend prepares a request, whose shapes and types have been checked,
-// into a call; a `LibraryOp` runs the call.
+// Calls into cuBLAS, cuFFT or a user's capture function. A backend turns a `LibraryRequest`, whose shapes and
+// types have been checked, into a `LibraryCall`, which a `LibraryOp` runs.
 
 namespace hotgraph::runtime {
 
@@ -62,13 +62,13 @@ struct Fft {
   });
 }
 
-/// What a function of the caller's enqueues on a stream.
+/// The work that a user's function enqueues on a stream, recorded with stream capture.
 struct Capture {
   std::string function_name{};
   std::shared_ptr<const Callback> function{};
   Call call{};
   std::vector<std::shared_ptr<Memory>> memory{};  ///< Behind the arguments.
-  /// Its events only order it with other graphs, which the caller sees to, so they may be left out.
+  /// Its event nodes can be dropped: they only order it with other graphs, and the user does that.
   bool has_spare_events{};
 
   friend bool operator==(const Capture& a, const Capture& b) {
@@ -76,7 +76,7 @@ struct Capture {
   }
 };
 
-/// Keeps a place in the graph for work that is not known yet.
+/// Reserves a node for work that is not known yet.
 struct NoWork {
   friend bool operator==(const NoWork&, const NoWork&) = default;
 };
@@ -101,7 +101,8 @@ class LibraryCall {
   virtual ~LibraryCall() = default;
 
   [[nodiscard]] const LibraryWork& work() const { return work_; }
-  /// The kinds of its nodes and their order, in words. Only a call of the same form can replace it in place.
+  /// A description of its topology: its node types and their order. Only a call of the same form can replace
+  /// it in place.
   [[nodiscard]] const std::string& form() const { return form_; }
 
  private:

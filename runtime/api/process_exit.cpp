@@ -81,8 +81,8 @@ std::vector<std::shared_ptr<QueuedWork>> live_work() {
   return live;
 }
 
-bool becomes_idle(std::chrono::milliseconds patience) {
-  const auto deadline = std::chrono::steady_clock::now() + patience;
+bool becomes_idle(std::chrono::milliseconds timeout) {
+  const auto deadline = std::chrono::steady_clock::now() + timeout;
   while (!std::ranges::all_of(live_work(), &QueuedWork::idle)) {
     if (std::chrono::steady_clock::now() > deadline) return false;
     std::this_thread::sleep_for(1ms);
@@ -148,7 +148,7 @@ void settle_at_exit() noexcept {
 
 namespace hotgraph {
 
-bool wait_for_all_graphs(std::chrono::milliseconds patience) { return runtime::becomes_idle(patience); }
+bool wait_for_all_graphs(std::chrono::milliseconds timeout) { return runtime::becomes_idle(timeout); }
 
 void finish_all_graphs() {
   if (runtime::has_abandoned) return;

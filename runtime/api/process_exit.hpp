@@ -13,11 +13,12 @@ class QueuedWork {
  public:
   virtual ~QueuedWork() = default;
   [[nodiscard]] virtual bool idle() noexcept = 0;
-  /// Returns a test of whether the work queued so far has ended, whatever other threads add to it.
+  /// Returns a function that tells whether the work queued so far has finished. Work that is queued later
+  /// does not count.
   [[nodiscard]] virtual std::function<bool()> mark_end() = 0;
-  /// No more launches than this are queued.
+  /// An upper bound on the launches that are still queued.
   [[nodiscard]] virtual std::uint64_t most_launches_left() noexcept = 0;
-  /// Stops what can be stopped.
+  /// Cancels as much of the queued work as the backend can.
   virtual void abandon() noexcept = 0;
   [[nodiscard]] virtual Failures& failures() noexcept = 0;
 };

@@ -4,7 +4,6 @@
 
 #include "runtime/api/failures.hpp"
 #include "runtime/api/op_checks.hpp"
-#include "runtime/api/split_executable.hpp"
 
 namespace hotgraph::runtime {
 namespace {
@@ -130,8 +129,8 @@ class RelayQueue final : public Queue {
     return backlog_->empty() ? device_.fence() : std::make_shared<LateFence>(backlog_);
   }
 
-  bool flush(std::chrono::milliseconds patience) override {
-    return backlog_->wait_for(backlog_->latest(), patience);
+  bool flush(std::chrono::milliseconds timeout) override {
+    return backlog_->wait_for(backlog_->latest(), timeout);
   }
 
   void watch_faults(std::shared_ptr<const Memory> record) override {

@@ -6,11 +6,18 @@
 
 namespace hotgraph::runtime {
 
-/// A queue on which the device never waits for a host op that takes locks.
+/// Wraps a device's queue so that a host op that takes locks never runs as a CUDA host node.
 ///
 /// Many CUDA calls wait for running launches. If their caller holds a lock, as Python's libraries hold the
-/// GIL, a launch that needs that lock never ends. So such an op runs on the host between two launches, and
-/// all that follows it waits in a `Backlog`. With no such op, every call goes straight to the device's queue.
+/// GIL, a host node that needs that lock deadlocks. So such an op runs on a thread of ours between two graph
+/// launches, and all later calls wait in a `Backlog`. With no such op, every call goes straight to the
+/// device's queue.
 [[nodiscard]] std::shared_ptr<Queue> make_relay_queue(Backlog::Device device);
+
+/// Splits a graph at the host ops that take locks, and instantiates each part separately. The backlog
+/// launches a part once the host op before it has returned. An update must not turn another op into one that
+/// takes locks.
+[[nodiscard]] std::unique_ptr<Executable> make_split_executable(std::shared_ptr<Backlog> backlog,
+                                                                OpGraph ops);
 
 }  // namespace hotgraph::runtime

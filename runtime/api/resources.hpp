@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -9,7 +10,7 @@
 #include <vector>
 
 #include "hotgraph/types.hpp"
-#include "runtime/api/fork.hpp"
+#include "runtime/support/fork.hpp"
 
 // Every resource is held by `shared_ptr`, keeps its context alive, and may be dropped on any thread,
 // inside a callback too. Dropping never blocks and never throws: the release itself happens on the
@@ -31,7 +32,7 @@ class Memory {
   [[nodiscard]] MemoryKind kind() const { return kind_; }
   [[nodiscard]] std::byte* address() const { return address_; }
   [[nodiscard]] std::size_t bytes() const { return bytes_; }
-  /// Whether it is the caller's, from a stream-ordered pool or CUDA's virtual memory API.
+  /// Whether it is user memory from `cudaMallocAsync` or `cuMemMap`.
   [[nodiscard]] bool pooled() const { return pooled_; }
 
  private:
@@ -40,6 +41,18 @@ class Memory {
   std::byte* address_;
   std::size_t bytes_;
   bool pooled_;
+};
+
+/// Memory that is valid while `owner` lives.
+class HeldMemory final : public Memory {
+ public:
+  HeldMemory(std::string name, MemoryKind kind, void* address, std::size_t bytes,
+             std::shared_ptr<const void> owner, bool pooled = false)
+      : Memory(std::move(name), kind, static_cast<std::byte*>(address), bytes, pooled),
+        owner_(std::move(owner)) {}
+
+ private:
+  std::shared_ptr<const void> owner_;
 };
 
 /// Contiguous bytes of an allocation.
@@ -65,9 +78,9 @@ class Kernel {
  public:
   virtual ~Kernel() = default;
 
-  /// Why this kernel cannot be launched so, in the user's terms, or nothing when it can: more threads
-  /// than its registers or launch bounds allow, too much shared memory, a cooperative grid that cannot
-  /// be resident, a cluster that the device lacks.
+  /// Why this launch configuration is invalid, as a message for the user, or nothing when it is valid: more
+  /// threads than the kernel's registers or launch bounds allow, too much shared memory, a cooperative grid
+  /// that cannot be resident, or a cluster size that the device lacks.
   [[nodiscard]] virtual std::optional<std::string> refuse_launch(Dim3 grid, Dim3 block,
                                                                  std::size_t shared_bytes, Dim3 cluster,
                                                                  bool cooperative) const = 0;
@@ -91,7 +104,8 @@ class Event {
  public:
   virtual ~Event() = default;
 
-  /// An outside record. The CPU backend has no streams of the caller's: there it completes at once.
+  /// `cudaEventRecord` on the user's stream. The CPU backend has no such streams, so there it completes at
+  /// once.
   virtual void record(Stream stream) = 0;
   /// Waits for the latest record, which may be a node of a queued launch.
   virtual void wait() = 0;
@@ -101,17 +115,26 @@ class Event {
   /// The `CUevent`, or null on the CPU backend.
   [[nodiscard]] virtual void* native() const = 0;
 
-  const HomeProcess home{};
+  const OwnerProcess home{};
 };
 
-/// The work of a host op, with its arguments already bound.
+/// The function of a host node, with its arguments already bound.
 class HostFunction {
  public:
   virtual ~HostFunction() = default;
   /// What it throws is reported at the next sync. The launch's work on the device goes on.
   virtual void run() const = 0;
-  /// Whether it is skipped behind a failure that has not been reported.
+  /// True if it must be skipped after an error that has not been reported yet.
   [[nodiscard]] virtual bool has_outside_effect() const { return true; }
+};
+
+class PlainHostFunction final : public HostFunction {
+ public:
+  explicit PlainHostFunction(std::function<void()> body) : body_(std::move(body)) {}
+  void run() const override { body_(); }
+
+ private:
+  std::function<void()> body_;
 };
 
 }  // namespace hotgraph::runtime

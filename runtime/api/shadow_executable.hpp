@@ -9,8 +9,8 @@
 
 namespace hotgraph::runtime {
 
-/// The half of an executable that all backends share. It keeps the ops, since a device's graph cannot be
-/// read back, and makes an update all or nothing.
+/// The base of every backend's executable. It keeps a host copy of the ops, since an instantiated graph
+/// cannot be read back, and rolls an update back when part of it fails.
 class ShadowExecutable : public Executable {
  public:
   [[nodiscard]] const OpGraph& graph() const final { return graph_; }
@@ -27,10 +27,10 @@ class ShadowExecutable : public Executable {
   [[nodiscard]] OpGraph take_graph() noexcept { return std::move(graph_); }
 
  private:
-  /// The op at `index` is about to lose a resource: keep all that it uses until the queued launches end.
-  /// Called at most once an op between two launches.
+  /// The op at `index` is about to drop a resource, which must stay alive until the queued launches finish.
+  /// Called at most once for each op between two launches.
   virtual void retire(OpIndex index) = 0;
-  /// Makes later launches run the op that is now at `index`. Undoing calls it too.
+  /// Updates the device's graph to the op that is now at `index`. A rollback calls it too.
   virtual void apply(OpIndex index) = 0;
   /// The same, for an enabled kernel op that differs in its arguments alone.
   virtual void apply_arguments(OpIndex index) { apply(index); }
@@ -38,7 +38,7 @@ class ShadowExecutable : public Executable {
   virtual void renamed(OpIndex index) = 0;
   /// Ends a series of `apply` calls.
   virtual void commit() {}
-  /// Undoing threw, so the device's graph is in an unknown state. `cause` is already marked fatal.
+  /// The rollback threw, so the device's graph is in an unknown state. `cause` is already marked fatal.
   virtual void undo_failed(const Error& /*cause*/) {}
 
   void check(const OpChange& change) const;

@@ -1,4 +1,4 @@
-#include "runtime/api/split_executable.hpp"
+#include "runtime/api/relay_queue.hpp"
 
 #include <algorithm>
 #include <map>

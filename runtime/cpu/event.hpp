@@ -11,7 +11,8 @@
 
 namespace hotgraph::cpu {
 
-/// One record of an event: promised when its op is queued, and reached when the op runs. Thread-safe.
+/// One `cudaEventRecord` of an event: created when its op is queued, and reached when the op runs.
+/// Thread-safe.
 class Record {
  public:
   using Time = std::chrono::steady_clock::time_point;

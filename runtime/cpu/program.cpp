@@ -67,15 +67,17 @@ void LaunchEvents::pass(const std::atomic<bool>& cancel) {
   }
 }
 
-void run_leaf(const std::string& name, const Op& op, LaunchEvents& events, const Turn& turn) {
+void run_leaf(const std::string& name, const Op& op, LaunchEvents& events, const TaskContext& context) {
   const Overloaded run{
-      [&](const KernelOp& kernel) { run_or_stop(name, [&] { ptx::run_kernel(name, kernel, turn.cancel); }); },
-      [&](const LibraryOp& library) { run_or_stop(name, [&] { cpu::run(*library.call, turn.cancel); }); },
+      [&](const KernelOp& kernel) {
+        run_or_stop(name, [&] { ptx::run_kernel(name, kernel, context.cancel); });
+      },
+      [&](const LibraryOp& library) { run_or_stop(name, [&] { cpu::run(*library.call, context.cancel); }); },
       [](const CopyOp& copy) { std::memmove(copy.to.address(), copy.from.address(), copy.to.bytes); },
       [](const FillOp& work) { fill(work); },
-      [&](const HostOp& host) { turn.failures.run(name, *host.function, turn.cancel); },
-      [&](const RecordOp&) { events.pass(turn.cancel); },
-      [&](const WaitOp&) { events.pass(turn.cancel); },
+      [&](const HostOp& host) { context.failures.run(name, *host.function, context.cancel); },
+      [&](const RecordOp&) { events.pass(context.cancel); },
+      [&](const WaitOp&) { events.pass(context.cancel); },
       [](const auto&) {},
   };
   std::visit(run, op.work);
@@ -103,32 +105,32 @@ void Program::replace(OpIndex index, Op op) {
   nodes_[index].op = std::move(op);
 }
 
-void Program::launch(LaunchEvents& events, const Turn& turn) {
+void Program::launch(LaunchEvents& events, const TaskContext& context) {
   for (const OpIndex conditional : conditionals_) nodes_[conditional].value = 0;
-  run_range(0, static_cast<OpIndex>(nodes_.size()), events, turn);
+  run_range(0, static_cast<OpIndex>(nodes_.size()), events, context);
 }
 
 // The ops of a child follow it directly, so only a conditional needs more than running on.
-void Program::run_range(OpIndex begin, OpIndex end, LaunchEvents& events, const Turn& turn) {
+void Program::run_range(OpIndex begin, OpIndex end, LaunchEvents& events, const TaskContext& context) {
   for (OpIndex index = begin; index < end;) {
-    if (turn.cancel) throw Cancelled();
+    if (context.cancel) throw Cancelled();
     const Node& node = nodes_[index];
     if (std::holds_alternative<ConditionalOp>(node.op.work)) {
-      run_conditional(index, events, turn);
+      run_conditional(index, events, context);
       index = node.end;
     } else {
-      if (node.op.enabled) run_leaf(node.name, node.op, events, turn);
+      if (node.op.enabled) run_leaf(node.name, node.op, events, context);
       ++index;
     }
   }
 }
 
-void Program::run_conditional(OpIndex index, LaunchEvents& events, const Turn& turn) {
+void Program::run_conditional(OpIndex index, LaunchEvents& events, const TaskContext& context) {
   const Node& node = nodes_[index];
   const auto run_body = [&](std::uint32_t number) {
     OpIndex body = index + 1;
     for (; number > 0 && body < node.end; --number) body = nodes_[body].end;
-    if (body < node.end) run_range(body, nodes_[body].end, events, turn);
+    if (body < node.end) run_range(body, nodes_[body].end, events, context);
   };
   switch (std::get<ConditionalOp>(node.op.work).kind) {
     case ConditionalOp::Kind::branch:

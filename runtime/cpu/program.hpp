@@ -11,14 +11,14 @@
 
 namespace hotgraph::cpu {
 
-/// The records that the event ops of one launch reach or wait for, in the order of the ops. As in CUDA, they
-/// are settled by the launch call.
+/// The event records that one launch completes or waits for, in op order. As in CUDA, which record a wait
+/// refers to is decided when the graph is launched.
 class LaunchEvents {
  public:
   LaunchEvents() = default;
   LaunchEvents(const LaunchEvents&) = delete;
   LaunchEvents& operator=(const LaunchEvents&) = delete;
-  /// Reaches the records that a stopped launch left out, so that nobody waits for them for ever.
+  /// Completes the records that a stopped launch did not get to, so that nobody waits for them for ever.
   ~LaunchEvents();
 
   /// Does nothing unless `op` is an enabled record or wait.
@@ -37,7 +37,8 @@ class LaunchEvents {
 };
 
 /// Runs an enabled op that holds no others.
-void run_leaf(const std::string& name, const runtime::Op& op, LaunchEvents& events, const Turn& turn);
+void run_leaf(const std::string& name, const runtime::Op& op, LaunchEvents& events,
+              const TaskContext& context);
 
 /// The worker's own copy of a graph. Updates reach it through the queue, so each launch finds the ops that it
 /// was launched with. Once made, only the worker's thread uses it.
@@ -47,7 +48,7 @@ class Program {
 
   void replace(runtime::OpIndex index, runtime::Op op);
   void rename(runtime::OpIndex index, const std::string& name) { nodes_[index].name = name; }
-  void launch(LaunchEvents& events, const Turn& turn);
+  void launch(LaunchEvents& events, const TaskContext& context);
 
  private:
   struct Node {
@@ -57,8 +58,9 @@ class Program {
     std::uint32_t value{};   ///< Of a conditional. Its address is the handle.
   };
 
-  void run_range(runtime::OpIndex begin, runtime::OpIndex end, LaunchEvents& events, const Turn& turn);
-  void run_conditional(runtime::OpIndex index, LaunchEvents& events, const Turn& turn);
+  void run_range(runtime::OpIndex begin, runtime::OpIndex end, LaunchEvents& events,
+                 const TaskContext& context);
+  void run_conditional(runtime::OpIndex index, LaunchEvents& events, const TaskContext& context);
 
   std::vector<Node> nodes_;
   std::vector<runtime::OpIndex> conditionals_;

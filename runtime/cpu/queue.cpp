@@ -1,4 +1,4 @@
-#include "runtime/cpu/queue.hpp"
+#include "runtime/cpu/cpu_backend.hpp"
 
 #include <algorithm>
 
@@ -42,9 +42,9 @@ class Executable final : public ShadowExecutable {
     auto launch = std::make_shared<Launch>();
     for (const OpIndex index : changed_) launch->changes.push_back({index, graph()[index].op});
     for (const OpIndex index : event_ops_) launch->events.add(graph()[index].op);
-    const auto task = [program = program_, launch](const Turn& turn) {
+    const auto task = [program = program_, launch](const TaskContext& context) {
       for (OpChange& change : launch->changes) program->replace(change.index, std::move(change.op));
-      if (!turn.dropped) program->launch(launch->events, turn);
+      if (!context.dropped) program->launch(launch->events, context);
     };
     worker_->submit(task, changed_.size() * sizeof(OpChange), true);
     count_launch();
@@ -61,11 +61,11 @@ class Executable final : public ShadowExecutable {
   // The program owns what it runs, so it only has to let go once the earlier launches are over.
   void retire(OpIndex index) override {
     apply(index);
-    worker_->submit([program = program_, index](const Turn&) { program->replace(index, {}); });
+    worker_->submit([program = program_, index](const TaskContext&) { program->replace(index, {}); });
   }
 
   void renamed(OpIndex index) override {
-    worker_->submit([program = program_, index, name = graph()[index].name](const Turn&) {
+    worker_->submit([program = program_, index, name = graph()[index].name](const TaskContext&) {
       program->rename(index, name);
     });
   }
@@ -101,8 +101,8 @@ class Queue final : public runtime::Queue {
     events->add(op);
     const bool moves_data =
         std::holds_alternative<CopyOp>(op.work) || std::holds_alternative<FillOp>(op.work);
-    worker_->submit([name, op, events, moves_data](const Turn& turn) {
-      if (moves_data || !turn.dropped) run_leaf(name, op, *events, turn);
+    worker_->submit([name, op, events, moves_data](const TaskContext& context) {
+      if (moves_data || !context.dropped) run_leaf(name, op, *events, context);
     });
   }
 
@@ -115,7 +115,7 @@ class Queue final : public runtime::Queue {
       return;
     }
     worker_->submit([to, staged = std::vector(bytes.begin(), bytes.end())](
-                        const Turn&) { std::ranges::copy(staged, to.address()); },
+                        const TaskContext&) { std::ranges::copy(staged, to.address()); },
                     bytes.size());
   }
 

@@ -15,8 +15,8 @@
 
 namespace hotgraph::cpu {
 
-/// What a task is told when its turn comes.
-struct Turn {
+/// What the worker passes to each task.
+struct TaskContext {
   /// A fault or a cancel came first: the task does its bookkeeping, and runs no kernel or callback.
   bool dropped;
   const std::atomic<bool>& cancel;
@@ -24,7 +24,7 @@ struct Turn {
 };
 
 /// A task stops the queue by throwing a `LaunchError` or `Cancelled`.
-using Task = std::function<void(const Turn&)>;
+using Task = std::function<void(const TaskContext&)>;
 
 /// The thread that runs the tasks of one queue, in order. Thread-safe.
 class Worker final : public runtime::QueuedWork, public std::enable_shared_from_this<Worker> {

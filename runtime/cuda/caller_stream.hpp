@@ -5,21 +5,21 @@
 
 namespace hotgraph::cuda {
 
-/// A stream of the caller's, for the length of one call. Every use needs its `context` current, which also
-/// gives a default stream its meaning.
+/// A user's stream, valid for one API call. Its `context` must be current for every use, since that decides
+/// which default stream a null handle means.
 struct CallerStream {
   CUstream handle{};
   CUcontext context{};
 };
 
-/// To be called with the caller's context still current. Throws `InputError` for a default stream with no
+/// Call it while the user's context is still current. Throws `InputError` for a default stream with no
 /// current context, and for a stream that is being captured.
 [[nodiscard]] CallerStream resolve_stream(Context& ours, Stream stream);
 
-/// Makes `follower`, a stream of ours, wait for what `leader` has been given so far. `spare` is an event of
-/// ours that this may record.
+/// Makes our stream `follower` wait for the work queued on `leader` so far. It may record our event `spare`
+/// to do so.
 void follow(Context& ours, CUstream follower, CallerStream leader, CUevent spare);
-/// Makes `follower` wait for what `leader`, a stream of ours, has been given so far.
+/// Makes `follower` wait for the work queued on our stream `leader` so far.
 void follow(Context& ours, CallerStream follower, CUstream leader, CUevent spare);
 
 }  // namespace hotgraph::cuda

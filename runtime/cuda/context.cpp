@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "runtime/api/failures.hpp"
-#include "runtime/support/warnings.hpp"
+#include "runtime/support/terminal.hpp"
 
 namespace hotgraph::cuda {
 namespace {
@@ -40,7 +40,7 @@ Context::Context(std::shared_ptr<const Driver> driver, const BackendOptions& opt
   } else {
     retain_primary(options.device, count);
   }
-  free_gate_ = FreeGate::of(handle_);
+  deferred_frees_ = DeferredFrees::of(handle_);
 }
 
 void Context::retain_primary(int ordinal, int count) {

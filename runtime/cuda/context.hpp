@@ -9,14 +9,15 @@
 #include <type_traits>
 
 #include "hotgraph/error.hpp"
-#include "runtime/api/fork.hpp"
 #include "runtime/cuda/cuda_backend.hpp"
-#include "runtime/cuda/devices.hpp"
-#include "runtime/cuda/free_gate.hpp"
+#include "runtime/cuda/deferred_frees.hpp"
+#include "runtime/cuda/driver.hpp"
+#include "runtime/support/fork.hpp"
 
 namespace hotgraph::cuda {
 
-/// The CUDA context of one backend, and the one place where its errors are judged. Thread-safe.
+/// The CUDA context of one backend. Every `CUresult` is checked here, so that it can remember a sticky error.
+/// Thread-safe.
 class Context {
  public:
   /// Retains the device's primary context, or adopts the caller's.
@@ -26,12 +27,12 @@ class Context {
   [[nodiscard]] const Driver& driver() const { return *driver_; }
   [[nodiscard]] CUcontext handle() const { return handle_; }
   [[nodiscard]] const Gpu& gpu() const { return gpu_; }
-  [[nodiscard]] FreeGate& free_gate() const { return *free_gate_; }
+  [[nodiscard]] DeferredFrees& deferred_frees() const { return *deferred_frees_; }
   [[nodiscard]] bool adopted() const { return adopted_; }
   [[nodiscard]] const WarningHandler& on_warning() const { return on_warning_; }
 
-  /// Calls `body` with this context current, and puts the caller's back. Throws after a fatal error, and
-  /// inside a host function.
+  /// Calls `body` with this context current, and then restores the previous one. Throws after a sticky error,
+  /// and inside a host function.
   template <class Body>
   auto run(Body&& body) {
     return run_under(handle_, std::forward<Body>(body));
@@ -64,8 +65,8 @@ class Context {
     return attempt_under(handle_, call);
   }
   [[nodiscard]] CUresult attempt_under(CUcontext context, const std::function<CUresult()>& call) noexcept;
-  /// For cleanup: passes a failure to the warning handler, unless it is old news or the driver is shutting
-  /// down.
+  /// For cleanup: passes a failure to the warning handler, unless a sticky error was already reported or the
+  /// driver is shutting down.
   void report(CUresult status, const char* action) noexcept;
 
  private:
@@ -76,7 +77,7 @@ class Context {
     Scope& operator=(const Scope&) = delete;
     ~Scope() { leave(nullptr); }
 
-    /// A failure becomes a note on `error`, or without one a warning: the work itself is done.
+    /// Restores the previous context. If that fails, it adds a note to `error`, or warns when that is null.
     void leave(Error* error) noexcept;
 
    private:
@@ -90,22 +91,22 @@ class Context {
   void throw_if_fatal();
   void retain_primary(int ordinal, int count);
 
-  runtime::HomeProcess home_;
+  runtime::OwnerProcess home_;
   std::shared_ptr<const Driver> driver_;
   WarningHandler on_warning_;
   CUcontext handle_;
   bool adopted_;
   Gpu gpu_;
-  std::shared_ptr<FreeGate> free_gate_;
+  std::shared_ptr<DeferredFrees> deferred_frees_;
   std::atomic<bool> failed_ = false;
   std::mutex mutex_;
   std::optional<DeviceError> fatal_error_;
 };
 
-/// Whether `status` means that nothing queued in the context will run any more.
+/// Whether `status` is a sticky error, after which no work in the context runs any more.
 [[nodiscard]] bool ends_all_work(CUresult status);
 
-/// Whether `status` is how an update says that it cannot be made that way.
+/// Whether `status`, from a graph update, means that the driver cannot make that change in place.
 [[nodiscard]] inline bool is_refusal(CUresult status) {
   return status == CUDA_ERROR_INVALID_VALUE || status == CUDA_ERROR_NOT_SUPPORTED ||
          status == CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE;
@@ -122,8 +123,8 @@ struct Release {
   }
 };
 
-/// A driver object that is destroyed under its context. That is a CUDA call, so whatever holds one and can
-/// be dropped by a user is made with `make_deferred`.
+/// A CUDA handle that is destroyed with its context current. That is a CUDA call, which is not allowed in a
+/// host node, so an object that holds one and that a user can drop must be made with `make_deferred`.
 template <class Handle>
 using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, Release<Handle>>;
 

@@ -5,9 +5,9 @@
 #include <cstdlib>
 
 #include "runtime/api/cleanup.hpp"
-#include "runtime/api/held_memory.hpp"
 #include "runtime/api/process_exit.hpp"
 #include "runtime/api/relay_queue.hpp"
+#include "runtime/api/resources.hpp"
 #include "runtime/cuda/event.hpp"
 #include "runtime/cuda/kernel.hpp"
 #include "runtime/cuda/library/libraries.hpp"
@@ -18,7 +18,7 @@
 namespace hotgraph::cuda {
 namespace {
 
-using runtime::Lane;
+using runtime::CleanupThread;
 using runtime::make_deferred;
 
 constexpr std::chrono::seconds patience_for_cleanup{2};
@@ -28,7 +28,7 @@ class Backend final : public runtime::Backend {
   Backend(std::shared_ptr<Context> context, const LibraryFinder& find_library)
       : context_(std::move(context)),
         placeholders_(std::make_shared<Placeholders>(context_)),
-        libraries_(make_deferred<Libraries>(Lane::prompt, context_, find_library)) {}
+        libraries_(make_deferred<Libraries>(CleanupThread::fast, context_, find_library)) {}
 
   // The owner of an adopted context may destroy it next, so what was dropped must be gone by then.
   ~Backend() override {
@@ -48,8 +48,8 @@ class Backend final : public runtime::Backend {
                                                 std::shared_ptr<const void> owner) override {
     const MemoryClass found = context_->run(
         [&] { return bytes == 0 ? MemoryClass{assumed} : classify_memory(*context_, name, address, bytes); });
-    return make_deferred<runtime::HeldMemory>(Lane::blocking, std::move(name), found.kind, address, bytes,
-                                              with_context(std::move(owner)), found.pooled);
+    return make_deferred<runtime::HeldMemory>(CleanupThread::blocking, std::move(name), found.kind, address,
+                                              bytes, with_context(std::move(owner)), found.pooled);
   }
 
   std::shared_ptr<runtime::Module> load(const std::vector<runtime::Image>& images) override {
@@ -68,8 +68,9 @@ class Backend final : public runtime::Backend {
                                                 std::shared_ptr<const void> owner) override {
     if (function == nullptr) throw InputError("the CUfunction is null");
     return context_->run([&] {
-      auto kernel = make_deferred<Kernel>(Lane::blocking, context_, static_cast<CUfunction>(function),
-                                          parameters, with_context(std::move(owner)));
+      auto kernel =
+          make_deferred<Kernel>(CleanupThread::blocking, context_, static_cast<CUfunction>(function),
+                                parameters, with_context(std::move(owner)));
       kernel->check_parameters();
       kernel->check_grid_counts_blocks();
       return kernel;
@@ -127,7 +128,7 @@ class Backend final : public runtime::Backend {
 }  // namespace
 
 std::shared_ptr<runtime::Backend> open_backend(const BackendOptions& options) {
-  auto context = make_deferred<Context>(Lane::blocking, load_driver(), options);
+  auto context = make_deferred<Context>(CleanupThread::blocking, load_driver(), options);
   [[maybe_unused]] static const int registered = std::atexit(runtime::settle_at_exit);
   return std::make_shared<Backend>(std::move(context), options.find_library);
 }

@@ -10,7 +10,7 @@
 
 namespace hotgraph::cuda {
 
-/// What the machine offers. Looking creates no context.
+/// The driver's version and the GPUs. Querying them creates no context.
 struct DriverReport {
   int version = 0;  ///< 13000 for CUDA 13.0; 0 when no driver could be loaded.
   std::vector<runtime::DeviceInfo> devices;

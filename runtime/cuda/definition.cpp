@@ -198,8 +198,8 @@ class Definition::Builder {
     };
     // Of a kernel that is not known yet, its neighbours are the best guess.
     const Kernel* kernel = kernel_of(op);
-    waits_[index] =
-        kernel != nullptr ? kernel->waits() : all_before([&](OpIndex earlier) { return waits_[earlier]; });
+    waits_[index] = kernel != nullptr ? kernel->allows_programmatic_launch()
+                                      : all_before([&](OpIndex earlier) { return waits_[earlier]; });
     return waits_[index] && all_before([&](OpIndex earlier) { return is_plain_kernel(ops_[earlier].op); });
   }
 
@@ -216,8 +216,8 @@ class Definition::Builder {
 
   void add_library(CUgraph graph, OpIndex index, const runtime::LibraryOp& op) {
     const std::string& name = ops_[index].name;
-    const Recording& recording = recording_of(name, op);
-    if (std::ranges::any_of(recording.working_nodes(), &SurveyedNode::cooperative)) check_cooperative(index);
+    const CapturedGraph& recording = recording_of(name, op);
+    if (std::ranges::any_of(recording.working_nodes(), &GraphNode::cooperative)) check_cooperative(index);
     CUgraphNode& node = definition_.nodes_[index];
     context_.check(driver_.cuGraphAddChildGraphNode(&node, graph, dependencies_.data(), dependencies_.size(),
                                                     recording.graph()),
@@ -290,7 +290,7 @@ const char* Definition::admit(OpIndex index, const runtime::Op& op) {
   } else if (has_had_cluster_[index]) {
     return "CUDA cannot replace a kernel that has __cluster_dims__ with one that has none";
   }
-  if (kernel->waits() || !starts_early_[index]) return nullptr;
+  if (kernel->allows_programmatic_launch() || !starts_early_[index]) return nullptr;
   return "the new kernel cannot take the node's programmatic edges, and CUDA cannot change an edge";
 }
 

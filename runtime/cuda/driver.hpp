@@ -6,6 +6,8 @@
 #include <memory>
 #include <string>
 
+#include "runtime/api/device.hpp"
+
 static_assert(CUDA_VERSION >= 12080, "hotgraph needs the headers of CUDA 12.8 or later to build");
 
 // Each entry is asked for at the version of its typedef, so that its type and its ABI cannot disagree.
@@ -134,5 +136,20 @@ void substitute_driver(PFN_cuGetProcAddress_v12000 lookup);
 [[nodiscard]] inline CUdeviceptr device_pointer(const void* address) {
   return reinterpret_cast<CUdeviceptr>(address);
 }
+
+/// A GPU, with what the backend needs to know beyond `DeviceInfo`.
+struct Gpu {
+  CUdevice handle{};
+  runtime::DeviceInfo info;
+  int multiprocessors{};
+  bool has_clusters{};
+  bool has_cooperative_launch{};
+};
+
+/// Initialises the driver and returns the number of GPUs. Throws a `DeviceError` when there is none.
+[[nodiscard]] int start_driver(const Driver& driver);
+
+[[nodiscard]] CUdevice device_at(const Driver& driver, int ordinal);
+[[nodiscard]] Gpu describe_gpu(const Driver& driver, CUdevice device);
 
 }  // namespace hotgraph::cuda

@@ -65,7 +65,8 @@ class Event final : public runtime::Event {
 
 std::shared_ptr<runtime::Event> wrap_event(std::shared_ptr<Context> context, CUevent event,
                                            std::shared_ptr<const void> owner) {
-  return runtime::make_deferred<Event>(runtime::Lane::prompt, std::move(context), event, std::move(owner));
+  return runtime::make_deferred<Event>(runtime::CleanupThread::fast, std::move(context), event,
+                                       std::move(owner));
 }
 
 std::shared_ptr<runtime::Event> make_event(const std::shared_ptr<Context>& context) {

@@ -9,7 +9,7 @@
 
 namespace hotgraph::cuda {
 
-/// The size that `function` was compiled for, or 1 x 1 x 1. Needs the context current.
+/// The cluster size that `function` was compiled with, or 1 x 1 x 1. Needs the context current.
 [[nodiscard]] Dim3 compiled_cluster(Context& context, CUfunction function);
 
 class Kernel final : public runtime::Kernel {
@@ -22,21 +22,22 @@ class Kernel final : public runtime::Kernel {
   [[nodiscard]] std::optional<std::string> refuse_launch(Dim3 grid, Dim3 block, std::size_t shared_bytes,
                                                          Dim3 cluster, bool cooperative) const override;
 
-  /// Opts the function in to what a launch needs. It never opts out: other nodes share the function.
-  /// Needs the context current.
+  /// Raises `CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES` and allows non-portable cluster sizes, as far
+  /// as a launch needs. It never lowers them, since other nodes share the function. Needs the context
+  /// current.
   void allow(std::size_t shared_bytes, Dim3 cluster) const;
 
-  /// Throws `InputError` when the driver lays the parameters out otherwise. A driver older than 12.4 cannot
-  /// tell. Needs the context current.
+  /// Throws `InputError` when `cuFuncGetParamInfo` disagrees with our parameter layout. A driver older than
+  /// 12.4 lacks that call. Needs the context current.
   void check_parameters() const;
 
-  /// For a function whose code we have not seen. Throws `InputError` when its grid may count clusters.
-  /// Needs the context current.
+  /// For a user's `CUfunction`, whose code we cannot read. Throws `InputError` when it may be
+  /// `.blocksareclusters`, whose grid counts clusters. Needs the context current.
   void check_grid_counts_blocks() const;
 
   [[nodiscard]] CUcontext context() const { return context_->handle(); }
-  /// Whether it touches no memory before its `griddepcontrol.wait`, and may start early.
-  [[nodiscard]] bool waits() const { return waits_ && !has_compiled_cluster(); }
+  /// Whether it executes `griddepcontrol.wait` before any memory access.
+  [[nodiscard]] bool allows_programmatic_launch() const { return waits_ && !has_compiled_cluster(); }
   [[nodiscard]] bool has_compiled_cluster() const { return compiled_cluster_ != Dim3{}; }
   [[nodiscard]] CUfunction function() const { return function_; }
   [[nodiscard]] const std::vector<runtime::ParameterSlot>& parameters() const { return parameters_; }

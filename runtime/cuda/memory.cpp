@@ -7,7 +7,7 @@
 #include <string_view>
 
 #include "runtime/api/cleanup.hpp"
-#include "runtime/api/held_memory.hpp"
+#include "runtime/api/resources.hpp"
 
 namespace hotgraph::cuda {
 namespace {
@@ -67,7 +67,7 @@ std::shared_ptr<runtime::Memory> allocate(const std::shared_ptr<Context>& contex
   CUresult status = request(driver, kind, bytes, address);
   if (status == CUDA_ERROR_OUT_OF_MEMORY) {
     // What the caller dropped a moment ago may still be on its way out.
-    context->free_gate().hurry();
+    context->deferred_frees().hurry();
     runtime::finish_cleanup(patience_for_frees);
     status = request(driver, kind, bytes, address);
   }
@@ -79,7 +79,7 @@ std::shared_ptr<runtime::Memory> allocate(const std::shared_ptr<Context>& contex
     return kind == MemoryKind::pinned ? driver.cuMemFreeHost(freed) : driver.cuMemFree(device_pointer(freed));
   };
   const auto free_later = [context, free, bytes](void* freed) {
-    context->free_gate().defer(Owned<void*>{freed, {context, free, "freeing memory"}}, bytes);
+    context->deferred_frees().defer(Owned<void*>{freed, {context, free, "freeing memory"}}, bytes);
   };
   return std::make_shared<runtime::HeldMemory>(std::move(name), kind, address, bytes,
                                                std::shared_ptr<void>{address, free_later});

@@ -18,8 +18,8 @@ struct MemoryClass {
   bool pooled{};  ///< As `Memory::pooled`.
 };
 
-/// Inspects the caller's memory. Throws `InputError` when kernels of the context, which must be current,
-/// cannot reach all of it.
+/// Asks `cuPointerGetAttributes` about a user's memory. Throws `InputError` when kernels of the context,
+/// which must be current, cannot reach all of it.
 [[nodiscard]] MemoryClass classify_memory(Context& context, const std::string& name, void* address,
                                           std::size_t bytes);
 

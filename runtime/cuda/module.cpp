@@ -8,7 +8,7 @@
 #include <set>
 
 #include "runtime/api/cleanup.hpp"
-#include "runtime/api/held_memory.hpp"
+#include "runtime/api/resources.hpp"
 #include "runtime/cuda/kernel.hpp"
 
 namespace hotgraph::cuda {
@@ -61,10 +61,10 @@ class ErrorLog {
 class Module final : public runtime::Module, public std::enable_shared_from_this<Module> {
  public:
   Module(std::shared_ptr<Context> context, Owned<CUmodule> handle,
-         const std::vector<std::string>& waiting_kernels)
+         const std::vector<std::string>& programmatic_kernels)
       : context_(std::move(context)),
         handle_(std::move(handle)),
-        waiting_kernels_(waiting_kernels.begin(), waiting_kernels.end()) {}
+        programmatic_kernels_(programmatic_kernels.begin(), programmatic_kernels.end()) {}
 
   std::shared_ptr<runtime::Kernel> find_kernel(
       const std::string& symbol, const std::vector<runtime::ParameterSlot>& parameters) override {
@@ -74,7 +74,7 @@ class Module final : public runtime::Module, public std::enable_shared_from_this
         return nullptr;
       }
       return std::make_shared<Kernel>(context_, function, parameters, shared_from_this(),
-                                      waiting_kernels_.contains(symbol));
+                                      programmatic_kernels_.contains(symbol));
     });
   }
 
@@ -113,7 +113,7 @@ class Module final : public runtime::Module, public std::enable_shared_from_this
 
   std::shared_ptr<Context> context_;
   Owned<CUmodule> handle_;
-  std::set<std::string> waiting_kernels_;
+  std::set<std::string> programmatic_kernels_;
   std::mutex mutex_;
   Symbols<runtime::Kernel> kernels_;
   Symbols<runtime::Memory> variables_;
@@ -135,8 +135,9 @@ std::shared_ptr<runtime::Module> load_module(const std::shared_ptr<Context>& con
                                       log.values()),
             "loading", image.name);
   return runtime::make_deferred<Module>(
-      runtime::Lane::blocking, context,
-      Owned<CUmodule>{module, {context, driver.cuModuleUnload, "unloading a module"}}, image.waiting_kernels);
+      runtime::CleanupThread::blocking, context,
+      Owned<CUmodule>{module, {context, driver.cuModuleUnload, "unloading a module"}},
+      image.programmatic_kernels);
 }
 
 Image link_images(const std::shared_ptr<Context>& context, const std::vector<Image>& images) {

@@ -17,12 +17,12 @@ struct WaitParams {
   CUevent event{};
 };
 
-/// A leaf op as the driver takes it. A memset is for streams only: see `MemoryKernels`.
+/// The driver's parameters for one node. A memset is only ever run on a stream: see `MemoryKernels`.
 using NodeParams = std::variant<CUDA_KERNEL_NODE_PARAMS, CUDA_MEMCPY3D, CUDA_MEMSET_NODE_PARAMS,
                                 CUDA_HOST_NODE_PARAMS, RecordParams, WaitParams>;
 
-/// Turns ops into the driver's parameters. It reuses its buffers, so a result is valid until the next call,
-/// and while its op stands.
+/// Turns ops into the driver's node parameters. It reuses its buffers, so a result is valid only until the
+/// next call or until its op changes.
 class Translator {
  public:
   explicit Translator(Context& context) : context_(context) {}
@@ -31,7 +31,7 @@ class Translator {
   /// Needs the context current.
   [[nodiscard]] NodeParams translate(const std::string& name, const runtime::Op& op, void* host_call,
                                      std::span<const CUgraphConditionalHandle> handles);
-  /// For an op that `translate` has accepted, but for the values of its arguments.
+  /// Skips the checks, for an op that passed `translate` and has changed only in its argument values.
   [[nodiscard]] CUDA_KERNEL_NODE_PARAMS translate_checked(const runtime::KernelOp& op,
                                                           std::span<const CUgraphConditionalHandle> handles);
 
@@ -46,12 +46,12 @@ class Translator {
 
 [[nodiscard]] CUDA_MEMSET_NODE_PARAMS fill_params(const runtime::FillOp& op);
 
-/// The fixed fields of a kernel op that differ from the defaults.
+/// The op's launch attributes that differ from the defaults. An update cannot change them.
 [[nodiscard]] std::vector<CUlaunchAttribute> launch_attributes(const runtime::KernelOp& op);
 
 [[nodiscard]] CUresult add_node(const Context& context, CUgraphNode& node, CUgraph graph,
                                 std::span<const CUgraphNode> dependencies, const NodeParams& params);
-/// Changes the graph that was instantiated, and no executable.
+/// `cuGraph*NodeSetParams`: changes the `CUgraph`, and not any `CUgraphExec`.
 [[nodiscard]] CUresult set_in_definition(const Context& context, CUgraphNode node, const NodeParams& params);
 [[nodiscard]] CUresult set_in_executable(const Context& context, CUgraphExec exec, CUgraphNode node,
                                          const NodeParams& params);

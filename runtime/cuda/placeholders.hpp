@@ -11,17 +11,18 @@
 
 namespace hotgraph::cuda {
 
-/// Harmless work for disabled nodes. CUDA wants valid parameters even there, and a node that is given these
-/// holds on to nothing of the user's. Thread-safe.
+/// Dummy parameters for disabled nodes. CUDA requires valid parameters even there, and with these a node
+/// keeps none of the user's memory or modules alive. Thread-safe.
 class Placeholders {
  public:
   explicit Placeholders(std::shared_ptr<Context> context) : context_(std::move(context)) {}
 
-  /// An op with the fixed fields of `op`, which is no fill; a host op gets no function. What it uses is made
-  /// on the first call, with the context current, and lives as long as this object.
+  /// A dummy op that can later be updated in place to `op`, which must not be a fill. A host op gets no
+  /// function. Its resources are created on first use, with the context current, and live as long as this
+  /// object.
   [[nodiscard]] runtime::Op stand_in_for(const runtime::Op& op);
 
-  /// What stands in for enabled fills and for some copies. It is loaded likewise.
+  /// The kernels that replace memset nodes and some memcpy nodes. They are loaded on first use too.
   [[nodiscard]] const MemoryKernels& memory_kernels();
 
  private:

@@ -1,17 +1,84 @@
 #include "runtime/cuda/queue.hpp"
 
+#include <algorithm>
 #include <cstring>
+#include <deque>
+#include <memory>
+#include <span>
 
 #include "runtime/api/cleanup.hpp"
 #include "runtime/api/op_checks.hpp"
+#include "runtime/api/resources.hpp"
 #include "runtime/cuda/caller_stream.hpp"
 #include "runtime/cuda/executable.hpp"
+#include "runtime/cuda/memory.hpp"
 #include "runtime/cuda/node_params.hpp"
-#include "runtime/cuda/staging.hpp"
+#include "runtime/cuda/timeline.hpp"
+#include "runtime/support/bytes.hpp"
 #include "runtime/support/overloaded.hpp"
 
 namespace hotgraph::cuda {
 namespace {
+
+/// Pinned staging memory for a queue's writes. A copy from pageable memory would block the caller until the
+/// stream got to it.
+class Staging {
+ public:
+  /// Writes up to this size share blocks that are used again; a larger one gets an allocation of its own.
+  static constexpr std::size_t block_bytes = std::size_t{1} << 20;
+
+  explicit Staging(const Timeline& timeline) : timeline_(timeline) {}
+
+  /// A copy of `bytes`, for the timeline's next submission. Needs the context current.
+  [[nodiscard]] runtime::Span stage(std::span<const std::byte> bytes);
+
+ private:
+  struct Block {
+    std::shared_ptr<runtime::Memory> memory;
+    std::size_t used{};
+    Timeline::Ticket last_reader{};
+  };
+
+  [[nodiscard]] runtime::Span reserve(std::size_t bytes);
+  [[nodiscard]] std::shared_ptr<runtime::Memory> allocate(std::size_t bytes);
+  void open_block();
+
+  const Timeline& timeline_;
+  std::deque<Block> blocks_;  // Oldest first; the last one is being filled.
+};
+
+constexpr std::size_t alignment = 64;
+constexpr std::size_t blocks_kept = 8;
+
+runtime::Span Staging::stage(std::span<const std::byte> bytes) {
+  runtime::Span staged = reserve(bytes.size());
+  std::ranges::copy(bytes, staged.address());
+  return staged;
+}
+
+runtime::Span Staging::reserve(std::size_t bytes) {
+  if (bytes > block_bytes) return {allocate(bytes), 0, bytes};
+  if (blocks_.empty() || bytes > block_bytes - blocks_.back().used) open_block();
+  Block& block = blocks_.back();
+  runtime::Span span{block.memory, block.used, bytes};
+  block.used += align_up(bytes, alignment);
+  block.last_reader = timeline_.submitted() + 1;
+  return span;
+}
+
+std::shared_ptr<runtime::Memory> Staging::allocate(std::size_t bytes) {
+  return cuda::allocate(timeline_.shared_context(), "a queued write", MemoryKind::pinned, bytes);
+}
+
+void Staging::open_block() {
+  std::shared_ptr<runtime::Memory> memory;
+  while (!blocks_.empty() && timeline_.reached(blocks_.front().last_reader) &&
+         (!memory || blocks_.size() >= blocks_kept)) {
+    memory = std::move(blocks_.front().memory);
+    blocks_.pop_front();
+  }
+  blocks_.push_back({memory ? memory : allocate(block_bytes)});
+}
 
 using runtime::Op;
 using runtime::Span;
@@ -173,9 +240,9 @@ class Queue final : public runtime::Queue {
 
 std::shared_ptr<runtime::Queue> make_queue(const std::shared_ptr<Context>& context,
                                            std::shared_ptr<Placeholders> placeholders) {
-  auto timeline = runtime::make_deferred<Timeline>(runtime::Lane::prompt, context);
+  auto timeline = runtime::make_deferred<Timeline>(runtime::CleanupThread::fast, context);
   runtime::watch_until_exit(timeline);
-  context->free_gate().watch(timeline);
+  context->deferred_frees().watch(timeline);
   return std::make_shared<Queue>(std::move(timeline), std::move(placeholders));
 }
 

@@ -98,7 +98,8 @@ void Timeline::retire(std::shared_ptr<const void> resource) noexcept {
   retired_.push_back({submitted_, std::move(resource)});
   needs_marker_ = true;
   if (std::exchange(watched_, true)) return;
-  runtime::clean_up(runtime::Lane::prompt, [self = shared_from_this()] { return self->release_finished(); });
+  runtime::clean_up(runtime::CleanupThread::fast,
+                    [self = shared_from_this()] { return self->release_finished(); });
 }
 
 bool Timeline::has_ended(const std::function<CUresult()>& query) noexcept {

@@ -15,11 +15,12 @@
 
 namespace hotgraph::cuda {
 
-/// The stream of one queue, with how far it has come and what must outlive its work.
+/// The CUDA stream of one queue. It tracks how much of the submitted work has finished, and keeps resources
+/// alive until the work that uses them has.
 ///
-/// Submissions are numbered. Retiring makes no CUDA call: it notes the latest number, and a cleanup thread
-/// watches the stream until that number is reached. An event is recorded only when more work is about to
-/// hide the point that is being watched.
+/// Each submission gets a number, its ticket. `retire` makes no CUDA call: it notes the latest ticket, and a
+/// cleanup thread polls the stream until that is reached. An event is recorded only when more work is
+/// submitted meanwhile, since `cuStreamQuery` could then no longer tell.
 class Timeline final : public runtime::QueuedWork, public std::enable_shared_from_this<Timeline> {
  public:
   using Ticket = std::uint64_t;
@@ -35,7 +36,7 @@ class Timeline final : public runtime::QueuedWork, public std::enable_shared_fro
   /// Needs the context current and the queue's lock.
   template <class Enqueue>
   void submit(const char* action, std::string_view subject, Enqueue&& enqueue) {
-    const auto no_frees = context_->free_gate().hold_frees();
+    const auto no_frees = context_->deferred_frees().hold_frees();
     if (failures_.reported() != resumes_at_) queue_resumption();
     if (needs_marker_) mark();
     context_->check(std::forward<Enqueue>(enqueue)(stream()), action, subject);

@@ -15,7 +15,7 @@ constexpr std::size_t most_dimensions = 16;
 
 std::uint64_t parse_alignment(Lexer& lexer) {
   const std::uint64_t alignment = lexer.count(largest_alignment);
-  if (!std::has_single_bit(alignment)) throw Refusal{"an alignment must be a power of two"};
+  if (!std::has_single_bit(alignment)) throw PtxError{"an alignment must be a power of two"};
   return alignment;
 }
 
@@ -24,12 +24,6 @@ void skip_pointer_attributes(Lexer& lexer) {
   if (!lexer.accept(".ptr")) return;
   if (at_declaration(lexer)) lexer.next();
   if (lexer.accept(".align")) parse_alignment(lexer);
-}
-
-void skip_attribute(Lexer& lexer) {
-  lexer.expect("(");
-  lexer.expect(".managed");
-  lexer.expect(")");
 }
 
 Relocation parse_address(Lexer& lexer) {
@@ -45,7 +39,7 @@ Relocation parse_address(Lexer& lexer) {
 void parse_element(Lexer& lexer, Declaration& variable, std::uint64_t offset) {
   const unsigned bytes = bytes_of(variable.type);
   if (offset + bytes > largest_initial_value || variable.type == Type::opaque) {
-    throw Refusal{"the initial value is too large"};
+    throw PtxError{"the initial value is too large"};
   }
   variable.initial.resize(std::max<std::size_t>(variable.initial.size(), offset + bytes));
   const auto relocate = [&](unsigned width, unsigned shift) {
@@ -72,7 +66,7 @@ void parse_initial_value(Lexer& lexer, Declaration& variable, std::uint64_t offs
   if (lexer.accept("}")) return;
   std::uint64_t used = 0;
   do {
-    if (sizes[0] != 0 && used >= sizes[0]) throw Refusal{"there are more initial values than elements"};
+    if (sizes[0] != 0 && used >= sizes[0]) throw PtxError{"there are more initial values than elements"};
     parse_initial_value(lexer, variable, offset + used, sizes.subspan(1));
     used += sizes[1];
   } while (lexer.accept(","));
@@ -82,16 +76,16 @@ void parse_initial_value(Lexer& lexer, Declaration& variable, std::uint64_t offs
 std::vector<std::uint64_t> parse_sizes(Lexer& lexer, const Declaration& specifiers) {
   std::vector<std::uint64_t> sizes;
   while (lexer.accept("[")) {
-    if (sizes.size() == most_dimensions) throw Refusal{"the array has too many dimensions"};
+    if (sizes.size() == most_dimensions) throw PtxError{"the array has too many dimensions"};
     sizes.push_back(lexer.peek().text == "]" ? 0 : lexer.count(largest_variable));
     lexer.expect("]");
   }
-  const unsigned scalar = bytes_of(specifiers.type);
+  const std::uint64_t scalar = std::min<std::uint64_t>(bytes_of(specifiers.type), specifiers.bytes);
   if (specifiers.bytes != scalar) sizes.push_back(specifiers.bytes / scalar);
   sizes.push_back(scalar);
   for (std::size_t i = sizes.size() - 1; i-- > 0;) {
-    if (sizes[i + 1] == 0) throw Refusal{"only an array's first extent may be left out"};
-    if (sizes[i] > largest_variable / sizes[i + 1]) throw Refusal{"the array is too large"};
+    if (sizes[i + 1] == 0) throw PtxError{"only an array's first extent may be left out"};
+    if (sizes[i] > largest_variable / sizes[i + 1]) throw PtxError{"the array is too large"};
     sizes[i] *= sizes[i + 1];
   }
   return sizes;
@@ -107,36 +101,41 @@ Declaration parse_specifiers(Lexer& lexer) {
   if (!at_declaration(lexer)) lexer.expected("a declaration");
   Declaration variable{.space = *parse_space(lexer.next().text.substr(1))};
   unsigned elements = 1;
-  while (true) {
+  std::optional<Type> type;
+  unsigned scalar_bytes = 0;
+  while (lexer.at(Token::Kind::directive)) {
+    const std::string_view word = lexer.peek().text.substr(1);
     if (lexer.accept(".align")) {
       variable.alignment = parse_alignment(lexer);
     } else if (lexer.accept(".attribute")) {
-      skip_attribute(lexer);
-    } else if (lexer.accept(".v2")) {
-      elements = 2;
-    } else if (lexer.accept(".v4")) {
-      elements = 4;
+      lexer.skip();
+    } else if (lexer.accept(".v2") || lexer.accept(".v4") || lexer.accept(".v8")) {
+      elements = static_cast<unsigned>(word[1] - '0');
+    } else if (const auto named = parse_type(word); named && !type) {
+      lexer.next();
+      type = named;
+      scalar_bytes = word.ends_with("ref") ? 8 : bytes_of(*named);  // A `.texref` is a 64-bit handle.
     } else {
       break;
     }
   }
-  const auto type = lexer.at(Token::Kind::directive) ? parse_type(lexer.peek().text.substr(1)) : std::nullopt;
   if (!type) lexer.expected("a type");
-  lexer.next();
   skip_pointer_attributes(lexer);
   variable.type = variable.space == Space::reg && elements > 1 ? Type::opaque : *type;
-  variable.bytes = variable.space == Space::reg ? bytes_of(variable.type) : elements * bytes_of(*type);
+  variable.bytes = variable.space == Space::reg ? bytes_of(variable.type) : elements * scalar_bytes;
   variable.alignment = std::max(variable.alignment, variable.bytes);
   return variable;
 }
 
-Declaration parse_declarator(Lexer& lexer, Declaration specifiers) {
+Declaration parse_declarator(Lexer& lexer, Declaration specifiers, bool skips_initial_value) {
   Declaration variable = std::move(specifiers);
   variable.name = lexer.name();
   const std::vector<std::uint64_t> sizes = parse_sizes(lexer, variable);
-  if (lexer.accept("=")) {
+  if (skips_initial_value) {
+    while (!lexer.at(Token::Kind::end) && lexer.peek().text != "," && lexer.peek().text != ";") lexer.skip();
+  } else if (lexer.accept("=")) {
     if (variable.space != Space::global && variable.space != Space::constant) {
-      throw Refusal{"only .global and .const variables take an initial value"};
+      throw PtxError{"only .global and .const variables take an initial value"};
     }
     parse_initial_value(lexer, variable, 0, sizes);
   }

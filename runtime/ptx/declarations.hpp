@@ -11,6 +11,7 @@ namespace hotgraph::ptx {
 [[nodiscard]] Declaration parse_specifiers(Lexer& lexer);
 
 /// Reads `table[16] = {1, 2}`: one variable's name, extents and initial value.
-[[nodiscard]] Declaration parse_declarator(Lexer& lexer, Declaration specifiers);
+[[nodiscard]] Declaration parse_declarator(Lexer& lexer, Declaration specifiers,
+                                           bool skips_initial_value = false);
 
 }  // namespace hotgraph::ptx

@@ -28,7 +28,7 @@ Number convert(std::string_view digits, Base... base) {
   const char* const end = digits.data() + digits.size();
   const auto result = std::from_chars(std::to_address(digits.begin()), end, value, base...);
   if (result.ec != std::errc{} || result.ptr != end) {
-    throw Refusal{fmt::format("'{}' is not a number that PTX can hold", excerpt(digits))};
+    throw PtxError{fmt::format("'{}' is not a number that PTX can hold", excerpt(digits))};
   }
   return value;
 }
@@ -83,7 +83,7 @@ void Lexer::skip_blanks() {
       advance(rest_.find('\n'));
     } else if (rest_.starts_with("/*")) {
       const std::size_t end = rest_.find("*/", 2);
-      if (end == std::string_view::npos) throw Refusal{"a comment is never closed"};
+      if (end == std::string_view::npos) throw PtxError{"a comment is never closed"};
       advance(end + 2);
     } else {
       return;
@@ -121,7 +121,7 @@ std::size_t Lexer::string_length() const {
     if (rest_[i] == '"') return i + 1;
     if (rest_[i] == '\\') ++i;
   }
-  throw Refusal{"a string is never closed"};
+  throw PtxError{"a string is never closed"};
 }
 
 Token Lexer::scan() {
@@ -150,6 +150,17 @@ Token Lexer::next() {
   const Token token = peek();
   scanned_ = false;
   return token;
+}
+
+void Lexer::skip() {
+  const std::string_view opener = next().text;
+  if (opener != "(" && opener != "{") return;
+  const std::string_view closer = opener == "(" ? ")" : "}";
+  for (std::size_t depth = 1; depth > 0; next()) {
+    if (at(Token::Kind::end)) expect(closer);
+    if (peek().text == opener) ++depth;
+    if (peek().text == closer) --depth;
+  }
 }
 
 bool Lexer::accept(std::string_view text) {
@@ -197,7 +208,7 @@ Literal Lexer::literal() {
 std::uint64_t Lexer::count(std::uint64_t most) {
   const Literal value = literal();
   if (value.type != Type::b64 || value.bits > most) {
-    throw Refusal{fmt::format("expected an integer from 0 to {}", most)};
+    throw PtxError{fmt::format("expected an integer from 0 to {}", most)};
   }
   return value.bits;
 }
@@ -209,8 +220,8 @@ std::uint64_t Lexer::displacement() {
 }
 
 void Lexer::expected(std::string_view what) {
-  if (at(Token::Kind::end)) throw Refusal{fmt::format("expected {}, but the text ends", what)};
-  throw Refusal{fmt::format("expected {}, but found '{}'", what, excerpt(peek().text))};
+  if (at(Token::Kind::end)) throw PtxError{fmt::format("expected {}, but the text ends", what)};
+  throw PtxError{fmt::format("expected {}, but found '{}'", what, excerpt(peek().text))};
 }
 
 }  // namespace hotgraph::ptx

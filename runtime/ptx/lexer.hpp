@@ -9,7 +9,7 @@
 namespace hotgraph::ptx {
 
 /// PTX that is malformed or that we cannot run. The loader turns it into an `InputError`.
-struct Refusal {
+struct PtxError {
   std::string reason;
 };
 
@@ -22,7 +22,7 @@ struct Token {
 };
 
 /// Splits PTX into tokens, one ahead. A dot always starts a new token: `ld.u32` is `ld` and `.u32`.
-/// Whatever does not find what it expects throws `Refusal`.
+/// Whatever does not find what it expects throws `PtxError`.
 class Lexer {
  public:
   explicit Lexer(std::string_view text) : rest_(text) {}
@@ -32,6 +32,8 @@ class Lexer {
   [[nodiscard]] int line() const { return line_; }
 
   Token next();
+  /// Skips one token, or from `(` or `{` through the matching bracket.
+  void skip();
   bool accept(std::string_view text);
   void expect(std::string_view text);
   std::string_view name();

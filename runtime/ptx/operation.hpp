@@ -40,7 +40,7 @@ struct Operation {
 /// The opcode alone, which can be read even where the operands cannot.
 [[nodiscard]] std::string_view opcode_of(std::string_view statement);
 
-/// Throws `Refusal`.
+/// Throws `PtxError`.
 [[nodiscard]] Operation parse_operation(std::string_view statement);
 
 }  // namespace hotgraph::ptx

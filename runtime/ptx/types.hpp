@@ -4,6 +4,8 @@
 #include <optional>
 #include <string_view>
 
+#include "runtime/support/bytes.hpp"
+
 namespace hotgraph::ptx {
 
 // clang-format off
@@ -53,10 +55,6 @@ inline constexpr TypeSet register_types = bit_types | integer_types | float_type
 [[nodiscard]] inline unsigned bits_of(Type type) { return 8 * bytes_of(type); }
 [[nodiscard]] constexpr bool is_signed(Type type) { return type >= Type::s8 && type <= Type::s64; }
 [[nodiscard]] constexpr bool is_pair(Type type) { return type == Type::f16x2 || type == Type::bf16x2; }
-[[nodiscard]] constexpr std::uint64_t align_up(std::uint64_t value, std::uint64_t alignment) {
-  return (value + alignment - 1) / alignment * alignment;
-}
-
 /// A number as it was written: an integer, or the bits of an `f32` or `f64`.
 struct Literal {
   Type type{Type::b64};

@@ -16,7 +16,10 @@ constexpr std::uint64_t largest_count = std::numeric_limits<std::uint32_t>::max(
 
 class Parser {
  public:
-  Parser(Unit& unit, Lexer& lexer) : unit_(unit), lexer_(lexer) {}
+  Parser(TranslationUnit& unit, std::string_view text, bool declarations_only)
+      : unit_(unit), text_(text), lexer_(text), declarations_only_(declarations_only) {}
+
+  [[nodiscard]] int line() const { return lexer_.line(); }
 
   void parse() {
     lexer_.expect(".version");
@@ -31,15 +34,17 @@ class Parser {
 
   bool parse_directive() {
     if (lexer_.accept(".target")) {
-      parse_names();
+      unit_.target = parse_names().front();
     } else if (lexer_.accept(".address_size")) {
-      if (lexer_.count(largest_count) != 64) throw Refusal{"only 64-bit addresses are supported"};
+      if (lexer_.count(largest_count) != 64 && !declarations_only_)
+        throw PtxError{"only 64-bit addresses are supported"};
     } else if (lexer_.accept(".file")) {
       const std::uint64_t index = lexer_.count(largest_count);
       unit_.files[index] = lexer_.string();
       while (lexer_.accept(",")) lexer_.literal();
     } else if (lexer_.accept(".section")) {
-      skip_to("}");
+      const std::string_view name = lexer_.next().text;
+      unit_.sections.emplace(name, std::string_view{std::to_address(name.end()), skip_to("}")});
     } else if (lexer_.accept(".pragma")) {
       skip_to(";");
     } else {
@@ -76,11 +81,13 @@ class Parser {
     if (is_kernel || lexer_.accept(".func"))
       return parse_routine({.linkage = linkage, .is_kernel = is_kernel});
 
+    if (declarations_only_ && !at_declaration(lexer_)) return lexer_.skip();
     Declaration specifiers = parse_specifiers(lexer_);
-    if (specifiers.space > Space::shared) throw Refusal{"this kind of variable must be inside a function"};
+    if (specifiers.space > Space::shared && !declarations_only_)
+      throw PtxError{"this kind of variable must be inside a function"};
     specifiers.linkage = linkage;
     do {
-      unit_.variables.push_back(parse_declarator(lexer_, specifiers));
+      unit_.variables.push_back(parse_declarator(lexer_, specifiers, declarations_only_));
     } while (lexer_.accept(","));
     lexer_.expect(";");
   }
@@ -88,9 +95,12 @@ class Parser {
   std::vector<Declaration> parse_parameters() {
     std::vector<Declaration> parameters;
     if (!lexer_.accept("(") || lexer_.accept(")")) return parameters;
+    std::uint64_t end = 0;
     do {
-      parameters.push_back(parse_declarator(lexer_, parse_specifiers(lexer_)));
-      if (parameters.back().space < Space::param) throw Refusal{"a parameter must be .param or .reg"};
+      Declaration& parameter = parameters.emplace_back(parse_declarator(lexer_, parse_specifiers(lexer_)));
+      if (parameter.space < Space::param) throw PtxError{"a parameter must be .param or .reg"};
+      parameter.offset = align_up(end, parameter.alignment);
+      end = parameter.offset + parameter.bytes;
     } while (lexer_.accept(","));
     lexer_.expect(")");
     return parameters;
@@ -102,6 +112,7 @@ class Parser {
     extents.x = lexer_.count(largest_extent);
     if (lexer_.accept(",")) extents.y = lexer_.count(largest_extent);
     if (lexer_.accept(",")) extents.z = lexer_.count(largest_extent);
+    if (extents.volume() == 0) throw PtxError{"expected a size of 1 or more"};
     return extents;
   }
 
@@ -111,20 +122,25 @@ class Parser {
     } else if (lexer_.accept(".reqntid")) {
       routine.required_threads = parse_extents();
     } else if (lexer_.accept(".reqnctapercluster")) {
-      routine.needs_cluster = parse_extents().volume() > 1;
+      routine.required_cluster = parse_extents();
+    } else if (lexer_.accept(".blocksareclusters")) {
+      routine.blocks_are_clusters = true;
     } else if (lexer_.accept(".minnctapersm") || lexer_.accept(".maxnctapersm") ||
                lexer_.accept(".maxnreg") || lexer_.accept(".maxclusterrank")) {
       lexer_.count(largest_count);
     } else if (lexer_.accept(".pragma")) {
       skip_to(";");
+    } else if (declarations_only_ && lexer_.peek().text != "{" && lexer_.peek().text != ";") {
+      if (lexer_.at(Token::Kind::end)) lexer_.expected("'{' or ';'");
+      lexer_.skip();
     } else {
-      return lexer_.accept(".noreturn") || lexer_.accept(".explicitcluster") ||
-             lexer_.accept(".blocksareclusters");
+      return lexer_.accept(".noreturn") || lexer_.accept(".explicitcluster");
     }
     return true;
   }
 
   void parse_routine(Routine routine) {
+    if (lexer_.accept(".attribute")) lexer_.skip();
     if (!routine.is_kernel) routine.results = parse_parameters();
     routine.name = lexer_.name();
     routine.parameters = parse_parameters();
@@ -135,6 +151,8 @@ class Parser {
   }
 
   void parse_body(Routine& routine) {
+    routine.body_offset = static_cast<std::size_t>(lexer_.peek().text.data() - text_.data()) + 1;
+    if (declarations_only_) return lexer_.skip();
     lexer_.expect("{");
     routine.scopes.emplace_back();
     source_line_.reset();
@@ -165,7 +183,7 @@ class Parser {
         scope.register_ranges[name] = {variable.type, lexer_.count(largest_count)};
         lexer_.expect(">");
       } else if (!scope.variables.emplace(name, std::move(variable)).second) {
-        throw Refusal{fmt::format("'{}' is declared twice", name)};
+        throw PtxError{fmt::format("'{}' is declared twice", name)};
       }
     } while (lexer_.accept(","));
     lexer_.expect(";");
@@ -185,7 +203,7 @@ class Parser {
     } else if (lexer_.accept(".callprototype") || lexer_.accept(".calltargets")) {
       skip_to(";");
     } else if (!scope.labels.emplace(name, statement).second) {
-      throw Refusal{fmt::format("the label '{}' is defined twice", name)};
+      throw PtxError{fmt::format("the label '{}' is defined twice", name)};
     }
   }
 
@@ -211,26 +229,62 @@ class Parser {
     return latest_at_[place] = unit_.source_lines.size() - 1;
   }
 
-  Unit& unit_;
-  Lexer& lexer_;
+  TranslationUnit& unit_;
+  std::string_view text_;
+  Lexer lexer_;
+  bool declarations_only_;
   std::optional<std::size_t> source_line_;
   std::map<Place, std::size_t> latest_at_;
 };
 
 }  // namespace
 
-std::unique_ptr<const Unit> parse_unit(std::string name, std::string text) {
-  auto unit = std::make_unique<Unit>();
+std::unique_ptr<const TranslationUnit> parse_unit(std::string name, std::string text) {
+  auto unit = std::make_unique<TranslationUnit>();
   unit->name = std::move(name);
   unit->text = std::move(text);
-  Lexer lexer{unit->text};
+  Parser parser{*unit, unit->text, false};
   try {
-    Parser{*unit, lexer}.parse();
-  } catch (const Refusal& refusal) {
+    parser.parse();
+  } catch (const PtxError& error) {
     throw InputError(
-        fmt::format("cannot read the PTX of '{}', line {}: {}", unit->name, lexer.line(), refusal.reason));
+        fmt::format("cannot read the PTX of '{}', line {}: {}", unit->name, parser.line(), error.reason));
   }
   return unit;
+}
+
+TranslationUnit parse_declarations(std::string_view text) {
+  TranslationUnit unit;
+  Parser parser{unit, text, true};
+  try {
+    parser.parse();
+  } catch (const PtxError& error) {
+    throw InputError(fmt::format("line {}: {}", parser.line(), error.reason));
+  }
+  return unit;
+}
+
+std::string section_bytes(const TranslationUnit& unit, std::string_view name) try {
+  std::string bytes;
+  for (auto [section, end] = unit.sections.equal_range(name); section != end; ++section) {
+    // The lines are like `.b8 1,17`, `.b64 label+4` and `label:`.
+    for (Lexer lexer{section->second}; !lexer.at(Token::Kind::end);) {
+      const Token token = lexer.next();
+      const auto type =
+          token.kind == Token::Kind::directive ? parse_type(token.text.substr(1)) : std::nullopt;
+      if (!type) continue;
+      do {
+        const bool is_address = lexer.at(Token::Kind::name) || lexer.at(Token::Kind::directive);
+        if (is_address) lexer.next();
+        std::uint64_t value = is_address ? 0 : lexer.literal().bits;
+        while (lexer.accept("+") || lexer.accept("-")) lexer.next();
+        for (unsigned k = 0; k < bytes_of(*type); ++k, value >>= 8U) bytes += static_cast<char>(value);
+      } while (lexer.accept(","));
+    }
+  }
+  return bytes;
+} catch (const PtxError& error) {
+  throw InputError(fmt::format("in the section {}: {}", name, error.reason));
 }
 
 }  // namespace hotgraph::ptx

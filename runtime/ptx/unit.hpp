@@ -12,7 +12,7 @@
 #include "hotgraph/types.hpp"
 #include "runtime/ptx/types.hpp"
 
-// A parsed PTX file. Every `string_view` points into `Unit::text`.
+// A parsed PTX file. Every `string_view` points into `TranslationUnit::text`.
 
 namespace hotgraph::ptx {
 
@@ -34,6 +34,7 @@ struct Declaration {
   Linkage linkage{};
   std::uint64_t alignment{1};
   std::uint64_t bytes{};
+  std::uint64_t offset{};            ///< Of a parameter, in the packed arguments of its kernel.
   std::vector<std::byte> initial{};  ///< The rest is zero.
   std::vector<Relocation> relocations{};
 };
@@ -52,7 +53,7 @@ struct Scope {
 struct SourceLine {
   std::uint64_t file{};
   std::uint64_t line{};
-  std::optional<std::size_t> inlined_at{};  ///< An earlier entry of `Unit::source_lines`.
+  std::optional<std::size_t> inlined_at{};  ///< An earlier entry of `TranslationUnit::source_lines`.
 };
 
 /// An instruction, left as text until a kernel needs it, so that one we cannot read spoils no other kernel.
@@ -69,23 +70,35 @@ struct Routine {
   bool is_kernel{};
   std::vector<Declaration> results{};
   std::vector<Declaration> parameters{};
-  std::optional<Dim3> most_threads{};
-  std::optional<Dim3> required_threads{};
-  bool needs_cluster{};
+  std::optional<Dim3> most_threads{};      ///< `.maxntid`
+  std::optional<Dim3> required_threads{};  ///< `.reqntid`
+  Dim3 required_cluster{};
+  bool blocks_are_clusters{};
+  std::size_t body_offset{};    ///< In the text, just past the opening brace; 0 without a body.
   std::vector<Scope> scopes{};  ///< Empty without a body. Parents come first.
   std::vector<Statement> statements{};
 };
 
-struct Unit {
+struct TranslationUnit {
   std::string name{};
   std::string text{};
+  std::string_view target{};  ///< `sm_90a`
   std::vector<Declaration> variables{};
   std::vector<Routine> routines{};
   std::map<std::uint64_t, std::string> files{};
   std::vector<SourceLine> source_lines{};
+  std::multimap<std::string_view, std::string_view> sections{};  ///< The text of each `.section`, by name.
 };
 
 /// Throws `InputError` with the line of the first mistake.
-[[nodiscard]] std::unique_ptr<const Unit> parse_unit(std::string name, std::string text);
+[[nodiscard]] std::unique_ptr<const TranslationUnit> parse_unit(std::string name, std::string text);
+
+/// Reads only what a linker needs, and skips function bodies, initial values and unknown directives. So it
+/// accepts PTX that the driver can compile and `parse_unit` cannot read. The result points into `text`.
+/// Throws `InputError` with the line of the first mistake.
+[[nodiscard]] TranslationUnit parse_declarations(std::string_view text);
+
+/// The data of a section such as `.debug_info`, with zeros for addresses. Throws `InputError`.
+[[nodiscard]] std::string section_bytes(const TranslationUnit& unit, std::string_view name);
 
 }  // namespace hotgraph::ptx

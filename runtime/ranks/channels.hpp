@@ -10,9 +10,9 @@
 
 namespace hotgraph::ranks {
 
-/// Tells its route and carries nothing: for a rank that is alone, and for checking a pipeline.
-[[nodiscard]] std::shared_ptr<const runtime::Channel> make_idle_channel(runtime::Channel::Route route,
-                                                                        int rank, int ranks);
+/// A channel that sends nothing: for a single rank, and for `hotgraph check`.
+[[nodiscard]] std::shared_ptr<const runtime::Channel> make_idle_channel(runtime::ChannelKind kind, int rank,
+                                                                        int ranks);
 
 [[nodiscard]] std::shared_ptr<const runtime::Channel> make_mpi_channel(std::shared_ptr<Job> job);
 
@@ -22,7 +22,7 @@ namespace hotgraph::ranks {
 /// Why NCCL cannot be loaded, or nothing when it can.
 [[nodiscard]] std::optional<std::string> find_nccl_problem(const cuda::BackendOptions& gpu);
 
-/// Tells the GPUs of one machine apart, whatever `CUDA_VISIBLE_DEVICES` calls them.
+/// The GPU's PCI bus id, which identifies it whatever `CUDA_VISIBLE_DEVICES` is.
 [[nodiscard]] std::string pci_address(const cuda::BackendOptions& gpu);
 
 }  // namespace hotgraph::ranks

@@ -12,13 +12,12 @@
 
 #include "runtime/api/backend.hpp"
 #include "runtime/ranks/launcher.hpp"
-#include "runtime/support/printable.hpp"
-#include "runtime/support/warnings.hpp"
+#include "runtime/support/terminal.hpp"
 
 namespace hotgraph::ranks {
 namespace {
 
-constexpr std::chrono::seconds patience_after_failure{2};
+constexpr std::chrono::seconds timeout_after_failure{2};
 constexpr const char* beyond_repair =
     "this rank has failed where others may wait for it, so the job must end";
 constexpr auto ending = static_cast<std::int16_t>(Purpose::end);
@@ -49,16 +48,16 @@ void finish_at_exit(int status, void* job) {
 }
 
 std::shared_ptr<Job> join_launch() {
-  const std::optional<Launch> launch = find_launch();
+  const std::optional<LauncherInfo> launch = find_launcher();
   if (!launch) return nullptr;
   MpiModule& mpi = load_mpi();
   const bool owns_mpi = mpi.start();
   auto job = std::make_shared<Job>(mpi, std::nullopt, owns_mpi);
-  if (launch->ranks && job->seat().ranks != *launch->ranks) {
+  if (launch->ranks && job->placement().ranks != *launch->ranks) {
     throw Error(
         fmt::format("{} says that there are {} ranks, but MPI sees {}; use the mpirun of the MPI that "
                     "hotgraph was built with, or 'srun --mpi=pmix'",
-                    launch->variable, *launch->ranks, job->seat().ranks));
+                    launch->variable, *launch->ranks, job->placement().ranks));
   }
   if (owns_mpi) on_exit(finish_at_exit, job.get());
   return job;
@@ -81,8 +80,8 @@ Job::Job(MpiModule& mpi, std::optional<int> handle, bool owns_mpi)
       owns_mpi_(owns_mpi),
       control_(mpi.open(handle)),
       data_(mpi.open(handle)),
-      seat_(control_->seat()),
-      greetings_(seat_.ranks) {}
+      placement_(control_->placement()),
+      headers_(placement_.ranks) {}
 
 void Job::add_launch(std::uint32_t graph, std::shared_ptr<runtime::Fence> end) {
   const std::scoped_lock lock{mutex_};
@@ -101,83 +100,84 @@ void Job::wait_for_launches() {
   }
 }
 
-void Job::greet(Greeting own, const Link::Waiting& waiting) {
+void Job::exchange_headers(Header own, const MpiComm::Waiting& waiting) {
   own_ = own;
   out_of_step_ = true;
-  control_->allgather(std::as_bytes(std::span{&own_, 1}), reinterpret_cast<std::byte*>(greetings_.data()),
+  control_->allgather(std::as_bytes(std::span{&own_, 1}), reinterpret_cast<std::byte*>(headers_.data()),
                       waiting);
   out_of_step_ = false;
 }
 
-void Job::require_all_came_alike() {
-  const auto failed = std::ranges::find_if(greetings_, &Greeting::status);
-  if (failed != greetings_.end()) {
+void Job::require_matching_headers() {
+  const auto failed = std::ranges::find_if(headers_, &Header::status);
+  if (failed != headers_.end()) {
     another_failed_ = true;
-    throw Error(fmt::format("rank {} has failed", failed - greetings_.begin()));
+    throw Error(fmt::format("rank {} has failed", failed - headers_.begin()));
   }
-  const auto differs = [&](const Greeting& greeting) { return greeting.purpose != greetings_[0].purpose; };
-  if (const auto other = std::ranges::find_if(greetings_, differs); other != greetings_.end()) {
+  const auto differs = [&](const Header& header) { return header.purpose != headers_[0].purpose; };
+  if (const auto other = std::ranges::find_if(headers_, differs); other != headers_.end()) {
     throw InputError(fmt::format("the ranks are out of step: rank 0 {}, while rank {} {}",
-                                 activity(greetings_[0].purpose), other - greetings_.begin(),
+                                 activity(headers_[0].purpose), other - headers_.begin(),
                                  activity(other->purpose)));
   }
-  const auto strays = [&](const Greeting& greeting) { return greeting.graph != greetings_[0].graph; };
-  if (const auto other = std::ranges::find_if(greetings_, strays); other != greetings_.end()) {
+  const auto strays = [&](const Header& header) { return header.graph != headers_[0].graph; };
+  if (const auto other = std::ranges::find_if(headers_, strays); other != headers_.end()) {
     throw InputError(fmt::format("the ranks are out of step: rank {} launches another graph than rank 0",
-                                 other - greetings_.begin()));
+                                 other - headers_.begin()));
   }
 }
 
 std::vector<std::string> Job::share(std::string_view text) {
-  const std::size_t longest = std::ranges::max(greetings_, {}, &Greeting::bytes).bytes;
-  std::vector<std::string> texts(greetings_.size());
+  const std::size_t longest = std::ranges::max(headers_, {}, &Header::bytes).bytes;
+  std::vector<std::string> texts(headers_.size());
   if (longest == 0) return texts;
   std::string padded{text};
   padded.resize(longest);
   std::string all(longest * texts.size(), '\0');
   control_->allgather(std::as_bytes(std::span{padded}), reinterpret_cast<std::byte*>(all.data()), {});
   for (std::size_t rank = 0; rank < texts.size(); ++rank)
-    texts[rank] = all.substr(rank * longest, greetings_[rank].bytes);
+    texts[rank] = all.substr(rank * longest, headers_[rank].bytes);
   return texts;
 }
 
 std::vector<std::string> Job::collect(std::string_view text) {
-  if (seat_.rank != 0) {
+  if (placement_.rank != 0) {
     control_->exchange(std::as_bytes(std::span{text}), 0, {}, -1);
     return {};
   }
   std::vector<std::string> texts{std::string{text}};
-  for (int rank = 1; rank < seat_.ranks; ++rank) {
-    std::string& received = texts.emplace_back(greetings_[rank].bytes, '\0');
+  for (int rank = 1; rank < placement_.ranks; ++rank) {
+    std::string& received = texts.emplace_back(headers_[rank].bytes, '\0');
     control_->exchange({}, -1, std::as_writable_bytes(std::span{received}), rank);
   }
   return texts;
 }
 
-std::vector<std::string> Job::meet(Purpose purpose, std::string_view text, std::uint32_t graph) {
+std::vector<std::string> Job::handshake(Purpose purpose, std::string_view text, std::uint32_t graph) {
   const std::scoped_lock lock{mutex_};
   if (finished_) throw InputError("this rank has finished, and cannot talk to the others any more");
   if (out_of_step_ || launch_failed_) throw Error(beyond_repair);
   if (graph != 0 && graph != latest_graph_) wait_for_launches();
   return translated([&] {
     // If an earlier launch has failed here, the others are waiting for its messages and will never come.
-    greet({static_cast<std::int16_t>(purpose), 0, graph, text.size()}, [this] { wait_for_launches(); });
-    require_all_came_alike();
+    exchange_headers({static_cast<std::int16_t>(purpose), 0, graph, text.size()},
+                     [this] { wait_for_launches(); });
+    require_matching_headers();
     return purpose == Purpose::gather ? collect(text) : share(text);
   });
 }
 
 bool Job::wait_for_end(int status, std::size_t bytes) {
   struct TooLate {};
-  const auto deadline = std::chrono::steady_clock::now() + patience_after_failure;
+  const auto deadline = std::chrono::steady_clock::now() + timeout_after_failure;
   const auto keep_time = [&] {
     if (status != 0 && std::chrono::steady_clock::now() > deadline) throw TooLate{};
   };
   try {
     // A rank that came for something else learns here that this one has ended, and should end next.
     while (!out_of_step_) {
-      greet({ending, static_cast<std::int16_t>(status), 0, bytes}, keep_time);
-      if (std::ranges::count(greetings_, ending, &Greeting::purpose) == seat_.ranks) return true;
+      exchange_headers({ending, static_cast<std::int16_t>(status), 0, bytes}, keep_time);
+      if (std::ranges::count(headers_, ending, &Header::purpose) == placement_.ranks) return true;
       keep_time();
     }
   } catch (const TooLate&) {
@@ -187,7 +187,7 @@ bool Job::wait_for_end(int status, std::size_t bytes) {
 }
 
 std::string Job::with_rank(const std::string& error) const {
-  return fmt::format("{}\nnote: on rank {} of {}", error, seat_.rank, seat_.ranks);
+  return fmt::format("{}\nnote: on rank {} of {}", error, placement_.rank, placement_.ranks);
 }
 
 int Job::finish(int status, std::string error, const WarningHandler& tell) {
@@ -215,11 +215,11 @@ int Job::finish(int status, std::string error, const WarningHandler& tell) {
       std::_Exit(1);
     }
     const std::vector<std::string> errors = share(own);
-    if (!own.empty() && std::ranges::find(errors, own) - errors.begin() == seat_.rank)
-      tell(std::ranges::count(errors, own) == seat_.ranks ? own : with_rank(own));
-    const int worst = std::ranges::max(greetings_, {}, &Greeting::status).status;
+    if (!own.empty() && std::ranges::find(errors, own) - errors.begin() == placement_.rank)
+      tell(std::ranges::count(errors, own) == placement_.ranks ? own : with_rank(own));
+    const int worst = std::ranges::max(headers_, {}, &Header::status).status;
     // A launcher kills all ranks once one has ended badly, so none leaves before all have spoken.
-    if (worst != 0) greet({ending}, {});
+    if (worst != 0) exchange_headers({ending}, {});
     if (owns_mpi_) mpi_.stop();
     return worst;
   });

@@ -17,13 +17,13 @@ class Fence;
 
 namespace hotgraph::ranks {
 
-/// Why the ranks meet.
+/// What a handshake is for.
 enum class Purpose : std::uint8_t { choose, connect, instantiate, launch, allgather, gather, end };
 
 /// The ranks of one communicator. Thread-safe.
 ///
-/// Outside a launch they only ever talk in *meetings*, which all begin alike: each rank says why it has come.
-/// So ranks that are out of step get an error, where MPI would leave them waiting.
+/// Outside a launch, ranks communicate only in handshakes. Each begins with an allgather of a header that
+/// gives its purpose, so ranks that are out of step get an error where plain MPI would hang.
 class Job {
  public:
   /// Null with no launcher.
@@ -32,19 +32,20 @@ class Job {
 
   Job(MpiModule& mpi, std::optional<int> handle, bool owns_mpi);
 
-  [[nodiscard]] const Link::Seat& seat() const { return seat_; }
+  [[nodiscard]] const MpiComm::Placement& placement() const { return placement_; }
   /// For the messages of communication nodes.
-  [[nodiscard]] Link& data() const { return *data_; }
+  [[nodiscard]] MpiComm& data() const { return *data_; }
 
-  /// Returns every rank's text; with `Purpose::gather`, to rank 0 alone. Throws `Error` when a rank has come
-  /// for something else or for another `graph`, and the failure of an earlier launch.
-  std::vector<std::string> meet(Purpose purpose, std::string_view text, std::uint32_t graph = 0);
+  /// Returns every rank's text; with `Purpose::gather`, to rank 0 alone. Throws `Error` when another rank's
+  /// purpose or `graph` differs, or when an earlier launch has failed.
+  std::vector<std::string> handshake(Purpose purpose, std::string_view text, std::uint32_t graph = 0);
 
   /// A number for a new graph, from 1.
   [[nodiscard]] std::uint32_t number_graph() { return ++graphs_; }
-  /// Tells of a launch with messages. All graphs share one link, so a launch of another waits for `end`.
+  /// Records a launch that has communication nodes. All graphs share one communicator, so a launch of another
+  /// graph first waits for `end`.
   void add_launch(std::uint32_t graph, std::shared_ptr<runtime::Fence> end);
-  /// A launch has failed and may owe the others messages, so the job can only `finish`.
+  /// A launch has failed, and other ranks may be waiting for its messages. From now on only `finish` works.
   void give_up() noexcept { launch_failed_ = true; }
 
   /// As `Communicator::finish` does.
@@ -54,7 +55,7 @@ class Job {
   [[nodiscard]] std::string with_rank(const std::string& error) const;
 
  private:
-  struct Greeting {
+  struct Header {
     std::int16_t purpose{};
     std::int16_t status{};
     std::uint32_t graph{};
@@ -62,8 +63,8 @@ class Job {
   };
 
   void wait_for_launches();
-  void greet(Greeting own, const Link::Waiting& waiting);
-  void require_all_came_alike();
+  void exchange_headers(Header own, const MpiComm::Waiting& waiting);
+  void require_matching_headers();
   [[nodiscard]] std::vector<std::string> share(std::string_view text);
   [[nodiscard]] std::vector<std::string> collect(std::string_view text);
   /// Returns false when the others do not end in time.
@@ -71,9 +72,9 @@ class Job {
 
   MpiModule& mpi_;
   bool owns_mpi_;
-  std::unique_ptr<Link> control_;
-  std::unique_ptr<Link> data_;
-  Link::Seat seat_;
+  std::unique_ptr<MpiComm> control_;
+  std::unique_ptr<MpiComm> data_;
+  MpiComm::Placement placement_;
 
   std::atomic<std::uint32_t> graphs_ = 0;
   std::atomic<bool> launch_failed_ = false;
@@ -81,9 +82,9 @@ class Job {
   std::mutex mutex_;
   std::uint32_t latest_graph_ = 0;
   std::shared_ptr<runtime::Fence> latest_launch_;
-  // Members, since MPI goes on using them after a meeting is given up.
-  Greeting own_;
-  std::vector<Greeting> greetings_;
+  // These are members because MPI keeps using them after a handshake is abandoned.
+  Header own_;
+  std::vector<Header> headers_;
   bool out_of_step_ = false;
   bool another_failed_ = false;
   bool finished_ = false;

@@ -46,7 +46,7 @@ MpiModule& open_module() {
 
 }  // namespace
 
-std::optional<Launch> find_launch() {
+std::optional<LauncherInfo> find_launcher() {
   if (const char* alone = std::getenv("HOTGRAPH_ALONE"); alone != nullptr && std::string_view{alone} == "1")
     return std::nullopt;
   // Open MPI, MPICH and its kin, and srun. Slurm sets SLURM_NTASKS in a batch script too, where nothing has
@@ -56,9 +56,9 @@ std::optional<Launch> find_launch() {
     const std::string_view text = value == nullptr ? "" : value;
     int count = 0;
     std::from_chars(text.data(), text.data() + text.size(), count);
-    if (count > 0) return count == 1 ? std::nullopt : std::optional{Launch{variable, count}};
+    if (count > 0) return count == 1 ? std::nullopt : std::optional{LauncherInfo{variable, count}};
   }
-  return std::getenv("PMIX_RANK") == nullptr ? std::nullopt : std::optional{Launch{"PMIX_RANK"}};
+  return std::getenv("PMIX_RANK") == nullptr ? std::nullopt : std::optional{LauncherInfo{"PMIX_RANK"}};
 }
 
 Finding inspect_mpi() {

@@ -8,13 +8,13 @@
 namespace hotgraph::ranks {
 
 /// What the environment says of the launcher that started this process.
-struct Launch {
-  const char* variable{};      ///< The one that showed it.
+struct LauncherInfo {
+  const char* variable{};      ///< The environment variable that revealed the launcher.
   std::optional<int> ranks{};  ///< Some launchers do not tell.
 };
 
 /// Nothing when there is no launcher, it started one process, or `HOTGRAPH_ALONE` is 1.
-[[nodiscard]] std::optional<Launch> find_launch();
+[[nodiscard]] std::optional<LauncherInfo> find_launcher();
 
 /// Whether the module can be loaded. It does not start MPI.
 [[nodiscard]] Finding inspect_mpi();

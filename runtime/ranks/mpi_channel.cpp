@@ -10,6 +10,7 @@ namespace hotgraph::ranks {
 namespace {
 
 using runtime::Channel;
+using runtime::ChannelKind;
 using runtime::Message;
 
 class IdleChannel final : public Channel {
@@ -22,25 +23,25 @@ class IdleChannel final : public Channel {
 
 /// MPI has no floats of 16 bits.
 template <class Narrow>
-void allreduce_as_f32(Link& link, std::span<std::byte> data, Message::Reduction reduction,
+void allreduce_as_f32(MpiComm& comm, std::span<std::byte> data, Message::Reduction reduction,
                       Narrow (*narrow)(double) noexcept) {
   const std::span elements{reinterpret_cast<Narrow*>(data.data()), data.size() / sizeof(Narrow)};
   std::vector<float> wide(elements.size());
   for (std::size_t k = 0; k < wide.size(); ++k) wide[k] = to_float(elements[k]);
-  link.allreduce(std::as_writable_bytes(std::span{wide}), ElementType::f32, sizeof(float), reduction);
+  comm.allreduce(std::as_writable_bytes(std::span{wide}), ElementType::f32, sizeof(float), reduction);
   for (std::size_t k = 0; k < wide.size(); ++k) elements[k] = narrow(wide[k]);
 }
 
-void allreduce(Link& link, std::span<std::byte> data, ElementType type, Message::Reduction reduction) {
-  if (type == ElementType::f16) return allreduce_as_f32(link, data, reduction, to_half);
-  if (type == ElementType::bf16) return allreduce_as_f32(link, data, reduction, to_bfloat16);
-  link.allreduce(data, type, size_of(type), reduction);
+void allreduce(MpiComm& comm, std::span<std::byte> data, ElementType type, Message::Reduction reduction) {
+  if (type == ElementType::f16) return allreduce_as_f32(comm, data, reduction, to_half);
+  if (type == ElementType::bf16) return allreduce_as_f32(comm, data, reduction, to_bfloat16);
+  comm.allreduce(data, type, size_of(type), reduction);
 }
 
 class MpiChannel final : public Channel {
  public:
   explicit MpiChannel(std::shared_ptr<Job> job)
-      : Channel(Route::host, job->seat().rank, job->seat().ranks), job_(std::move(job)) {}
+      : Channel(ChannelKind::host, job->placement().rank, job->placement().ranks), job_(std::move(job)) {}
 
   void carry(const std::string&, const Message& message, const std::byte* sent, std::byte* received,
              Stream) const override {
@@ -53,16 +54,16 @@ class MpiChannel final : public Channel {
   void transfer(const Message& message, const std::byte* sent, std::byte* received) const {
     const std::span from{sent, message.sent.bytes()};
     const std::span to{received, message.received.bytes()};
-    Link& link = job_->data();
+    MpiComm& comm = job_->data();
     switch (message.kind) {
       case Message::Kind::allreduce:
-        return allreduce(link, to, part_type(message.received.type), message.reduction);
+        return allreduce(comm, to, part_type(message.received.type), message.reduction);
       case Message::Kind::broadcast:
-        return link.broadcast(to, message.received.peer);
+        return comm.broadcast(to, message.received.peer);
       case Message::Kind::allgather:
-        return link.allgather(from, received, {});
+        return comm.allgather(from, received, {});
       case Message::Kind::exchange:
-        return link.exchange(from, message.sent.peer, to, message.received.peer);
+        return comm.exchange(from, message.sent.peer, to, message.received.peer);
     }
   }
 
@@ -71,8 +72,8 @@ class MpiChannel final : public Channel {
 
 }  // namespace
 
-std::shared_ptr<const Channel> make_idle_channel(Channel::Route route, int rank, int ranks) {
-  return std::make_shared<IdleChannel>(route, rank, ranks);
+std::shared_ptr<const Channel> make_idle_channel(ChannelKind kind, int rank, int ranks) {
+  return std::make_shared<IdleChannel>(kind, rank, ranks);
 }
 
 std::shared_ptr<const Channel> make_mpi_channel(std::shared_ptr<Job> job) {

@@ -13,20 +13,21 @@
 
 namespace hotgraph::ranks {
 
-/// A private copy of an MPI communicator. One thread at a time may call it; another may call another link.
-class Link {
+/// A communicator from `MPI_Comm_dup`. One thread at a time may use it; other threads may use other
+/// instances.
+class MpiComm {
  public:
-  struct Seat {
+  struct Placement {
     int rank{};
     int ranks{};
     int local_rank{};  ///< Among the ranks of this machine.
     int machine{};     ///< The lowest rank on this machine.
   };
-  /// Called about ten times a second during a long wait. What it throws leaves the link beyond use.
+  /// Called about ten times a second during a long wait. If it throws, the communicator cannot be used again.
   using Waiting = std::function<void()>;
 
-  virtual ~Link() = default;
-  [[nodiscard]] virtual Seat seat() const = 0;
+  virtual ~MpiComm() = default;
+  [[nodiscard]] virtual Placement placement() const = 0;
 
   /// Of integers, `f32` or `f64`, each `each` bytes long.
   virtual void allreduce(std::span<std::byte> data, ElementType type, std::size_t each,
@@ -46,7 +47,7 @@ class MpiModule {
   virtual bool start() = 0;
   virtual void stop() = 0;
   /// Copies the communicator with this Fortran handle, or else the world's. Collective.
-  [[nodiscard]] virtual std::unique_ptr<Link> open(std::optional<int> handle) = 0;
+  [[nodiscard]] virtual std::unique_ptr<MpiComm> open(std::optional<int> handle) = 0;
 
  protected:
   ~MpiModule() = default;
@@ -54,5 +55,5 @@ class MpiModule {
 
 }  // namespace hotgraph::ranks
 
-/// The module's one symbol. Its number goes up with any change to this file.
+/// The module's one exported symbol. Raise its number with any change to the ABI of this file.
 extern "C" [[gnu::visibility("default")]] hotgraph::ranks::MpiModule* hotgraph_mpi_module_1();

@@ -3,22 +3,81 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <cstddef>
 #include <cstdlib>
+#include <memory>
 #include <mutex>
 
 #include "hotgraph/array.hpp"
 #include "runtime/api/cleanup.hpp"
+#include "runtime/api/failures.hpp"
 #include "runtime/api/process_exit.hpp"
+#include "runtime/api/resources.hpp"
+#include "runtime/cuda/context.hpp"
+#include "runtime/cuda/kernel.hpp"
 #include "runtime/cuda/library/vendor_library.hpp"
 #include "runtime/cuda/memory.hpp"
+#include "runtime/cuda/module.hpp"
 #include "runtime/ranks/channels.hpp"
-#include "runtime/ranks/message_gate.hpp"
 #include "runtime/ranks/watchdog.hpp"
 
 namespace hotgraph::ranks {
 namespace {
 
+/// Stops an NCCL message from being sent after a node has failed, since peers would take the stale data as
+/// valid. NCCL's kernels cannot be skipped, so a kernel before them traps, which ends all work in the CUDA
+/// context. Both calls need the context current.
+class FaultTrap {
+ public:
+  explicit FaultTrap(std::shared_ptr<cuda::Context> context);
+
+  /// Enqueues the kernel. `fault_record` is the pinned `runtime::FaultRecord` that the graph's queue watches.
+  void enqueue(const runtime::Memory& fault_record, CUstream stream) const;
+
+ private:
+  std::shared_ptr<cuda::Context> context_;
+  std::shared_ptr<runtime::Kernel> kernel_;
+};
+
+// The host sets `halted` before it clears `code`, so they are read in the opposite order.
+constexpr const char* gate_ptx = R"(.version 6.0
+.target sm_50
+.address_size 64
+.visible .entry hotgraph_fault_trap(.param .u64 p_code, .param .u64 p_halted)
+{
+  .reg .pred failed;
+  .reg .u64 at;
+  .reg .b32 code, halted;
+  ld.param.u64 at, [p_code];
+  ld.volatile.global.b32 code, [at];
+  membar.sys;
+  ld.param.u64 at, [p_halted];
+  ld.volatile.global.b32 halted, [at];
+  or.b32 code, code, halted;
+  setp.ne.b32 failed, code, 0;
+  @failed trap;
+  ret;
+}
+)";
+
+FaultTrap::FaultTrap(std::shared_ptr<cuda::Context> context)
+    : context_(std::move(context)),
+      kernel_(cuda::load_module(context_, {runtime::Image::Format::ptx, "the gate of messages", gate_ptx})
+                  ->find_kernel("hotgraph_fault_trap", {})) {}
+
+void FaultTrap::enqueue(const runtime::Memory& fault_record, CUstream stream) const {
+  std::byte* code = fault_record.address() + offsetof(runtime::FaultRecord, code);
+  std::byte* halted = fault_record.address() + offsetof(runtime::FaultRecord, halted);
+  std::array<void*, 2> arguments{&code, &halted};
+  const CUlaunchConfig config{1, 1, 1, 1, 1, 1, 0, stream};
+  context_->check(
+      context_->driver().cuLaunchKernelEx(&config, dynamic_cast<const cuda::Kernel&>(*kernel_).function(),
+                                          arguments.data(), nullptr),
+      "recording a message");
+}
+
 using runtime::Channel;
+using runtime::ChannelKind;
 using runtime::Message;
 
 /// The part of NCCL 2 that is used. It is declared here so that building needs no NCCL.
@@ -86,7 +145,7 @@ int nccl_reduction(Message::Reduction reduction) {
 }
 
 std::shared_ptr<cuda::Context> open_context(const cuda::BackendOptions& gpu) {
-  return runtime::make_deferred<cuda::Context>(runtime::Lane::blocking, cuda::load_driver(), gpu);
+  return runtime::make_deferred<cuda::Context>(runtime::CleanupThread::blocking, cuda::load_driver(), gpu);
 }
 
 /// NCCL waits for a partner for ever, in a launch and while it records a new connection, and cannot be called
@@ -141,7 +200,7 @@ class MessageTimer {
 class NcclChannel final : public Channel {
  public:
   NcclChannel(std::shared_ptr<Job> job, cuda::BackendOptions gpu)
-      : Channel(Route::stream, job ? job->seat().rank : 0, job ? job->seat().ranks : 1),
+      : Channel(ChannelKind::stream, job ? job->placement().rank : 0, job ? job->placement().ranks : 1),
         job_(std::move(job)),
         gpu_(std::move(gpu)) {}
 
@@ -155,11 +214,12 @@ class NcclChannel final : public Channel {
     const std::shared_ptr<cuda::Context> context = open_context(gpu_);
     context->run([&] {
       timer_ = std::make_shared<MessageTimer>(context, job_);
-      gate_.emplace(context);
+      trap_.emplace(context);
       Nccl::Id id{};
       if (rank() == 0) nccl_.check(nccl_.get_unique_id(&id), "starting");
       if (job_) {
-        const std::string first = job_->meet(Purpose::connect, {id.bytes.data(), id.bytes.size()}).front();
+        const std::string first =
+            job_->handshake(Purpose::connect, {id.bytes.data(), id.bytes.size()}).front();
         std::ranges::copy(first, id.bytes.begin());
       }
       Nccl::Comm comm = nullptr;
@@ -174,7 +234,7 @@ class NcclChannel final : public Channel {
 
   void guard(const runtime::Memory& fault_record, Stream stream) const override {
     const std::scoped_lock lock{mutex_};
-    gate_->enqueue(fault_record, static_cast<CUstream>(stream.native));
+    trap_->enqueue(fault_record, static_cast<CUstream>(stream.native));
   }
 
   void carry(const std::string& node, const Message& message, const std::byte* sent, std::byte* received,
@@ -213,7 +273,7 @@ class NcclChannel final : public Channel {
   const Nccl& nccl_ = load_nccl(gpu_);
   mutable std::mutex mutex_;
   mutable std::shared_ptr<MessageTimer> timer_;
-  mutable std::optional<MessageGate> gate_;
+  mutable std::optional<FaultTrap> trap_;
   mutable Nccl::Comm comm_ = nullptr;
 };
 

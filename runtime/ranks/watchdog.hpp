@@ -10,8 +10,8 @@
 
 namespace hotgraph::ranks {
 
-/// Notices a message that waits too long for its partner. Whoever starts one, on the host or on the device,
-/// stores its ticket in a shared word, and stores 0 when it is through. Thread-safe.
+/// Detects a message whose peer never arrives. The sender, on the host or the device, stores a ticket in a
+/// shared word when it starts, and 0 when it is done. Thread-safe.
 class Watchdog {
  public:
   using Seconds = std::chrono::duration<double>;

@@ -34,36 +34,7 @@ bool store_rounded(double exact, T rounded, float widened, std::byte* element) {
   return std::isinf(widened) == std::isinf(exact) && store(rounded, element);
 }
 
-/// Rounds to a 16-bit IEEE format with the given number of fraction bits.
-std::uint16_t narrow(double value, int fraction_bits) {
-  const int bias = (1 << (14 - fraction_bits)) - 1;
-  const unsigned infinity = (0x7FFFU >> fraction_bits) << fraction_bits;
-  const unsigned sign = std::signbit(value) ? 0x8000U : 0U;
-  if (std::isnan(value)) return 0x7FFF;
-  if (value == 0) return static_cast<std::uint16_t>(sign);
-  const int exponent = std::max(std::ilogb(value), 1 - bias);
-  if (exponent > bias) return static_cast<std::uint16_t>(sign | infinity);
-  // The leading one of a normal number carries into the exponent field, as does rounding up.
-  const auto significand =
-      static_cast<unsigned>(std::nearbyint(std::ldexp(std::fabs(value), fraction_bits - exponent)));
-  return static_cast<std::uint16_t>(
-      sign | ((static_cast<unsigned>(exponent + bias - 1) << fraction_bits) + significand));
-}
-
 }  // namespace
-
-Half to_half(double value) noexcept { return {narrow(value, 10)}; }
-
-BFloat16 to_bfloat16(double value) noexcept { return {narrow(value, 7)}; }
-
-float to_float(Half value) noexcept {
-  const std::uint32_t sign = (value.bits & 0x8000U) << 16;
-  const std::uint32_t magnitude = (value.bits & 0x7FFFU) << 13;
-  if ((value.bits & 0x7C00U) == 0x7C00U) return std::bit_cast<float>(sign | magnitude | 0x7F800000U);
-  return std::bit_cast<float>(sign | magnitude) * 0x1p112F;
-}
-
-float to_float(BFloat16 value) noexcept { return std::bit_cast<float>(std::uint32_t{value.bits} << 16); }
 
 Value load_element(ElementType type, const std::byte* element) noexcept {
   switch (part_type(type)) {

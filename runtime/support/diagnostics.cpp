@@ -6,8 +6,6 @@
 #include <tuple>
 #include <utility>
 
-#include "runtime/support/lookalikes.hpp"
-
 namespace hotgraph {
 namespace {
 

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <utility>
 
-#include "runtime/support/printable.hpp"
+#include "runtime/support/terminal.hpp"
 
 namespace hotgraph {
 namespace {

@@ -3,11 +3,14 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <poll.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <cstdio>
+#include <cstdlib>
 #include <memory>
 #include <random>
 #include <system_error>
@@ -84,6 +87,34 @@ void replace(const fs::path& target, std::initializer_list<std::string_view> par
 }
 
 }  // namespace
+
+FileStamp file_stamp(const fs::path& path) {
+  using namespace std::chrono;
+  struct stat status {};
+  if (stat(path.c_str(), &status) != 0) return {};
+  const auto changed = seconds(status.st_ctim.tv_sec) + nanoseconds(status.st_ctim.tv_nsec);
+  return {status.st_ino, status.st_size, system_clock::time_point(changed)};
+}
+
+bool is_file(const fs::path& path) {
+  std::error_code unreadable;
+  return fs::is_regular_file(path, unreadable);
+}
+
+std::vector<fs::path> list_folder(const fs::path& folder) {
+  std::vector<fs::path> paths;
+  std::error_code error;
+  for (fs::directory_iterator entry{folder, error}; !error && entry != fs::directory_iterator{};
+       entry.increment(error))
+    paths.push_back(entry->path());
+  std::ranges::sort(paths);
+  return paths;
+}
+
+std::string environment(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
 
 std::string read_file(const fs::path& path, std::size_t limit) {
   const auto refuse = [&](const std::string& cause) {

@@ -1,14 +1,38 @@
 #pragma once
 
 #include <atomic>
+#include <chrono>
 #include <cstddef>
+#include <cstdint>
 #include <filesystem>
 #include <initializer_list>
 #include <limits>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace hotgraph {
+
+/// Changes whenever a file is written or replaced, even if its size and modification time are kept.
+struct FileStamp {
+  std::uint64_t inode{};
+  std::int64_t size{};
+  std::chrono::system_clock::time_point changed{};  ///< `st_ctime`, which no tool can set back.
+
+  bool operator==(const FileStamp&) const = default;
+};
+
+/// All zero when there is no such file.
+[[nodiscard]] FileStamp file_stamp(const std::filesystem::path& path);
+
+/// Whether `path` leads to a regular file. False, and no exception, when its folder cannot be read.
+[[nodiscard]] bool is_file(const std::filesystem::path& path);
+
+/// The entries of a folder, sorted; none when it cannot be read.
+[[nodiscard]] std::vector<std::filesystem::path> list_folder(const std::filesystem::path& folder);
+
+/// An environment variable, most often a path; empty when it is not set.
+[[nodiscard]] std::string environment(const char* name);
 
 /// The whole file, which may be a pipe. Throws an `InputError` that names the file and the cause,
 /// also when it holds more than `limit` bytes.

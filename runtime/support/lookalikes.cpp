@@ -1,4 +1,4 @@
-#include "runtime/support/lookalikes.hpp"
+#include "runtime/support/diagnostics.hpp"
 
 #include <fmt/core.h>
 
@@ -31,17 +31,17 @@ constexpr std::array<FalseSpaces, 7> false_spaces{{
 constexpr std::array<std::string_view, 8> false_dashes{"\u2010", "\u2011", "\u2012", "\u2013",
                                                        "\u2014", "\u2022", "\u2212", "\u25E6"};
 
-struct Sighting {
+struct FalseSpaceMatch {
   std::size_t offset{};
   FalseSpaces kind;
 };
 
-std::optional<Sighting> find_false_space(std::string_view text) {
+std::optional<FalseSpaceMatch> find_false_space(std::string_view text) {
   for (std::size_t offset = 0; offset < text.size(); ++offset) {
     if (static_cast<unsigned char>(text[offset]) < 0x80) continue;
     for (const FalseSpaces& kind : false_spaces) {
       const std::string_view character = text.substr(offset, kind.first.size());
-      if (kind.first <= character && character <= kind.last) return Sighting{offset, kind};
+      if (kind.first <= character && character <= kind.last) return FalseSpaceMatch{offset, kind};
     }
   }
   return std::nullopt;
@@ -62,7 +62,7 @@ std::string hint_near(const SourceFile& file, int last) {
   constexpr int farthest = 8;
   for (int number = last; number >= std::max(1, last - farthest); --number) {
     const std::string_view line = without_comment(file.line(number));
-    if (const std::optional<Sighting> found = find_false_space(line)) {
+    if (const std::optional<FalseSpaceMatch> found = find_false_space(line)) {
       return fmt::format("line {} has {} at column {}; {}", number, found->kind.name, found->offset + 1,
                          found->kind.remedy);
     }
@@ -78,7 +78,7 @@ std::string hint_near(const SourceFile& file, int last) {
 
 std::string lookalike_hint(const Position& where, std::string_view wording) {
   if (std::string hint = where.file ? hint_near(*where.file, where.line) : ""; !hint.empty()) return hint;
-  const std::optional<Sighting> found = find_false_space(wording);
+  const std::optional<FalseSpaceMatch> found = find_false_space(wording);
   return found ? fmt::format("the quoted text has {}; {}", found->kind.name, found->kind.remedy) : "";
 }
 

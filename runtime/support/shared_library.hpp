@@ -12,7 +12,7 @@ class SharedLibrary {
   /// `name` is a path, or a file name for the loader to search for. Throws `Error` with the loader's reason.
   explicit SharedLibrary(const std::string& name);
 
-  /// Null when the library lacks the symbol.
+  /// `dlsym`: null when the library lacks the symbol.
   template <class Pointer>
   [[nodiscard]] Pointer find(const char* symbol) const noexcept {
     return reinterpret_cast<Pointer>(address_of(symbol));

@@ -7,7 +7,7 @@
 #include <cmath>
 #include <sstream>
 
-#include "runtime/cpu/ptx/instructions/small_floats.hpp"
+#include "runtime/cpu/ptx/instructions/float_rules.hpp"
 
 namespace hotgraph::differential {
 namespace {

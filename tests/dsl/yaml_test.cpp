@@ -54,6 +54,13 @@ TEST(YamlTest, EncodingsAndLineEndsMakeNoDifference) {
   }
 }
 
+TEST(YamlTest, AFileOfFewerThanFourBytesIsDecodedToo) {
+  EXPECT_EQ(parse("7")->text, "7");
+  EXPECT_EQ(parse("é")->text, "é");
+  for (const char* mark : {"", "\xEF\xBB\xBF", "\xFF\xFE", "\xFE\xFF"})
+    EXPECT_THAT(failure_of(mark), StartsWith("p.yaml:1:1: error: the file is empty"));
+}
+
 TEST(YamlTest, TabsInBlankSpaceMakeNoDifferenceAndStayInsideABlock) {
   for (const char* gap :
        {"\t\n", " \t \n", "\t# note\n", "  \t\t# it's \"a\" note: |\n", "\t\n\t# note\n\t\n"}) {

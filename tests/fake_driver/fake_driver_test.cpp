@@ -106,7 +106,7 @@ TEST_F(FakeDriverTest, AFeatureOfANewerDriverNamesItsVersion) {
 TEST_F(FakeDriverTest, OnlyAKernelThatWaitsEverHasProgrammaticEdges) {
   open();
   runtime::Image image = arithmetic_ptx();
-  image.waiting_kernels = {"add"};
+  image.programmatic_kernels = {"add"};
   const Span x = rig->words({0});
   const Op waits = kernel(rig->backend->load({image})->find_kernel("add", pointer_and_word), x, 1);
   const Op rushes = rig->add(x, 1);

@@ -1,5 +1,5 @@
 // PTX, through the compiler's reader of declarations and the CPU backend's loader. Nothing is run.
-#include "compiler/jit/binary/ptx_reader.hpp"
+#include "compiler/jit/binary/readers.hpp"
 #include "runtime/cpu/ptx/interpreter.hpp"
 #include "tests/fuzz/target.hpp"
 
@@ -7,7 +7,7 @@ namespace hotgraph::fuzz {
 namespace {
 
 void read_module(const std::string& text) {
-  jit::PtxContents contents;
+  jit::CodeContents contents;
   taken([&] { contents = jit::read_ptx(text); });
   taken([&] {
     runtime::Image image{.format = runtime::Image::Format::ptx, .name = "m.ptx"};

@@ -1,13 +1,13 @@
-#include "compiler/jit/binary/cubin_reader.hpp"
+#include "compiler/jit/binary/readers.hpp"
 
 #include <elf.h>
 
 #include <map>
 #include <optional>
 
-#include "compiler/jit/binary/bytes.hpp"
-#include "compiler/jit/link/machine_code.hpp"
+#include "compiler/jit/dependent_launch.hpp"
 #include "compiler/jit/text.hpp"
+#include "runtime/support/bytes.hpp"
 
 namespace hotgraph::jit {
 namespace {
@@ -48,13 +48,14 @@ bool has_contents(const Section& section) {
 
 std::vector<Section> read_sections(std::string_view cubin, const Elf64_Ehdr& header) {
   if (header.e_shentsize != sizeof(Elf64_Shdr) || header.e_shstrndx >= header.e_shnum) refuse_damaged();
-  const std::string_view table = slice(cubin, header.e_shoff, header.e_shnum * sizeof(Elf64_Shdr));
-  const auto names = load<Elf64_Shdr>(table, header.e_shstrndx * sizeof(Elf64_Shdr));
+  const std::string_view table = slice_at(cubin, header.e_shoff, header.e_shnum * sizeof(Elf64_Shdr));
+  const auto names = load_at<Elf64_Shdr>(table, header.e_shstrndx * sizeof(Elf64_Shdr));
   std::vector<Section> sections;
   for (std::size_t offset = 0; offset < table.size(); offset += sizeof(Elf64_Shdr)) {
-    Section section{load<Elf64_Shdr>(table, offset)};
-    section.name = string_at(slice(cubin, names.sh_offset, names.sh_size), section.header.sh_name);
-    if (has_contents(section)) section.bytes = slice(cubin, section.header.sh_offset, section.header.sh_size);
+    Section section{load_at<Elf64_Shdr>(table, offset)};
+    section.name = string_at(slice_at(cubin, names.sh_offset, names.sh_size), section.header.sh_name);
+    if (has_contents(section))
+      section.bytes = slice_at(cubin, section.header.sh_offset, section.header.sh_size);
     if (section.header.sh_link >= header.e_shnum) refuse_damaged();
     sections.push_back(section);
   }
@@ -65,8 +66,8 @@ std::vector<Section> read_sections(std::string_view cubin, const Elf64_Ehdr& hea
 void check_references(std::string_view cubin, const Elf64_Ehdr& header,
                       const std::vector<Section>& sections) {
   for (std::size_t index = 0; index < header.e_phnum; ++index) {
-    const auto segment = load<Elf64_Phdr>(cubin, header.e_phoff + index * sizeof(Elf64_Phdr));
-    static_cast<void>(slice(cubin, segment.p_offset, segment.p_filesz));
+    const auto segment = load_at<Elf64_Phdr>(cubin, header.e_phoff + index * sizeof(Elf64_Phdr));
+    static_cast<void>(slice_at(cubin, segment.p_offset, segment.p_filesz));
   }
   for (const auto& [section, name, bytes] : sections) {
     if (section.sh_type != SHT_REL && section.sh_type != SHT_RELA) continue;
@@ -74,7 +75,7 @@ void check_references(std::string_view cubin, const Elf64_Ehdr& header,
     const std::size_t symbol_count = sections[section.sh_link].bytes.size() / sizeof(Elf64_Sym);
     const std::size_t step = section.sh_type == SHT_REL ? sizeof(Elf64_Rel) : sizeof(Elf64_Rela);
     for (std::size_t offset = 0; offset < bytes.size(); offset += step) {
-      const auto relocation = load<Elf64_Rel>(bytes, offset);
+      const auto relocation = load_at<Elf64_Rel>(bytes, offset);
       if (ELF64_R_SYM(relocation.r_info) >= symbol_count ||
           relocation.r_offset > sections[section.sh_info].header.sh_size)
         refuse_damaged();
@@ -92,10 +93,10 @@ struct InfoAttribute {
 std::vector<InfoAttribute> read_attributes(std::string_view info) {
   std::vector<InfoAttribute> attributes;
   while (!info.empty()) {
-    const bool is_sized = load<std::uint8_t>(info) == sized_attribute;
-    const std::size_t length = is_sized ? load<std::uint16_t>(info, 2) : 0;
+    const bool is_sized = load_at<std::uint8_t>(info) == sized_attribute;
+    const std::size_t length = is_sized ? load_at<std::uint16_t>(info, 2) : 0;
     attributes.push_back(
-        {load<std::uint8_t>(info, 1), is_sized ? slice(info, 4, length) : slice(info, 2, 2)});
+        {load_at<std::uint8_t>(info, 1), is_sized ? slice_at(info, 4, length) : slice_at(info, 2, 2)});
     info.remove_prefix(4 + length);
   }
   return attributes;
@@ -103,7 +104,8 @@ std::vector<InfoAttribute> read_attributes(std::string_view info) {
 
 RequiredShape read_required_shape(std::string_view info) {
   const auto read_size = [](std::string_view value) {
-    const Dim3 size{load<std::uint32_t>(value), load<std::uint32_t>(value, 4), load<std::uint32_t>(value, 8)};
+    const Dim3 size{load_at<std::uint32_t>(value), load_at<std::uint32_t>(value, 4),
+                    load_at<std::uint32_t>(value, 8)};
     if (size.x == 0 || size.y == 0 || size.z == 0) refuse_damaged();
     return size;
   };
@@ -123,7 +125,7 @@ bool is_architecture_specific(const Elf64_Ehdr& header, const std::vector<Sectio
   const auto compat = std::ranges::find(sections, std::string_view{".nv.compat"}, &Section::name);
   return compat != sections.end() &&
          std::ranges::any_of(read_attributes(compat->bytes), [](const InfoAttribute& attribute) {
-           return attribute.code == specific_attribute && load<std::uint8_t>(attribute.value) != 0;
+           return attribute.code == specific_attribute && load_at<std::uint8_t>(attribute.value) != 0;
          });
 }
 
@@ -131,9 +133,9 @@ std::vector<Parameter> read_parameters(std::string_view info) {
   std::map<std::uint16_t, Parameter> by_ordinal;
   for (const auto& [code, value] : read_attributes(info)) {
     if (code != parameter_attribute && code != large_parameter_attribute) continue;
-    const auto packed = load<std::uint32_t>(value, 8);
+    const auto packed = load_at<std::uint32_t>(value, 8);
     const std::uint32_t size = code == parameter_attribute ? packed >> 18U : packed & 0xFFFFU;
-    by_ordinal[load<std::uint16_t>(value, 4)] = raw_parameter(load<std::uint16_t>(value, 6), size);
+    by_ordinal[load_at<std::uint16_t>(value, 4)] = raw_parameter(load_at<std::uint16_t>(value, 6), size);
   }
   std::vector<Parameter> parameters;
   for (const auto& [ordinal, parameter] : by_ordinal) {
@@ -169,7 +171,7 @@ std::vector<Symbol> read_symbols(const std::vector<Section>& sections) {
   if (table == sections.end()) refuse_damaged();
   std::vector<Symbol> symbols;
   for (std::size_t offset = 0; offset < table->bytes.size(); offset += sizeof(Elf64_Sym)) {
-    const auto entry = load<Elf64_Sym>(table->bytes, offset);
+    const auto entry = load_at<Elf64_Sym>(table->bytes, offset);
     const std::string name{string_at(sections[table->header.sh_link].bytes, entry.st_name)};
     if (entry.st_shndx >= SHN_LORESERVE) continue;
     if (entry.st_shndx >= sections.size()) refuse_damaged();
@@ -184,7 +186,8 @@ std::vector<Symbol> read_symbols(const std::vector<Section>& sections) {
       if (info == sections.end()) refuse_damaged();
       symbol.parameters = read_parameters(info->bytes);
       symbol.required = read_required_shape(info->bytes);
-      symbol.waits = entry.st_value == 0 && waits_before_any_access(sections[entry.st_shndx].bytes);
+      symbol.allows_programmatic_launch =
+          entry.st_value == 0 && waits_for_grid_dependency_first(sections[entry.st_shndx].bytes);
     }
     symbols.push_back(std::move(symbol));
   }
@@ -193,9 +196,9 @@ std::vector<Symbol> read_symbols(const std::vector<Section>& sections) {
 
 }  // namespace
 
-CubinContents read_cubin(std::string_view cubin) {
+CodeContents read_cubin(std::string_view cubin) {
   if (!cubin.starts_with(ELFMAG)) throw InputError("it is not a cubin");
-  const auto header = load<Elf64_Ehdr>(cubin);
+  const auto header = load_at<Elf64_Ehdr>(cubin);
   if (header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_machine != EM_CUDA)
     throw InputError("it is an ELF file, but not one of 64-bit CUDA code");
   const std::vector<Section> sections = read_sections(cubin, header);

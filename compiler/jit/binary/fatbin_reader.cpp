@@ -1,15 +1,16 @@
-#include "compiler/jit/binary/fatbin_reader.hpp"
+#include "compiler/jit/binary/readers.hpp"
 
 #include <fmt/core.h>
+#include <lz4.h>
+#include <zstd.h>
 
 #include <optional>
 #include <tuple>
 #include <vector>
 
 #include "compiler/jit/architecture.hpp"
-#include "compiler/jit/binary/bytes.hpp"
 #include "compiler/jit/text.hpp"
-#include "runtime/support/shared_library.hpp"
+#include "runtime/support/bytes.hpp"
 
 namespace hotgraph::jit {
 namespace {
@@ -63,50 +64,33 @@ struct Member {
 };
 
 std::vector<Member> read_members(std::string_view fatbin) {
-  if (fatbin.size() < sizeof(FileHeader) || load<FileHeader>(fatbin).magic != fatbin_magic)
+  if (fatbin.size() < sizeof(FileHeader) || load_at<FileHeader>(fatbin).magic != fatbin_magic)
     throw InputError("it is not a fatbin");
-  const auto file = load<FileHeader>(fatbin);
+  const auto file = load_at<FileHeader>(fatbin);
   std::vector<Member> members;
-  for (std::string_view rest = slice(fatbin, file.header_size, file.members_size); !rest.empty();) {
-    const auto header = load<MemberHeader>(rest);
+  for (std::string_view rest = slice_at(fatbin, file.header_size, file.members_size); !rest.empty();) {
+    const auto header = load_at<MemberHeader>(rest);
     if (header.header_size < sizeof header) throw InputError("it is damaged");
-    const std::string_view bytes = slice(rest, header.header_size, header.padded_size);
+    const std::string_view bytes = slice_at(rest, header.header_size, header.padded_size);
     if (header.kind == ptx_kind || header.kind == cubin_kind) members.push_back({header, bytes});
     rest.remove_prefix(header.header_size + bytes.size());
   }
   return members;
 }
 
-/// Both decompressors are part of every Debian and Ubuntu system, and only fatbins need them.
-template <class Pointer>
-Pointer decompressor(const char* library, const char* symbol) {
-  try {
-    if (const auto function = SharedLibrary{library}.find<Pointer>(symbol)) return function;
-  } catch (const Error&) {
-    // Reported below, with a way round it.
-  }
-  throw InputError(
-      fmt::format("it is compressed, and {} is missing; install it, or build with --no-compress", library));
-}
-
 std::string unpack(const Member& member) {
   const MemberHeader& header = member.header;
   if ((header.flags & (lz4_flag | zstd_flag)) == 0) return std::string{member.bytes};
-  const std::string_view packed = slice(member.bytes, 0, header.packed_size);
+  const std::string_view packed = slice_at(member.bytes, 0, header.packed_size);
   if (std::max<std::uint64_t>(header.unpacked_size, packed.size()) > largest_member)
     throw InputError("it is damaged");
 
   std::string bytes(header.unpacked_size, '\0');
-  std::size_t size = 0;
-  if ((header.flags & zstd_flag) != 0) {
-    using Zstd = std::size_t (*)(void*, std::size_t, const void*, std::size_t);
-    size = decompressor<Zstd>("libzstd.so.1", "ZSTD_decompress")(bytes.data(), bytes.size(), packed.data(),
-                                                                 packed.size());
-  } else {
-    using Lz4 = int (*)(const char*, char*, int, int);
-    size = static_cast<std::size_t>(decompressor<Lz4>("liblz4.so.1", "LZ4_decompress_safe")(
-        packed.data(), bytes.data(), static_cast<int>(packed.size()), static_cast<int>(bytes.size())));
-  }
+  const std::size_t size = (header.flags & zstd_flag) != 0
+                               ? ZSTD_decompress(bytes.data(), bytes.size(), packed.data(), packed.size())
+                               : static_cast<std::size_t>(LZ4_decompress_safe(
+                                     packed.data(), bytes.data(), static_cast<int>(packed.size()),
+                                     static_cast<int>(bytes.size())));
   // Both report a failure as a negative size.
   if (size > bytes.size()) throw InputError("it is damaged");
   bytes.resize(size);

@@ -1,12 +1,9 @@
-#include "compiler/jit/binary/precompiled_unit.hpp"
+#include "compiler/jit/binary/readers.hpp"
 
 #include <fmt/core.h>
 
 #include <utility>
 
-#include "compiler/jit/binary/cubin_reader.hpp"
-#include "compiler/jit/binary/fatbin_reader.hpp"
-#include "compiler/jit/binary/ptx_reader.hpp"
 #include "compiler/jit/cache/digest.hpp"
 #include "compiler/jit/reflect/names.hpp"
 #include "compiler/jit/text.hpp"
@@ -23,29 +20,22 @@ Code select_code(const std::filesystem::path& file, std::string bytes, const Tar
   return unpack_fatbin(bytes, target.architecture);
 }
 
-void read_symbols(Unit& unit, const Target& target) {
-  Architecture built_for;
-  bool suits = false;
-  if (unit.code.format == Code::Format::ptx) {
-    // A terminator or padding may follow the text.
-    unit.code.bytes.erase(unit.code.bytes.find_last_not_of('\0') + 1);
-    PtxContents ptx = read_ptx(unit.code.bytes);
-    built_for = ptx.architecture;
-    suits = target.interpreted || built_for.ptx_runs_on(target.architecture);
-    unit.symbols = std::move(ptx.symbols);
-  } else {
-    CubinContents cubin = read_cubin(unit.code.bytes);
-    built_for = cubin.architecture;
-    suits = built_for.cubin_runs_on(target.architecture);
-    unit.is_relocatable = cubin.is_relocatable;
-    unit.symbols = std::move(cubin.symbols);
-  }
+void read_symbols(CompiledUnit& unit, const Target& target) {
+  const bool is_ptx = unit.code.format == Code::Format::ptx;
+  // A terminator or padding may follow the text.
+  if (is_ptx) unit.code.bytes.erase(unit.code.bytes.find_last_not_of('\0') + 1);
+  CodeContents contents = is_ptx ? read_ptx(unit.code.bytes) : read_cubin(unit.code.bytes);
+  unit.is_relocatable = contents.is_relocatable;
+  unit.symbols = std::move(contents.symbols);
+  const Architecture built_for = contents.architecture;
+  const bool suits = is_ptx ? target.interpreted || built_for.ptx_runs_on(target.architecture)
+                            : built_for.cubin_runs_on(target.architecture);
   if (!suits)
     throw InputError(
         fmt::format("it was built for sm_{}, and the GPU is sm_{}", built_for.text(), target.architecture));
 }
 
-void find_kernel(Unit& unit, const std::string& name) {
+void find_kernel(CompiledUnit& unit, const std::string& name) {
   const std::vector<const Symbol*> found = kernels_named(unit.symbols, name);
   if (found.size() == 1) unit.kernels[name] = {found[0]->name, found[0]->parameters};
   if (found.size() <= 1) return;
@@ -56,7 +46,7 @@ void find_kernel(Unit& unit, const std::string& name) {
   unit.unusable[name] = fmt::format("'{}' is overloaded; use a linker's name: {}", name, join(choices, ", "));
 }
 
-void find_variable(Unit& unit, const std::string& name) {
+void find_variable(CompiledUnit& unit, const std::string& name) {
   if (const Symbol* symbol = variable_named(unit.symbols, name))
     unit.variables[name] = {.symbol = symbol->name};
 }
@@ -67,7 +57,8 @@ bool is_precompiled(const UnitRequest& request) {
   return is_one_of(request.file.extension().string(), {".ptx", ".cubin", ".fatbin"});
 }
 
-Unit read_precompiled_unit(const ModuleRequest& module, const UnitRequest& request, const Target& target) {
+CompiledUnit read_precompiled_unit(const ModuleRequest& module, const UnitRequest& request,
+                                   const Target& target) {
   const std::string name = request.file.string();
   std::string bytes;
   try {
@@ -80,7 +71,7 @@ Unit read_precompiled_unit(const ModuleRequest& module, const UnitRequest& reque
          "use its .cu or .ptx file, or run on a GPU");
   }
 
-  Unit unit{
+  CompiledUnit unit{
       .position = request.position, .sources = {request.file}, .fingerprint = Digest{}.add(bytes).finish()};
   try {
     unit.code = select_code(request.file, std::move(bytes), target);

@@ -8,12 +8,11 @@
 #include <chrono>
 #include <utility>
 
-#include "compiler/jit/binary/bytes.hpp"
 #include "compiler/jit/cache/digest.hpp"
-#include "compiler/jit/host.hpp"
 #include "compiler/jit/text.hpp"
+#include "runtime/support/bytes.hpp"
 #include "runtime/support/files.hpp"
-#include "runtime/support/warnings.hpp"
+#include "runtime/support/terminal.hpp"
 
 namespace hotgraph::jit {
 namespace {
@@ -61,8 +60,8 @@ std::string encode(const DiskCache::Entry& entry) {
 DiskCache::Entry decode(std::string_view body) {
   DiskCache::Entry entry;
   while (!body.empty()) {
-    const auto size = load<std::uint64_t>(body);
-    entry.emplace_back(slice(body, sizeof size, size));
+    const auto size = load_at<std::uint64_t>(body);
+    entry.emplace_back(slice_at(body, sizeof size, size));
     body.remove_prefix(sizeof size + size);
   }
   return entry;
@@ -118,7 +117,7 @@ std::optional<DiskCache::Entry> DiskCache::find(const std::string& key) const {
   if (folder_.empty() || !is_file(path)) return std::nullopt;
   try {
     const std::string bytes = read_file(path, largest_entry);
-    const std::string_view expected = slice(bytes, 0, digest_length);
+    const std::string_view expected = slice_at(bytes, 0, digest_length);
     const std::string_view body = std::string_view{bytes}.substr(digest_length);
     if (checksum(key, body) != expected) return std::nullopt;
     utimensat(AT_FDCWD, path.c_str(), nullptr, 0);

@@ -12,8 +12,8 @@
 
 namespace hotgraph::jit {
 
-/// Lists of strings by digest, one checksummed file each. Any number of threads and processes may share
-/// a folder. A folder or an entry that cannot be used only ever costs a miss.
+/// Maps a digest to a list of strings, with one checksummed file for each entry. Any number of threads and
+/// processes may share a folder. A damaged entry or an unusable folder is a cache miss, never an error.
 class DiskCache {
  public:
   using Entry = std::vector<std::string>;
@@ -23,7 +23,8 @@ class DiskCache {
 
   [[nodiscard]] std::optional<Entry> find(const std::string& key) const;
   void store(const std::string& key, const Entry& entry);
-  /// After a `store`, removes the entries unused for longest until the rest fit `HOTGRAPH_CACHE_MAX_MB`.
+  /// If anything was stored, removes the least recently used entries until the rest fit
+  /// `HOTGRAPH_CACHE_MAX_MB`.
   void evict();
 
   [[nodiscard]] Finding inspect() const;

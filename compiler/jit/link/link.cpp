@@ -2,14 +2,38 @@
 
 #include <fmt/core.h>
 
+#include <map>
+#include <set>
 #include <utility>
 
-#include "compiler/jit/binary/cubin_reader.hpp"
+#include "compiler/jit/binary/readers.hpp"
 #include "compiler/jit/cache/digest.hpp"
+#include "compiler/jit/reflect/names.hpp"
 #include "compiler/jit/text.hpp"
+#include "runtime/support/diagnostics.hpp"
 
 namespace hotgraph::jit {
 namespace {
+
+bool is_supplied_by_driver(const std::string& symbol) {
+  return is_one_of(symbol, {"vprintf", "vfprintf", "malloc", "free", "__assertfail", "__profile"}) ||
+         symbol.starts_with("cudaGraph") || symbol.starts_with("__cuda_") || symbol.starts_with("__nv_") ||
+         symbol.starts_with(".nv.");
+}
+
+std::string hint_for_undefined(const Symbol& missing, const std::vector<CompiledUnit>& units) {
+  const std::string id = readable_name(missing.name).id;
+  for (const CompiledUnit& unit : units) {
+    for (const Symbol& symbol : unit.symbols) {
+      if (!symbol.is_defined() || readable_name(symbol.name).id != id) continue;
+      if (symbol.name != missing.name)
+        return fmt::format("{} defines '{}', which differs in its parameters or in extern \"C\"",
+                           unit.code.name, demangle(symbol.name));
+      return fmt::format("{} defines it, but as static or without -rdc", unit.code.name);
+    }
+  }
+  return "define it, or add the file that does to the module's 'files'";
+}
 
 using runtime::Image;
 
@@ -31,7 +55,7 @@ bool is_cubin(std::string_view bytes) {
   }
 }
 
-void check_linkable(const Unit& unit) {
+void check_linkable(const CompiledUnit& unit) {
   if (unit.code.format == Code::Format::cubin && !unit.is_relocatable) {
     fail(unit.position,
          fmt::format("'{}' is already linked, so it cannot be linked with other units", unit.code.name),
@@ -59,6 +83,35 @@ std::string link(std::vector<Code> inputs, Linker linker, const Settings& settin
 
 }  // namespace
 
+void check_symbols(const std::vector<CompiledUnit>& units) {
+  Diagnostics diagnostics;
+  std::set<std::string_view> exported;
+  std::map<std::string_view, const CompiledUnit*> owners;
+  for (const CompiledUnit& unit : units) {
+    for (const Symbol& symbol : unit.symbols) {
+      if (symbol.binding == Symbol::Binding::weak) exported.insert(symbol.name);
+      if (symbol.binding != Symbol::Binding::strong) continue;
+      exported.insert(symbol.name);
+      if (const auto [first, is_new] = owners.emplace(symbol.name, &unit); !is_new) {
+        diagnostics.add(unit.position,
+                        fmt::format("duplicate symbol '{}': it is defined in {} and again in {}",
+                                    demangle(symbol.name), first->second->code.name, unit.code.name),
+                        "keep one definition; one in a header must be inline or static");
+      }
+    }
+  }
+  for (const CompiledUnit& unit : units) {
+    for (const Symbol& symbol : unit.symbols) {
+      if (symbol.is_defined() || exported.contains(symbol.name) || is_supplied_by_driver(symbol.name))
+        continue;
+      if (diagnostics.full()) break;
+      diagnostics.add(unit.position, undefined_symbol_message(symbol.name, unit.code.name),
+                      hint_for_undefined(symbol, units));
+    }
+  }
+  diagnostics.throw_if_any();
+}
+
 void plan_link(const ModuleRequest& module, const Target& target, Toolchain& toolchain, Settings& settings) {
   if (!settings.lto) return;
   if (target.interpreted) {
@@ -72,11 +125,11 @@ void plan_link(const ModuleRequest& module, const Target& target, Toolchain& too
   }
 }
 
-std::vector<Image> make_images(const ModuleRequest& module, std::vector<Unit> units, const Settings& settings,
-                               const Target& target, Toolchain& toolchain) {
+std::vector<Image> make_images(const ModuleRequest& module, std::vector<CompiledUnit> units,
+                               const Settings& settings, const Target& target, Toolchain& toolchain) {
   const bool needs_link = !target.interpreted && (units.size() > 1 || units.front().is_relocatable);
   std::vector<Code> codes;
-  for (Unit& unit : units) {
+  for (CompiledUnit& unit : units) {
     if (needs_link) check_linkable(unit);
     codes.push_back(std::move(unit.code));
   }

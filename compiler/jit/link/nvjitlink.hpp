@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "compiler/jit/code.hpp"
+#include "compiler/jit/compiled_unit.hpp"
 #include "compiler/jit/nvrtc/nvrtc.hpp"
 
 namespace hotgraph::jit {

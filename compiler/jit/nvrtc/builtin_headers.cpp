@@ -1,4 +1,4 @@
-#include "compiler/jit/nvrtc/builtin_headers.hpp"
+#include "compiler/jit/nvrtc/includes.hpp"
 
 #include <fmt/core.h>
 
@@ -205,7 +205,6 @@ constexpr std::string_view cuda_header = R"(
 constexpr std::string_view runtime_header = R"(
 #include <limits.h>
 #include <math.h>
-#include <stdlib.h>
 #ifndef CUDART_VERSION
 #define CUDART_VERSION (__CUDACC_VER_MAJOR__ * 1000 + __CUDACC_VER_MINOR__ * 10)
 #endif

@@ -4,9 +4,7 @@
 #include <utility>
 
 #include "compiler/jit/cache/digest.hpp"
-#include "compiler/jit/host.hpp"
-#include "compiler/jit/nvrtc/builtin_headers.hpp"
-#include "compiler/jit/nvrtc/macros.hpp"
+#include "compiler/jit/nvrtc/preprocessor.hpp"
 #include "compiler/jit/text.hpp"
 #include "hotgraph/error.hpp"
 #include "runtime/support/files.hpp"
@@ -84,7 +82,7 @@ class Scanner {
 
   void scan_user_text(std::string_view text, const fs::path& folder) {
     const LexedSource source = lex(text);
-    result_.vocabulary.add(source);
+    result_.identifiers.add(source);
     const Tokens* previous = nullptr;
     for (const Tokens& directive : source.directives) {
       note_change(directive, std::exchange(previous, &directive));
@@ -147,7 +145,8 @@ class Scanner {
 
   /// A file that two folders link to is read twice, since its own includes start from each folder.
   void enqueue(const fs::path& path, bool is_toolkit) {
-    if (seen_.insert(file_identity(path.parent_path()) + '/' + path.filename().string()).second)
+    std::error_code unreadable;
+    if (seen_.insert(fs::canonical(path.parent_path() / ".", unreadable) / path.filename()).second)
       pending_.push_back({path, {}, {}, is_toolkit});
   }
 
@@ -157,7 +156,7 @@ class Scanner {
   std::deque<IncludedFile> pending_;
   std::vector<std::pair<Tokens, Origin>> computed_;
   std::set<std::string> searched_;
-  std::set<std::string> seen_;
+  std::set<fs::path> seen_;
   std::set<std::string> users_names_;
 };
 

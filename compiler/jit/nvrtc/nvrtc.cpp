@@ -7,8 +7,8 @@
 #include <type_traits>
 
 #include "compiler/jit/architecture.hpp"
-#include "compiler/jit/host.hpp"
 #include "hotgraph/error.hpp"
+#include "runtime/support/files.hpp"
 #include "runtime/support/shared_library.hpp"
 
 namespace hotgraph::jit {

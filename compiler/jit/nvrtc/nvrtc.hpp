@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "compiler/jit/code.hpp"
+#include "compiler/jit/compiled_unit.hpp"
 
 namespace hotgraph::jit {
 
@@ -22,11 +22,11 @@ struct Version {
 
 [[nodiscard]] std::string to_string(Version version);
 
-/// All that NVRTC is told about a translation unit.
+/// The inputs of one NVRTC compilation.
 struct Program {
   std::string name{};  ///< Quoted includes are looked for beside it.
   std::string source{};
-  std::map<std::string, std::string> headers{};  ///< These come before any file of the same name.
+  std::map<std::string, std::string> headers{};  ///< In memory; they override files of the same name.
   std::vector<std::string> options{};
   int architecture{};
   std::string architecture_suffix{};  ///< The `a` of `sm_90a`.
@@ -39,7 +39,7 @@ struct NvrtcOutput {
   std::string log{};
   Code code{};
   std::string ptx{};                             ///< What a cubin was assembled from.
-  std::map<std::string, std::string> lowered{};  ///< The linker's name for each name expression.
+  std::map<std::string, std::string> lowered{};  ///< `nvrtcGetLoweredName` of each name expression.
 };
 
 /// The NVRTC library. Thread-safe.

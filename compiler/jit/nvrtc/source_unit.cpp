@@ -4,14 +4,12 @@
 
 #include <utility>
 
-#include "compiler/jit/binary/ptx_reader.hpp"
+#include "compiler/jit/binary/readers.hpp"
 #include "compiler/jit/cache/digest.hpp"
-#include "compiler/jit/nvrtc/builtin_headers.hpp"
-#include "compiler/jit/nvrtc/entry_waits.hpp"
+#include "compiler/jit/dependent_launch.hpp"
 #include "compiler/jit/nvrtc/includes.hpp"
-#include "compiler/jit/nvrtc/source_map.hpp"
+#include "compiler/jit/nvrtc/nvrtc_log.hpp"
 #include "compiler/jit/nvrtc/translation.hpp"
-#include "compiler/jit/nvrtc/user_macros.hpp"
 #include "compiler/jit/reflect/reflection.hpp"
 #include "compiler/jit/reflect/type_probe.hpp"
 #include "compiler/jit/text.hpp"
@@ -56,27 +54,27 @@ class SourceCompiler {
         source_(read_source(request)),
         includes_(scan()),
         program_(make_program(target)),
-        inserts_waits_(target.inserts_waits) {}
+        programmatic_launch_(target.programmatic_launch) {}
 
   [[nodiscard]] bool has_run_nvrtc() const { return has_run_nvrtc_; }
 
-  Unit compile() {
-    std::vector<Question> questions = first_questions(module_, includes_.vocabulary);
-    Unit unit = ask(questions);
-    if (refine_questions(questions, module_, unit)) unit = ask(questions);
+  CompiledUnit compile() {
+    std::vector<NameQuery> queries = first_queries(module_, includes_.identifiers);
+    CompiledUnit unit = ask(queries);
+    if (refine_queries(queries, module_, unit)) unit = ask(queries);
     unit.is_source = true;
     for (const Symbol& symbol : unit.symbols) {
       if (is_state(symbol)) unit.state[symbol.name];
     }
-    add_layouts(questions, unit);
+    add_layouts(queries, unit);
 
     if (!request_.file.empty()) unit.sources.push_back(request_.file);
     for (const IncludedFile& file : includes_.files) {
       if (!file.is_toolkit) unit.sources.push_back(file.path);
     }
     unit.fingerprint = fingerprint(unit);
-    if (inserts_waits_ && unit.code.format == Code::Format::cubin) {
-      if (auto cubin = assemble_with_waits(unit.ptx, program_, settings_, toolchain_))
+    if (programmatic_launch_ && unit.code.format == Code::Format::cubin) {
+      if (auto cubin = assemble_for_programmatic_launch(unit.ptx, program_, settings_, toolchain_))
         unit.code.bytes = std::move(*cubin);
     }
     return unit;
@@ -114,7 +112,7 @@ class SourceCompiler {
     return program;
   }
 
-  [[nodiscard]] std::string cache_key(const std::vector<Question>& questions) const {
+  [[nodiscard]] std::string cache_key(const std::vector<NameQuery>& queries) const {
     Digest key;
     key.add("unit").add(toolchain_.nvrtc_stamp()).add(program_.name).add(program_.source);
     key.add(fmt::format("{}{} {}", program_.architecture, program_.architecture_suffix,
@@ -125,17 +123,17 @@ class SourceCompiler {
     for (const std::string& option : program_.options) key.add("option").add(option);
     for (const auto& [name, text] : program_.headers) key.add("built in").add(name).add(text);
     for (const IncludedFile& file : includes_.files) key.add("file").add(file.path.string()).add(file.digest);
-    for (const Question& question : questions) key.add("question").add(join(question.probes(), "\n"));
+    for (const NameQuery& query : queries) key.add("query").add(join(query.probes(), "\n"));
     return key.finish();
   }
 
-  Translation fetch_translation(const std::vector<Question>& questions) {
-    const std::string key = cache_key(questions);
+  Translation fetch_translation(const std::vector<NameQuery>& queries) {
+    const std::string key = cache_key(queries);
     if (auto entry = includes_.is_complete ? toolchain_.cache().find(key) : std::nullopt) {
-      if (auto cached = from_entry(std::move(*entry), questions.size())) return std::move(*cached);
+      if (auto cached = from_entry(std::move(*entry), queries.size())) return std::move(*cached);
     }
     has_run_nvrtc_ = true;
-    Translation translation = translate(toolchain_.nvrtc(), program_, questions);
+    Translation translation = translate(toolchain_.nvrtc(), program_, queries);
     if (translation.code.bytes.empty()) throw_errors(translation.log);
     // NVRTC reads the headers itself, so one that was saved meanwhile may not be what the key describes.
     is_described_ = is_described_ && scan().files == includes_.files;
@@ -154,9 +152,9 @@ class SourceCompiler {
     throw PipelineError(std::move(errors));
   }
 
-  Unit ask(const std::vector<Question>& questions) {
-    Translation translation = fetch_translation(questions);
-    Unit unit{.position = request_.position};
+  CompiledUnit ask(const std::vector<NameQuery>& queries) {
+    Translation translation = fetch_translation(queries);
+    CompiledUnit unit{.position = request_.position};
     try {
       unit.symbols = read_ptx(translation.ptx()).symbols;
     } catch (const InputError& error) {
@@ -168,16 +166,16 @@ class SourceCompiler {
     unit.code = std::move(translation.code);
     unit.code.name = map_.unit_name();
     unit.is_relocatable = settings_.relocatable;
-    for (std::size_t at = 0; at < questions.size(); ++at)
-      record_answer(questions[at], translation.answers[at], unit);
+    for (std::size_t at = 0; at < queries.size(); ++at)
+      record_lowered_name(queries[at], translation.lowered_names[at], unit);
     for (const LogMessage& message : parse_log(translation.log)) {
       if (map_.concerns_user(message)) unit.warnings.push_back(map_.to_warning(message));
     }
     return unit;
   }
 
-  void add_layouts(const std::vector<Question>& questions, Unit& unit) {
-    const Reflection reflection{questions, unit};
+  void add_layouts(const std::vector<NameQuery>& queries, CompiledUnit& unit) {
+    const Reflection reflection{queries, unit};
     if (!reflection.is_needed() && unit.state.empty()) return;
     const std::string key = reflection.cache_key(cache_key({}));
     try {
@@ -202,10 +200,10 @@ class SourceCompiler {
     if (!is_users_variable(symbol)) return false;
     const std::string name = own_name(symbol);
     if (!includes_.is_complete || !is_identifier(name)) return true;
-    return includes_.vocabulary.can_spell(name) && !includes_.vocabulary.is_constant(name);
+    return includes_.identifiers.can_spell(name) && !includes_.identifiers.is_constant(name);
   }
 
-  [[nodiscard]] std::string fingerprint(const Unit& unit) const {
+  [[nodiscard]] std::string fingerprint(const CompiledUnit& unit) const {
     Digest digest;
     digest.add(source_).add(join(settings_.options, "\n")).add(settings_.architecture_suffix);
     digest.add(settings_.lto ? "lto" : "").add(settings_.relocatable ? "rdc" : "");
@@ -222,18 +220,19 @@ class SourceCompiler {
   const std::string source_;
   const Includes includes_;
   const Program program_;
-  const bool inserts_waits_;
+  const bool programmatic_launch_;
   bool is_described_ = includes_.is_complete;  ///< Whether `includes_` is all that NVRTC read, as it read it.
   bool has_run_nvrtc_ = false;
 };
 
 }  // namespace
 
-Unit compile_source_unit(const ModuleRequest& module, const UnitRequest& request, const Settings& settings,
-                         const Target& target, Toolchain& toolchain, CompileCounts& counts) {
+CompiledUnit compile_source_unit(const ModuleRequest& module, const UnitRequest& request,
+                                 const Settings& settings, const Target& target, Toolchain& toolchain,
+                                 CompileCounts& counts) {
   SourceCompiler compiler{module, request, settings, target, toolchain};
   try {
-    Unit unit = compiler.compile();
+    CompiledUnit unit = compiler.compile();
     ++(compiler.has_run_nvrtc() ? counts.compilations : counts.cache_hits);
     return unit;
   } catch (const PipelineError&) {

@@ -6,29 +6,29 @@
 
 #include "compiler/jit/cache/disk_cache.hpp"
 #include "compiler/jit/nvrtc/nvrtc.hpp"
-#include "compiler/jit/reflect/questions.hpp"
+#include "compiler/jit/reflect/name_queries.hpp"
 
 namespace hotgraph::jit {
 
-/// All that NVRTC makes of a program and the questions about it, as the cache keeps it.
+/// NVRTC's output for a program and its name queries, as the disk cache stores it.
 struct Translation {
   Code code{};  ///< No bytes when the program has errors.
   std::string separate_ptx{};
   std::string log{};
-  std::vector<Answer> answers{};  ///< One for each question.
+  std::vector<LoweredName> lowered_names{};  ///< One for each query.
 
-  /// The PTX that `code` is, or stands for.
+  /// `code` if that is PTX, and otherwise the PTX that it was made from.
   [[nodiscard]] const std::string& ptx() const {
     return code.format == Code::Format::ptx ? code.bytes : separate_ptx;
   }
 };
 
-/// A question that NVRTC refuses fails the compile, so it is answered with that error and the compile is
-/// repeated without it.
+/// A name expression that NVRTC rejects fails the whole compile. So its query gets that error, and the
+/// compile is repeated without it.
 [[nodiscard]] Translation translate(const Nvrtc& nvrtc, const Program& program,
-                                    const std::vector<Question>& questions);
+                                    const std::vector<NameQuery>& queries);
 
 [[nodiscard]] DiskCache::Entry to_entry(const Translation& translation);
-[[nodiscard]] std::optional<Translation> from_entry(DiskCache::Entry entry, std::size_t question_count);
+[[nodiscard]] std::optional<Translation> from_entry(DiskCache::Entry entry, std::size_t query_count);
 
 }  // namespace hotgraph::jit

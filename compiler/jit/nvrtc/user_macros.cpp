@@ -1,4 +1,4 @@
-#include "compiler/jit/nvrtc/user_macros.hpp"
+#include "compiler/jit/nvrtc/includes.hpp"
 
 #include <fmt/core.h>
 

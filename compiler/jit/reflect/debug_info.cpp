@@ -4,34 +4,11 @@
 
 #include <utility>
 
-#include "compiler/jit/binary/bytes.hpp"
 #include "compiler/jit/text.hpp"
+#include "runtime/support/bytes.hpp"
 
 namespace hotgraph::jit {
 namespace {
-
-/// A section is lines like `.b8 1,17` and `.b64 label` between braces.
-std::string assemble_section(std::string_view ptx, std::string_view section) {
-  std::string bytes;
-  bool is_inside = false;
-  for (std::string_view line : split(ptx.substr(std::min(ptx.find(".section"), ptx.size())), '\n')) {
-    line = trim(line);
-    if (consume(line, ".section")) is_inside = trim(line) == section;
-    if (line == "}") is_inside = false;
-    if (!is_inside || !consume(line, ".b")) continue;
-    const std::uint32_t width = leading_number(line).value_or(0) / 8;
-    line.remove_prefix(leading_word(line).size());
-    for (const std::string_view item : split(line.substr(0, line.find("//")), ',')) {
-      const std::string_view digits = trim(item);
-      std::uint64_t value = 0;
-      const bool is_negative = digits.starts_with('-');
-      std::from_chars(digits.data() + (is_negative ? 1 : 0), digits.data() + digits.size(), value);
-      if (is_negative) value = ~value + 1;
-      for (std::uint32_t k = 0; k < width; ++k, value >>= 8U) bytes += static_cast<char>(value);
-    }
-  }
-  return bytes;
-}
 
 class DwarfCursor {
  public:
@@ -41,14 +18,14 @@ class DwarfCursor {
   [[nodiscard]] bool is_done() const { return offset_ == bytes_.size(); }
 
   std::string_view take(std::uint64_t size) {
-    const std::string_view taken = slice(bytes_, offset_, size);
+    const std::string_view taken = slice_at(bytes_, offset_, size);
     offset_ += size;
     return taken;
   }
 
   template <class T>
   T fixed() {
-    return load<T>(take(sizeof(T)));
+    return load_at<T>(take(sizeof(T)));
   }
 
   std::uint64_t leb128(bool is_signed = false) {
@@ -174,10 +151,6 @@ DebugEntry read_entry(DwarfCursor& cursor, const Abbreviation& abbreviation, uns
 
 }  // namespace
 
-DebugSections read_debug_sections(std::string_view ptx) {
-  return {assemble_section(ptx, ".debug_abbrev"), assemble_section(ptx, ".debug_info")};
-}
-
 std::optional<std::int64_t> DebugEntry::number(Attribute attribute) const {
   const auto found = numbers.find(attribute);
   return found == numbers.end() ? std::nullopt : std::optional{found->second};
@@ -186,7 +159,8 @@ std::optional<std::int64_t> DebugEntry::number(Attribute attribute) const {
 DebugInfo::DebugInfo(const DebugSections& sections) {
   const std::map<std::uint64_t, Abbreviation> abbreviations = read_abbreviations(sections.abbreviations);
   // A unit's header: its length, the version, where its abbreviations start, and the size of an address.
-  DwarfCursor cursor{slice(sections.entries, 0, std::uint64_t{4} + load<std::uint32_t>(sections.entries))};
+  DwarfCursor cursor{
+      slice_at(sections.entries, 0, std::uint64_t{4} + load_at<std::uint32_t>(sections.entries))};
   cursor.take(4);
   const unsigned version = cursor.fixed<std::uint16_t>();
   if (version > 4) throw InputError(fmt::format("it is DWARF {}, and only 2 to 4 can be read", version));

@@ -15,9 +15,6 @@ struct DebugSections {
   std::string entries{};        ///< `.debug_info`
 };
 
-/// Assembles the sections from their directives in PTX. Addresses become zeros.
-[[nodiscard]] DebugSections read_debug_sections(std::string_view ptx);
-
 /// One debugging information entry: a type, a member, a function, a parameter or an enumerator.
 struct DebugEntry {
   /// The values are DWARF's, here and in `Attribute`.
@@ -58,7 +55,7 @@ struct DebugEntry {
 
   Tag tag{};
   std::string name{};
-  std::string symbol{};  ///< The linker's name for it.
+  std::string symbol{};  ///< The mangled name.
   std::map<Attribute, std::int64_t> numbers{};
   std::vector<const DebugEntry*> children{};
 
@@ -73,9 +70,9 @@ class DebugInfo {
   DebugInfo(const DebugInfo&) = delete;
   DebugInfo& operator=(const DebugInfo&) = delete;
 
-  /// Null when no function has that linker's name.
+  /// Null when no function has that mangled name.
   [[nodiscard]] const DebugEntry* find_function(std::string_view symbol) const;
-  /// Those that the linker knows.
+  /// The variables that have a mangled name.
   [[nodiscard]] std::vector<const DebugEntry*> variables() const;
   /// Null when the entry has no type, which for a pointer means `void`.
   [[nodiscard]] const DebugEntry* type_of(const DebugEntry& entry) const;

@@ -5,7 +5,7 @@
 #include <bit>
 #include <limits>
 
-#include "compiler/jit/reflect/number_types.hpp"
+#include "compiler/jit/reflect/type_names.hpp"
 #include "compiler/jit/text.hpp"
 
 namespace hotgraph::jit {

@@ -7,9 +7,9 @@
 #include <set>
 
 #include "compiler/jit/cache/digest.hpp"
+#include "compiler/jit/compiled_unit.hpp"
 #include "compiler/jit/reflect/names.hpp"
 #include "compiler/jit/text.hpp"
-#include "compiler/jit/unit.hpp"
 #include "hotgraph/error.hpp"
 #include "runtime/ptx/unit.hpp"
 
@@ -54,8 +54,8 @@ std::vector<std::uint32_t> find_pointers(const TypeLayout& type, bool& points_to
 
 class UnitGlobals {
  public:
-  UnitGlobals(const Unit& unit, Globals& globals) : unit_(unit), globals_(globals) {
-    const std::string& text = unit.code.format == Code::Format::ptx ? unit.code.bytes : unit.ptx;
+  UnitGlobals(const CompiledUnit& unit, Globals& globals) : unit_(unit), globals_(globals) {
+    const std::string& text = unit.ptx_text();
     try {
       if (!text.empty()) ptx_ = ptx::parse_unit(unit.code.name, text);
     } catch (const InputError&) {
@@ -90,7 +90,7 @@ class UnitGlobals {
   }
 
   [[nodiscard]] std::string name_of(std::string_view symbol) const {
-    if (!is_literal(symbol)) return lasting_name(std::string{symbol});
+    if (!is_literal(symbol)) return variable_name(symbol);
     Digest digest;
     const auto found = declarations_.find(symbol);
     const bool is_plain = found != declarations_.end() && found->second->relocations.empty();
@@ -127,18 +127,18 @@ class UnitGlobals {
     }
   }
 
-  const Unit& unit_;
+  const CompiledUnit& unit_;
   Globals& globals_;
-  std::unique_ptr<const ptx::Unit> ptx_;
+  std::unique_ptr<const ptx::TranslationUnit> ptx_;
   std::map<std::string_view, const ptx::Declaration*> declarations_;
 };
 
 }  // namespace
 
-Globals describe_globals(const std::vector<Unit>& units) {
+Globals describe_globals(const std::vector<CompiledUnit>& units) {
   Globals globals;
   std::set<std::string_view> seen;
-  for (const Unit& unit : units) {
+  for (const CompiledUnit& unit : units) {
     UnitGlobals reader{unit, globals};
     for (const Symbol& symbol : unit.symbols) {
       if (!symbol.is_variable() || !symbol.is_defined()) continue;
@@ -147,14 +147,6 @@ Globals describe_globals(const std::vector<Unit>& units) {
     }
   }
   return globals;
-}
-
-std::string lasting_name(const std::string& symbol) {
-  const std::string id = readable_name(symbol).id;
-  std::string_view name = id;
-  if (name.starts_with("_INTERNAL_")) name.remove_prefix(leading_word(name).size());
-  consume(name, "::");
-  return std::string{name};
 }
 
 }  // namespace hotgraph::jit

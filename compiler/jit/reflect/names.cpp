@@ -1,10 +1,5 @@
 #include "compiler/jit/reflect/names.hpp"
 
-#include <cxxabi.h>
-
-#include <cstdlib>
-#include <memory>
-
 #include "compiler/jit/text.hpp"
 
 namespace hotgraph::jit {
@@ -61,10 +56,6 @@ std::optional<std::vector<std::string>> parse_parts(std::string_view text) {
   return parts;
 }
 
-void erase_all(std::string& text, std::string_view part) {
-  for (std::size_t at = text.find(part); at != nowhere; at = text.find(part, at)) text.erase(at, part.size());
-}
-
 }  // namespace
 
 std::optional<Name> parse_name(std::string_view text) {
@@ -87,27 +78,6 @@ std::optional<Name> parse_name(std::string_view text) {
   auto parts = parse_parts(text);
   if (!parts) return std::nullopt;
   return Name{std::string{text}, std::move(*parts), std::string{cast.value_or("")}};
-}
-
-std::string demangle(const std::string& symbol) {
-  // The demangler takes a plain `f` for the type `float`.
-  if (!symbol.starts_with("_Z")) return symbol;
-  const std::unique_ptr<char, void (*)(void*)> text{
-      abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, nullptr), std::free};
-  return text ? text.get() : symbol;
-}
-
-ReadableName readable_name(const std::string& symbol) {
-  std::string text = demangle(symbol);
-  erase_all(text, "(anonymous namespace)::");
-  if (text.starts_with("void ")) text.erase(0, 5);
-  for (std::size_t at = text.find_first_of("<("); at != nowhere; at = text.find_first_of("<(", at)) {
-    const std::size_t length = group_length(std::string_view{text}.substr(at));
-    if (length == nowhere) break;
-    if (text[at] == '(' && at + length == text.size()) return {text.substr(0, at), text.substr(at)};
-    at += length;
-  }
-  return {text, {}};
 }
 
 std::string spell_type(std::string_view type) {

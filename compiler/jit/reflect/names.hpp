@@ -5,6 +5,8 @@
 #include <string_view>
 #include <vector>
 
+#include "runtime/support/demangle.hpp"
+
 namespace hotgraph::jit {
 
 /// A user's name for a kernel or a variable: `k`, `ns::blur<float, 3>`, `(void (*)(int*))k`, or the same
@@ -15,19 +17,8 @@ struct Name {
   std::string cast{};                ///< The type that picks an overload, if any.
 };
 
-/// Nothing for any other text, so what it accepts is safe to put into generated code.
+/// Returns nothing for any other text, so a name that it accepts is safe to paste into generated code.
 [[nodiscard]] std::optional<Name> parse_name(std::string_view text);
-
-/// A linker's name as C++, or itself when it is not mangled.
-[[nodiscard]] std::string demangle(const std::string& symbol);
-
-/// A symbol as its author would write it.
-struct ReadableName {
-  std::string id{};          ///< `ns::blur<float, 3>`; no return type, and no anonymous namespace.
-  std::string parameters{};  ///< `(float*, int)`; empty unless it is a mangled function.
-};
-
-[[nodiscard]] ReadableName readable_name(const std::string& symbol);
 
 /// `const float*` for the demangler's `float const*`.
 [[nodiscard]] std::string spell_type(std::string_view type);

@@ -9,6 +9,7 @@
 #include "compiler/jit/reflect/debug_types.hpp"
 #include "compiler/jit/reflect/type_probe.hpp"
 #include "compiler/jit/text.hpp"
+#include "runtime/ptx/unit.hpp"
 
 namespace hotgraph::jit {
 namespace {
@@ -36,20 +37,19 @@ std::uint32_t element_size(const TypeLayout& layout) {
 
 }  // namespace
 
-Reflection::Reflection(const std::vector<Question>& questions, Unit& unit) : unit_(unit) {
-  for (const Question& question : questions) {
-    if (!question.is_kernel) {
-      const auto variable = unit.variables.find(question.requested);
+Reflection::Reflection(const std::vector<NameQuery>& queries, CompiledUnit& unit) : unit_(unit) {
+  for (const NameQuery& query : queries) {
+    if (!query.is_kernel) {
+      const auto variable = unit.variables.find(query.requested);
       if (variable == unit.variables.end()) continue;
       std::optional<DataType>& type = variable->second.type;
       if (type && (type->kind != DataType::Kind::record || type->size == 0)) continue;
-      subjects_.push_back({variable_reflector(question.address()), type ? &*type : &type.emplace(), true});
-    } else if (const auto kernel = unit.kernels.find(question.requested); kernel != unit.kernels.end()) {
+      subjects_.push_back({variable_reflector(query.address()), type ? &*type : &type.emplace(), true});
+    } else if (const auto kernel = unit.kernels.find(query.requested); kernel != unit.kernels.end()) {
       std::vector<Parameter>& parameters = kernel->second.parameters;
       for (std::size_t index = 0; index < parameters.size(); ++index) {
         if (has_members(parameters[index]))
-          subjects_.push_back(
-              {parameter_reflector(question.address(), index), &parameters[index].type, false});
+          subjects_.push_back({parameter_reflector(query.address(), index), &parameters[index].type, false});
       }
     }
   }
@@ -76,8 +76,8 @@ DiskCache::Entry Reflection::compile(const Nvrtc& nvrtc, Program program) const 
 
   NvrtcOutput output = nvrtc.compile(program, {expressions.begin(), expressions.end()});
   if (!output.succeeded) throw InputError(fmt::format("it does not compile with -G: {}", trim(output.log)));
-  DebugSections sections = read_debug_sections(output.code.bytes);
-  DiskCache::Entry entry{std::move(sections.abbreviations), std::move(sections.entries)};
+  const ptx::TranslationUnit unit = ptx::parse_declarations(output.code.bytes);
+  DiskCache::Entry entry{ptx::section_bytes(unit, ".debug_abbrev"), ptx::section_bytes(unit, ".debug_info")};
   for (const Subject& subject : subjects_) entry.push_back(output.lowered[subject.expression]);
   return entry;
 }
@@ -88,9 +88,9 @@ void Reflection::apply(DiskCache::Entry entry) const {
   DebugTypes types{info};
   std::multimap<std::string, const DebugEntry*> variables;
   for (const DebugEntry* variable : info.variables())
-    variables.emplace(lasting_name(variable->symbol), variable);
+    variables.emplace(variable_name(variable->symbol), variable);
   for (auto& [symbol, layout] : unit_.state) {
-    if (const std::string name = lasting_name(symbol); variables.count(name) == 1)
+    if (const std::string name = variable_name(symbol); variables.count(name) == 1)
       layout = types.layout_of(info.type_of(*variables.find(name)->second));
   }
   for (std::size_t at = 0; at < subjects_.size(); ++at) {

@@ -3,27 +3,27 @@
 #include <string>
 #include <vector>
 
-#include "compiler/jit/reflect/questions.hpp"
+#include "compiler/jit/compiled_unit.hpp"
+#include "compiler/jit/reflect/name_queries.hpp"
 #include "compiler/jit/toolchain.hpp"
-#include "compiler/jit/unit.hpp"
 
-// What mangled names cannot tell comes from the debug information of a second compile, with `-G`. Its code
-// is thrown away.
+// A mangled name does not give a struct's members. They come from the DWARF of a second compile, with `-G`,
+// whose code is thrown away.
 
 namespace hotgraph::jit {
 
-/// The structs among a unit's answers, whose members are still unknown.
+/// Finds the member layouts of the structs that a unit's requested kernels and variables use.
 class Reflection {
  public:
-  /// `unit` holds the answers to `questions`, and must outlive this.
-  Reflection(const std::vector<Question>& questions, Unit& unit);
+  /// `unit` holds the results of `queries`, and must outlive this.
+  Reflection(const std::vector<NameQuery>& queries, CompiledUnit& unit);
 
   [[nodiscard]] bool is_needed() const { return !subjects_.empty(); }
 
   /// Compiles `program` for its debug information, and returns that as the cache keeps it.
   /// Throws `InputError` with NVRTC's log when it fails.
   [[nodiscard]] DiskCache::Entry compile(const Nvrtc& nvrtc, Program program) const;
-  /// Tells this request from others about the same program.
+  /// Covers the program, and the structs that are asked about.
   [[nodiscard]] std::string cache_key(const std::string& program_key) const;
 
   /// Gives each of the unit's structs its layout, and likewise what it finds of the unit's state. Throws
@@ -37,7 +37,7 @@ class Reflection {
     bool is_variable;  ///< Then the layout is that of the whole variable, even if it is an array.
   };
 
-  Unit& unit_;
+  CompiledUnit& unit_;
   std::vector<Subject> subjects_;
 };
 

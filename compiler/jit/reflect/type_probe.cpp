@@ -2,10 +2,10 @@
 
 #include <utility>
 
-#include "compiler/jit/binary/bytes.hpp"
 #include "compiler/jit/reflect/names.hpp"
-#include "compiler/jit/reflect/number_types.hpp"
+#include "compiler/jit/reflect/type_names.hpp"
 #include "compiler/jit/text.hpp"
+#include "runtime/support/bytes.hpp"
 
 namespace hotgraph::jit {
 namespace {
@@ -128,7 +128,7 @@ std::string parameter_reflector(const std::string& address, std::size_t index) {
 std::optional<std::vector<Parameter>> read_probes(std::string_view symbols) {
   std::vector<std::string> descriptions;
   for (const std::string_view symbol : split(symbols, ' ')) {
-    const std::string text = demangle(std::string{symbol});
+    const std::string text = demangle(symbol);
     const std::vector<std::string_view> list = template_arguments(text);
     if (list.size() != 1) return std::nullopt;
     for (const std::string_view description : template_arguments(list[0]))
@@ -140,7 +140,7 @@ std::optional<std::vector<Parameter>> read_probes(std::string_view symbols) {
     std::optional<Parameter> parameter = read_parameter(description);
     if (!parameter) return std::nullopt;
     const bool is_value = parameter->kind == Parameter::Kind::value;
-    parameter->offset = round_up(end, is_value ? parameter->type.alignment : parameter->size);
+    parameter->offset = align_up(end, is_value ? parameter->type.alignment : parameter->size);
     end = parameter->offset + parameter->size;
     parameters.push_back(std::move(*parameter));
   }

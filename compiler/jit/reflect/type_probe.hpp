@@ -7,8 +7,9 @@
 
 #include "compiler/jit/compiled_module.hpp"
 
-// NVRTC reports no types, but it does report the linker's name for any variable template that we name, and
-// that name spells out its template arguments. So we name one whose arguments describe the user's types.
+// NVRTC has no API for types, but `nvrtcGetLoweredName` mangles any variable template that we name, and the
+// mangled name spells out its template arguments. A probe is such a template, whose arguments describe the
+// user's types.
 
 namespace hotgraph::jit {
 
@@ -26,8 +27,8 @@ namespace hotgraph::jit {
 [[nodiscard]] std::string variable_reflector(const std::string& address);
 [[nodiscard]] std::string parameter_reflector(const std::string& address, std::size_t index);
 
-/// Reads the linker's names for probes, with spaces between them: a kernel's parameters, or one value of a
-/// variable's element type. Nothing when they cannot be demangled.
+/// Decodes the mangled names of probes, with spaces between them, into a kernel's parameters or one value of
+/// a variable's element type. Nothing when they cannot be demangled.
 [[nodiscard]] std::optional<std::vector<Parameter>> read_probes(std::string_view symbols);
 
 }  // namespace hotgraph::jit

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "engine/runner/report/json.hpp"
-#include "runtime/support/printable.hpp"
+#include "runtime/support/terminal.hpp"
 
 namespace hotgraph::runner {
 namespace {

@@ -1,8 +1,7 @@
 #include "engine/runner/commands.hpp"
 #include "engine/runner/graph/dot.hpp"
 #include "engine/runner/graph/graphviz.hpp"
-#include "engine/runner/loading.hpp"
-#include "engine/runner/report/to_json.hpp"
+#include "engine/runner/report/json.hpp"
 #include "engine/runner/system/console.hpp"
 
 namespace hotgraph::runner {

@@ -5,7 +5,7 @@
 #include <cmath>
 
 #include "engine/runner/profile/report.hpp"
-#include "engine/runner/report/to_json.hpp"
+#include "engine/runner/report/json.hpp"
 
 namespace hotgraph::runner {
 namespace {

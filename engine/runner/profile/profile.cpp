@@ -3,11 +3,10 @@
 #include <algorithm>
 
 #include "engine/runner/commands.hpp"
-#include "engine/runner/loading.hpp"
 #include "engine/runner/profile/report.hpp"
+#include "engine/runner/run/output_files.hpp"
 #include "engine/runner/system/console.hpp"
 #include "engine/runner/system/interrupts.hpp"
-#include "engine/runner/system/paths.hpp"
 #include "hotgraph/array_files.hpp"
 
 namespace hotgraph::runner {

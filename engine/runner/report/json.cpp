@@ -1,9 +1,48 @@
 #include "engine/runner/report/json.hpp"
 
-#include <cmath>
 #include <nlohmann/json.hpp>
 
+#include <cmath>
+
+#include "engine/runner/report/arrays.hpp"
+
 namespace hotgraph::runner {
+namespace {
+
+const char* word_for(ParamInfo::Change change) {
+  if (change == ParamInfo::Change::in_place) return "in_place";
+  return change == ParamInfo::Change::recompiles ? "recompiles" : "may_rebuild";
+}
+
+Json param_json(const ParamInfo& param) {
+  return Json::object({{"type", to_string(param.value.type())},
+                       {"value", param.value},
+                       {"change", word_for(param.change)},
+                       {"min", param.min},
+                       {"max", param.max},
+                       {"doc", param.doc}});
+}
+
+Json buffer_json(const BufferInfo& buffer) {
+  return layout_json(buffer.type, buffer.shape).add("memory", to_string(buffer.memory));
+}
+
+Json diagnostic_json(const Diagnostic& diagnostic) {
+  return Json::object({{"file", diagnostic.file},
+                       {"line", diagnostic.line},
+                       {"column", diagnostic.column},
+                       {"message", diagnostic.message},
+                       {"hint", diagnostic.hint}});
+}
+
+template <class Items, class Convert>
+Json by_name(const Items& items, Convert convert) {
+  Json result = Json::object();
+  for (const auto& item : items) result.add(item.name, convert(item));
+  return result;
+}
+
+}  // namespace
 
 Json::Json(Value value) : text_(to_string(value)) {
   if (!std::isfinite(value.as_float())) text_ = '"' + text_ + '"';
@@ -43,5 +82,50 @@ Json& Json::insert_last(std::initializer_list<std::string_view> parts) {
 std::string valid_utf8(std::string_view text) {
   return nlohmann::json::parse(Json(text).text()).get<std::string>();
 }
+
+Json to_json(const Stats& stats) {
+  return Json::object({{"instantiations", stats.instantiations},
+                       {"node_updates", stats.node_updates},
+                       {"launches", stats.launches},
+                       {"compilations", stats.compilations},
+                       {"cache_hits", stats.cache_hits}});
+}
+
+Json to_json(const UpdateReport& report) {
+  return Json::object({{"in_place", report.in_place},
+                       {"nodes", Json::list(report.nodes)},
+                       {"resized", Json::list(report.resized)},
+                       {"reason", report.reason},
+                       {"recompiled", Json::list(report.recompiled)},
+                       {"dropped", Json::list(report.dropped)},
+                       {"refilled", Json::list(report.refilled)}});
+}
+
+Json to_json(const NodeInfo& node) {
+  return Json::object({{"id", node.id},
+                       {"kind", node.kind},
+                       {"parent", node.parent.empty() ? Json(nullptr) : Json(node.parent)},
+                       {"detail", node.detail},
+                       {"enabled", node.enabled}});
+}
+
+Json to_json(const EdgeInfo& edge) {
+  return Json::object({{"from", edge.from}, {"to", edge.to}, {"reason", edge.reason}});
+}
+
+Json to_json(const Description& description) {
+  const auto convert = [](const auto& item) { return to_json(item); };
+  return Json::object(
+      {{"name", description.name},
+       {"params", by_name(description.params, param_json)},
+       {"buffers", by_name(description.buffers, buffer_json)},
+       {"nodes", Json::list(description.nodes, convert)},
+       {"edges", Json::list(description.edges, convert)},
+       {"events", Json::list(description.events)},
+       {"outputs", Json::list(description.outputs)},
+       {"fused", Json::list(description.fused, [](const auto& ids) { return Json::list(ids); })}});
+}
+
+Json to_json(const std::vector<Diagnostic>& diagnostics) { return Json::list(diagnostics, diagnostic_json); }
 
 }  // namespace hotgraph::runner

@@ -8,7 +8,9 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
+#include "hotgraph/reports.hpp"
 #include "hotgraph/value.hpp"
 
 namespace hotgraph::runner {
@@ -54,5 +56,12 @@ class Json {
 
 /// Replaces what is not valid UTF-8 with U+FFFD.
 [[nodiscard]] std::string valid_utf8(std::string_view text);
+
+[[nodiscard]] Json to_json(const Stats& stats);
+[[nodiscard]] Json to_json(const UpdateReport& report);
+[[nodiscard]] Json to_json(const NodeInfo& node);
+[[nodiscard]] Json to_json(const EdgeInfo& edge);
+[[nodiscard]] Json to_json(const Description& description);
+[[nodiscard]] Json to_json(const std::vector<Diagnostic>& diagnostics);
 
 }  // namespace hotgraph::runner

@@ -10,8 +10,8 @@
 
 namespace hotgraph::runner {
 
-/// Who reads and writes each file during a run, so that no result replaces another, or a file that is still
-/// needed.
+/// Tracks which options and nodes read and write each file during a run, so that no output overwrites another
+/// output, or an input that is still needed.
 class FileClaims {
  public:
   enum class Role : std::uint8_t { out, save, input, reference };
@@ -23,10 +23,10 @@ class FileClaims {
     int rank{};
   };
 
-  /// With `overlap`, the points do not run one after another.
+  /// With `overlap`, sweep points run at the same time, on different ranks.
   explicit FileClaims(bool overlap) : overlap_(overlap) {}
 
-  /// Throws `InputError` when it clashes with an earlier claim. Pipes and devices are everyone's.
+  /// Throws `InputError` when it conflicts with an earlier claim. Pipes and devices never conflict.
   void add(const std::string& path, const Claim& claim);
   /// The same for the claims of all ranks. Collective; throws on rank 0.
   void compare(const Communicator& ranks) const;

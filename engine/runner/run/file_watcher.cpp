@@ -1,7 +1,10 @@
 #include "engine/runner/run/file_watcher.hpp"
 
-#include <sys/stat.h>
+#include <sys/inotify.h>
+#include <unistd.h>
 
+#include <array>
+#include <cstring>
 #include <utility>
 
 namespace hotgraph::runner {
@@ -15,12 +18,37 @@ constexpr milliseconds quiet_time{100};
 
 }  // namespace
 
-FileWatcher::Stamp FileWatcher::stamp_of(const fs::path& path) {
-  struct stat status {};
-  if (stat(path.c_str(), &status) != 0) return {};
-  // No tool can set this time back, as it can the time of modification.
-  const auto changed = seconds(status.st_ctim.tv_sec) + nanoseconds(status.st_ctim.tv_nsec);
-  return {status.st_ino, status.st_size, system_clock::time_point(changed)};
+OpenWriters::OpenWriters()
+    : events_(checked(inotify_init1(IN_NONBLOCK | IN_CLOEXEC),
+                      "watch files (see fs.inotify.max_user_instances)")) {}
+
+bool OpenWriters::is_writing(const std::filesystem::path& file) {
+  // The folder is watched, since a save may replace the file.
+  constexpr unsigned wanted = IN_MODIFY | IN_CLOSE_WRITE | IN_DELETE | IN_MOVE | IN_EXCL_UNLINK;
+  std::error_code unknown;
+  const std::filesystem::path target = weakly_canonical(absolute(file), unknown);
+  const int folder = inotify_add_watch(events_.get(), target.parent_path().c_str(), wanted);
+  take_events();
+  return written_.contains({folder, target.filename()});
+}
+
+void OpenWriters::take_events() {
+  std::array<char, 1 << 14> bytes;
+  for (ssize_t size = 0; (size = read(events_.get(), bytes.data(), bytes.size())) > 0;) {
+    for (const char* at = bytes.data(); at < bytes.data() + size;) {
+      inotify_event event{};
+      std::memcpy(&event, at, sizeof event);
+      const std::pair file{event.wd, std::string{event.len > 0 ? at + sizeof event : ""}};
+      at += sizeof event + event.len;
+      if ((event.mask & IN_Q_OVERFLOW) != 0) {
+        written_.clear();  // A close may have been lost.
+      } else if ((event.mask & IN_MODIFY) != 0) {
+        written_.insert(file);
+      } else {
+        written_.erase(file);
+      }
+    }
+  }
 }
 
 void FileWatcher::watch(const std::vector<fs::path>& files) {
@@ -30,7 +58,7 @@ void FileWatcher::watch(const std::vector<fs::path>& files) {
       next.insert(*known);
       continue;
     }
-    const Stamp stamp = stamp_of(path);
+    const FileStamp stamp = file_stamp(path);
     const bool saved = stamp.changed > reading_began_;
     next[path] = {stamp, saved};
     if (saved) last_change_ = steady_clock::now();
@@ -52,7 +80,7 @@ std::vector<fs::path> FileWatcher::take_saves() {
   if (now - last_look_ < interval) return {};
   last_look_ = now;
   for (auto& [path, file] : files_) {
-    const Stamp stamp = stamp_of(path);
+    const FileStamp stamp = file_stamp(path);
     if (stamp == file.seen) continue;
     file = {stamp, true};
     last_change_ = now;

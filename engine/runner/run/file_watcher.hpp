@@ -1,14 +1,33 @@
 #pragma once
 
 #include <chrono>
-#include <cstdint>
 #include <filesystem>
 #include <map>
+#include <set>
+#include <string>
+#include <utility>
 #include <vector>
 
-#include "engine/runner/run/open_writers.hpp"
+#include "engine/runner/system/descriptor.hpp"
+#include "runtime/support/files.hpp"
 
 namespace hotgraph::runner {
+
+/// Knows, through inotify, which files have been written to and not yet closed. It sees no writer on another
+/// machine.
+class OpenWriters {
+ public:
+  OpenWriters();
+
+  /// It starts watching a folder when it is first asked about a file there, and sees no earlier writes.
+  [[nodiscard]] bool is_writing(const std::filesystem::path& file);
+
+ private:
+  void take_events();
+
+  Descriptor events_;
+  std::set<std::pair<int, std::string>> written_;  ///< A folder's watch, and a name in it.
+};
 
 /// Notices saves by comparing what `stat` says of each path. Unlike inotify, that sees through renames,
 /// symbolic links, folders that are made anew, and network file systems.
@@ -19,30 +38,20 @@ class FileWatcher {
   /// How often `take_saves` is worth calling.
   static constexpr std::chrono::milliseconds interval{40};
 
-  /// Replaces the list. A new file counts as saved if it changed after the reading began that named it.
+  /// Replaces the list of files. A new one counts as saved if it has changed since the last reload began.
   void watch(const std::vector<std::filesystem::path>& files);
 
-  /// The files saved since it last gave any, once a burst of saves is over and their writers have closed
-  /// them. Read them after the call.
+  /// The files saved since the last non-empty result, once a burst of saves is over and their writers have
+  /// closed them. Read them after the call.
   [[nodiscard]] std::vector<std::filesystem::path> take_saves();
   /// The files that a writer has changed and still holds open.
   [[nodiscard]] std::vector<std::filesystem::path> half_written();
 
  private:
-  /// All zero for a missing file.
-  struct Stamp {
-    std::uint64_t inode{};
-    std::int64_t size{};
-    std::chrono::system_clock::time_point changed{};
-
-    bool operator==(const Stamp&) const = default;
-  };
   struct File {
-    Stamp seen{};
+    FileStamp seen{};
     bool saved{};
   };
-
-  static Stamp stamp_of(const std::filesystem::path& path);
 
   OpenWriters writers_;
   std::map<std::filesystem::path, File> files_;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <filesystem>
 #include <string>
 #include <vector>
 
@@ -9,7 +10,8 @@
 
 namespace hotgraph::runner {
 
-/// The files of `--out`, at every point of a sweep. One whose path is the same on all ranks is rank 0's.
+/// The files of `--out`, at every point of a sweep. A path that is the same on all ranks is written by rank
+/// 0.
 class OutputFiles {
  public:
   /// Throws `InputError` for an unknown buffer, a format that cannot hold it, or a place that cannot be
@@ -31,5 +33,8 @@ class OutputFiles {
 
   std::vector<Series> series_;
 };
+
+/// The file that writing to `path` would make or replace. Throws `InputError` when it cannot.
+[[nodiscard]] std::filesystem::path writable_target(const std::filesystem::path& path);
 
 }  // namespace hotgraph::runner

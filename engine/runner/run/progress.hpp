@@ -9,7 +9,7 @@
 
 namespace hotgraph::runner {
 
-/// Once a run has lasted a while, and only on a terminal, a line that says how far it is.
+/// A progress line on stderr. It appears only on a terminal, and only once a run has lasted a while.
 class Progress {
  public:
   /// `launches` is for each point; nothing means without end.

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <utility>
 
-#include "engine/runner/ranks.hpp"
+#include "engine/runner/commands.hpp"
 #include "engine/runner/report/arrays.hpp"
-#include "engine/runner/report/to_json.hpp"
+#include "engine/runner/report/json.hpp"
 #include "engine/runner/report/wording.hpp"
 #include "engine/runner/system/console.hpp"
 

@@ -25,7 +25,7 @@ class Results {
   /// Reads the outputs and tests the checks as they are now, and says which fail. Collective.
   [[nodiscard]] Report examine(const ParamValues& point);
   void print(const std::string& text);
-  /// Does both, and returns whether every check passed.
+  /// Calls `examine` and `print`, and returns whether every check passed.
   bool add(const ParamValues& point);
   /// Ends the JSON object, if one was begun, with the members of `last` and the counters: by default the
   /// graph's.

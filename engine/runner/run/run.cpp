@@ -4,13 +4,11 @@
 
 #include "engine/runner/commands.hpp"
 #include "engine/runner/launcher.hpp"
-#include "engine/runner/loading.hpp"
-#include "engine/runner/ranks.hpp"
 #include "engine/runner/report/wording.hpp"
 #include "engine/runner/run/output_files.hpp"
 #include "engine/runner/run/progress.hpp"
 #include "engine/runner/run/results.hpp"
-#include "engine/runner/run/sharing.hpp"
+#include "engine/runner/run/sweep.hpp"
 #include "engine/runner/system/console.hpp"
 #include "engine/runner/system/interrupts.hpp"
 
@@ -159,12 +157,12 @@ Status run_command(const Options& options) {
   Results results(engine, graph, options.json, options.engine.communicator);
   try {
     Points points(options, swept, sweep, results);
-    meet(options.world);  // Nothing is launched if any rank has a mistake to report.
+    barrier(options.world);  // Nothing is launched if any rank has a mistake to report.
     // Ranks that run the graph together each go through every point.
     const Communicator sharers = options.run.split_sweep ? options.world : Communicator{};
-    const bool passed = share_out(
+    const bool passed = split_over_ranks(
         sweep.size(), sharers, [&](std::size_t index) { return points.run(index); }, results);
-    results.finish(Json::object(), add_up(swept.stats(), sharers));
+    results.finish(Json::object(), sum_over_ranks(swept.stats(), sharers));
     return passed ? Status::done : Status::failed;
   } catch (const std::exception& error) {
     results.finish(Json::object({{"error", console::explain(error)}}), swept.stats());

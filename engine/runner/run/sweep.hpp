@@ -1,10 +1,12 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <string>
 #include <vector>
 
 #include "engine/runner/options.hpp"
+#include "engine/runner/run/results.hpp"
 
 namespace hotgraph::runner {
 
@@ -30,5 +32,17 @@ class Sweep {
   std::vector<Axis> axes_;
   std::size_t size_ = 1;
 };
+
+/// For `--split-sweep`: gives the points to the ranks round-robin, and has rank 0 print the results in order.
+/// Returns whether every check passed. The first point that throws does so on its own rank, once those before
+/// it are printed.
+[[nodiscard]] bool split_over_ranks(std::size_t points, const Communicator& ranks,
+                                    const std::function<Results::Report(std::size_t)>& run_point,
+                                    Results& results);
+
+/// Counter by counter.
+[[nodiscard]] Stats operator+(Stats a, const Stats& b);
+/// The sum of all the ranks' counters. Collective.
+[[nodiscard]] Stats sum_over_ranks(Stats own, const Communicator& ranks);
 
 }  // namespace hotgraph::runner

@@ -5,8 +5,7 @@
 
 #include "engine/runner/commands.hpp"
 #include "engine/runner/launcher.hpp"
-#include "engine/runner/loading.hpp"
-#include "engine/runner/report/to_json.hpp"
+#include "engine/runner/report/json.hpp"
 #include "engine/runner/report/wording.hpp"
 #include "engine/runner/run/file_watcher.hpp"
 #include "engine/runner/run/output_files.hpp"

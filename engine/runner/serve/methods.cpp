@@ -1,14 +1,14 @@
 #include "engine/runner/serve/methods.hpp"
 
 #include <fmt/core.h>
+#include <nlohmann/json.hpp>
 
 #include <algorithm>
 #include <array>
-#include <nlohmann/json.hpp>
 
 #include "engine/runner/launcher.hpp"
 #include "engine/runner/report/arrays.hpp"
-#include "engine/runner/report/to_json.hpp"
+#include "engine/runner/report/json.hpp"
 #include "engine/runner/report/wording.hpp"
 #include "engine/runner/serve/from_json.hpp"
 #include "engine/runner/system/descriptor.hpp"
@@ -23,7 +23,7 @@ using nlohmann::json;
 class MethodCall {
  public:
   MethodCall(ServedGraph& served, const rpc::Request& request, int client)
-      : turn_(served.turns),
+      : turn_(served.mutex),
         graph_(served.graph),
         update_options_(served.update_options),
         request_(request),
@@ -146,7 +146,7 @@ class MethodCall {
     throw InputError(fmt::format("'{}' must be {}, not {}", key, wanted, excerpt(*find(key))));
   }
 
-  std::unique_lock<Turns> turn_;
+  std::unique_lock<FairMutex> turn_;
   Graph& graph_;
   UpdateOptions update_options_;
   const rpc::Request& request_;

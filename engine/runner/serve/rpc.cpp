@@ -4,7 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "engine/runner/report/to_json.hpp"
+#include "engine/runner/report/json.hpp"
 #include "engine/runner/system/console.hpp"
 
 namespace hotgraph::runner::rpc {

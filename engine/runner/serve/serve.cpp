@@ -7,7 +7,6 @@
 #include <thread>
 
 #include "engine/runner/commands.hpp"
-#include "engine/runner/loading.hpp"
 #include "engine/runner/serve/methods.hpp"
 #include "engine/runner/serve/unix_socket.hpp"
 #include "engine/runner/system/console.hpp"

@@ -8,7 +8,7 @@
 
 // Results go to stdout, and all else to stderr. Any thread may write.
 
-#include "runtime/support/printable.hpp"
+#include "runtime/support/terminal.hpp"
 
 namespace hotgraph::runner::console {
 
@@ -18,7 +18,8 @@ class OutputError : public Error {
   using Error::Error;
 };
 
-/// Makes a closed pipe, a closed stream and a file size limit errors of the write, not signals or silence.
+/// Makes a write to a closed pipe, to a closed stream or past the file size limit fail with an error, and not
+/// with a signal or silently.
 void prepare();
 
 /// Keeps stdout for `print` alone: what kernels and plugins print goes to stderr from here on.
@@ -34,9 +35,9 @@ void print(std::string_view text);
 /// Writes a message and a line end to stderr.
 void say(std::string_view message);
 void say_error(const std::exception& error);
-/// What `say_error` says.
+/// The text that `say_error` prints.
 [[nodiscard]] std::string labelled(const std::exception& error);
-/// What it says after `error: `.
+/// The same without the `error: ` prefix.
 [[nodiscard]] std::string explain(const std::exception& error);
 
 /// Whether stderr is a terminal that can rewrite a line.

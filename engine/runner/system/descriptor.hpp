@@ -33,7 +33,7 @@ class Descriptor {
 /// Passes on the result of a system call, or throws an `Error`: "cannot ACTION: CAUSE".
 int checked(int result, std::string_view action);
 
-/// Waits for as long as it takes.
+/// Blocks until all of `text` is written, or the write fails.
 [[nodiscard]] std::error_code write_all(int descriptor, std::string_view text) noexcept;
 
 /// Whether any of them has input, or has ended, within the time.

@@ -26,7 +26,7 @@ class CleanStop {
 [[nodiscard]] std::optional<int> stop_status();
 /// Throws `Cancelled` once a stop was asked for.
 void check();
-/// Readable for good once a stop was asked for.
+/// A descriptor to poll, which becomes readable, and stays so, once a stop was asked for.
 [[nodiscard]] int descriptor();
 
 }  // namespace hotgraph::runner::interrupts

@@ -3,10 +3,13 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <memory>
 #include <mutex>
 
 #include "hotgraph/error.hpp"
-#include "runtime/cpu/ptx/kernel.hpp"
+#include "runtime/api/device.hpp"
+#include "runtime/api/resources.hpp"
+#include "runtime/cpu/ptx/machine/code.hpp"
 #include "runtime/cpu/ptx/machine/grid.hpp"
 #include "runtime/cpu/ptx/machine/source_map.hpp"
 #include "runtime/cpu/ptx/machine/warp.hpp"
@@ -16,10 +19,79 @@
 namespace hotgraph::ptx {
 namespace {
 
+class InterpretedKernel final : public runtime::Kernel {
+ public:
+  /// `module` owns what `code` points to.
+  InterpretedKernel(std::shared_ptr<const runtime::Module> module, KernelCode code)
+      : module_(std::move(module)), code_(std::move(code)) {}
+
+  [[nodiscard]] std::optional<std::string> refuse_launch(Dim3 grid, Dim3 block, std::size_t shared_bytes,
+                                                         Dim3 cluster, bool cooperative) const override;
+  [[nodiscard]] const KernelCode& code() const { return code_; }
+
+ private:
+  std::shared_ptr<const runtime::Module> module_;
+  KernelCode code_;
+};
+
+constexpr runtime::DeviceLimits limits;
+constexpr std::size_t most_static_shared_bytes = 48 * 1024;
+
+std::string describe(Dim3 extents) { return fmt::format("{} x {} x {}", extents.x, extents.y, extents.z); }
+
+bool fits(Dim3 extents, Dim3 most) {
+  return extents.x <= most.x && extents.y <= most.y && extents.z <= most.z && extents.volume() != 0;
+}
+
+std::optional<std::string> refuse_block(const Routine& routine, Dim3 block) {
+  if (!fits(block, limits.block) || block.volume() > limits.threads_per_block) {
+    return fmt::format("a block of {} threads is not possible: it may have 1 to {} threads, within {}",
+                       describe(block), limits.threads_per_block, describe(limits.block));
+  }
+  if (routine.most_threads && block.volume() > routine.most_threads->volume()) {
+    return fmt::format("the block has {} threads, but the kernel's launch bounds allow at most {}",
+                       block.volume(), routine.most_threads->volume());
+  }
+  if (routine.required_threads && block != *routine.required_threads) {
+    return fmt::format("the block has {} threads, but the kernel requires {}", describe(block),
+                       describe(*routine.required_threads));
+  }
+  return std::nullopt;
+}
+
+std::optional<std::string> InterpretedKernel::refuse_launch(Dim3 grid, Dim3 block, std::size_t shared_bytes,
+                                                            Dim3 cluster, bool cooperative) const {
+  const Routine& routine = *code_.entry->routine;
+  if (auto reason = refuse_block(routine, block)) return reason;
+  if (!fits(grid, limits.grid)) {
+    return fmt::format("a grid of {} blocks is not possible: it must lie within {}", describe(grid),
+                       describe(limits.grid));
+  }
+  const std::size_t fixed = code_.static_shared_bytes;
+  if (fixed > most_static_shared_bytes) {
+    return fmt::format("the kernel has {} bytes of static shared memory; beyond {} it must be dynamic", fixed,
+                       most_static_shared_bytes);
+  }
+  if (shared_bytes > limits.shared_bytes_per_block || fixed + shared_bytes > limits.shared_bytes_per_block) {
+    return fmt::format(
+        "{} bytes of static and {} of dynamic shared memory are more than the {} that a block may have",
+        fixed, shared_bytes, limits.shared_bytes_per_block);
+  }
+  if (cluster != Dim3{} || routine.required_cluster != Dim3{})
+    return "the CPU backend has no thread block clusters";
+  const std::uint64_t resident = resident_blocks(block.volume(), fixed + shared_bytes);
+  if (cooperative && grid.volume() > resident) {
+    return fmt::format(
+        "a cooperative grid of {} blocks cannot be resident at once: at most {} such blocks can",
+        grid.volume(), resident);
+  }
+  return std::nullopt;
+}
+
 class VariableMemory final : public runtime::Memory {
  public:
   VariableMemory(std::shared_ptr<const runtime::Module> module, const Region& region)
-      : Memory(readable_name(region.name), MemoryKind::device, region.host, region.bytes),
+      : Memory(readable_name(region.name).id, MemoryKind::device, region.host, region.bytes),
         module_(std::move(module)) {}
 
  private:
@@ -33,13 +105,14 @@ void check_parameters(const Symbol& kernel, const KernelCode& code,
   };
   if (std::ranges::equal(code.entry->signature.parameters, given, same)) return;
   throw InputError(fmt::format("the parameters of kernel '{}' are not laid out as its PTX declares them",
-                               readable_name(kernel.name)));
+                               readable_name(kernel.name).id));
 }
 
 class InterpretedModule final : public runtime::Module,
                                 public std::enable_shared_from_this<InterpretedModule> {
  public:
-  explicit InterpretedModule(std::vector<std::unique_ptr<const Unit>> units) : program_(std::move(units)) {}
+  explicit InterpretedModule(std::vector<std::unique_ptr<const TranslationUnit>> units)
+      : program_(std::move(units)) {}
 
   std::shared_ptr<runtime::Kernel> find_kernel(
       const std::string& symbol, const std::vector<runtime::ParameterSlot>& parameters) override {
@@ -68,9 +141,9 @@ class InterpretedModule final : public runtime::Module,
   KernelCode prepare(const Symbol& kernel) {
     try {
       return program_.prepare(kernel);
-    } catch (const Refusal& refusal) {
-      throw InputError(fmt::format("the CPU backend cannot run kernel '{}': {}", readable_name(kernel.name),
-                                   refusal.reason));
+    } catch (const PtxError& refusal) {
+      throw InputError(fmt::format("the CPU backend cannot run kernel '{}': {}",
+                                   readable_name(kernel.name).id, refusal.reason));
     }
   }
 
@@ -97,7 +170,7 @@ const KernelCode& launchable_code(const std::string& node, const runtime::Kernel
 }  // namespace
 
 std::shared_ptr<runtime::Module> load_module(const std::vector<runtime::Image>& units) {
-  std::vector<std::unique_ptr<const Unit>> parsed;
+  std::vector<std::unique_ptr<const TranslationUnit>> parsed;
   for (const runtime::Image& image : units) {
     if (image.format != runtime::Image::Format::ptx) {
       throw InputError(fmt::format(

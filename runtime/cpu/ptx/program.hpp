@@ -12,11 +12,11 @@ namespace hotgraph::ptx {
 /// it; what it has returned stays valid and unchanged for as long as it lives.
 class Program {
  public:
-  explicit Program(std::vector<std::unique_ptr<const Unit>> units) : linker_(std::move(units)) {}
+  explicit Program(std::vector<std::unique_ptr<const TranslationUnit>> units) : linker_(std::move(units)) {}
 
   [[nodiscard]] const Linker& linker() const { return linker_; }
 
-  /// Throws `Refusal` when the kernel, or anything that it can call, cannot be run.
+  /// Throws `PtxError` when the kernel, or anything that it can call, cannot be run.
   [[nodiscard]] KernelCode prepare(const Symbol& kernel);
 
  private:

@@ -5,6 +5,8 @@
 #include <array>
 #include <vector>
 
+#include "runtime/support/bytes.hpp"
+
 namespace hotgraph::cuda {
 namespace {
 
@@ -38,11 +40,11 @@ struct Layout {
       : copies_from(fft.kind == Fft::Kind::to_real || is_misaligned(fft, fft.from)),
         copies_to(is_misaligned(fft, fft.to)),
         // cuFFT fails when its input starts where its work area does, even an empty one.
-        from(round_up(plan.work_bytes + 1)),
-        to(from + (copies_from ? round_up(fft.from.bytes) : 0)),
+        from(align_up(plan.work_bytes + 1, alignment)),
+        to(from + (copies_from ? align_up(fft.from.bytes, alignment) : 0)),
         end(to + (copies_to ? fft.to.bytes : 0)) {}
 
-  static std::size_t round_up(std::size_t bytes) { return (bytes + 255) / 256 * 256; }
+  static constexpr std::size_t alignment = 256;
 
   bool copies_from;
   bool copies_to;

@@ -5,8 +5,8 @@
 #include <array>
 
 #include "runtime/cuda/kernel.hpp"
+#include "runtime/cuda/memory_kernels.hpp"
 #include "runtime/cuda/module.hpp"
-#include "runtime/cuda/ptx_loop.hpp"
 
 namespace hotgraph::cuda {
 namespace {

@@ -9,7 +9,7 @@
 
 namespace hotgraph::cuda {
 
-/// The small kernels that stand around a library's own. All calls need the context current.
+/// Small kernels of our own that run before or after a library's. All calls need the context current.
 class HelperKernels {
  public:
   explicit HelperKernels(std::shared_ptr<Context> context);

@@ -19,17 +19,17 @@ using runtime::LibraryRequest;
 
 class Call final : public runtime::LibraryCall {
  public:
-  Call(runtime::LibraryWork work, Libraries::Held held, Recording recording)
+  Call(runtime::LibraryWork work, Libraries::Held held, CapturedGraph recording)
       : LibraryCall(std::move(work), recording.form()),
         held_(std::move(held)),
         recording_(std::move(recording)) {}
 
   [[nodiscard]] const Libraries::Held& held() const { return held_; }
-  [[nodiscard]] const Recording& recording() const { return recording_; }
+  [[nodiscard]] const CapturedGraph& recording() const { return recording_; }
 
  private:
   Libraries::Held held_;
-  Recording recording_;
+  CapturedGraph recording_;
 };
 
 /// A library registers exit handlers when it is first used. They run before those registered earlier, and
@@ -58,9 +58,9 @@ std::shared_ptr<const runtime::LibraryCall> Libraries::prepare(const LibraryRequ
   const auto* before = dynamic_cast<const Call*>(request.replaces);
   Held held = before == nullptr ? Held{} : before->held();
   Owned<CUgraph> captured = capture(request, held);
-  Recording recording{context_, helpers_, std::move(captured), request,
-                      before == nullptr ? nullptr : &before->recording()};
-  return runtime::make_deferred<Call>(runtime::Lane::prompt, request.work, std::move(held),
+  CapturedGraph recording{context_, helpers_, std::move(captured), request,
+                          before == nullptr ? nullptr : &before->recording()};
+  return runtime::make_deferred<Call>(runtime::CleanupThread::fast, request.work, std::move(held),
                                       std::move(recording));
 } catch (const DeviceError& cause) {
   if (cause.fatal()) throw;
@@ -155,7 +155,7 @@ std::byte* Libraries::provide_workspace(const std::string& node, std::size_t byt
   return memory->address();
 }
 
-const Recording& recording_of(const std::string& node, const runtime::LibraryOp& op) {
+const CapturedGraph& recording_of(const std::string& node, const runtime::LibraryOp& op) {
   const auto* call = dynamic_cast<const Call*>(op.call.get());
   if (call == nullptr) throw InputError(fmt::format("node '{}' has a library call of another backend", node));
   return call->recording();

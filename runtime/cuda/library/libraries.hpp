@@ -43,6 +43,6 @@ class Libraries {
 };
 
 /// Throws `InputError` for the op of another backend.
-[[nodiscard]] const Recording& recording_of(const std::string& node, const runtime::LibraryOp& op);
+[[nodiscard]] const CapturedGraph& recording_of(const std::string& node, const runtime::LibraryOp& op);
 
 }  // namespace hotgraph::cuda

@@ -29,15 +29,13 @@ void check_node(const LibraryRequest& request, CUgraphNodeType type) {
     refuse("holds something other than kernels, copies, fills and host functions");
 }
 
-bool fits_chain(const SurveyedNode& node) {
-  return node.type == CU_GRAPH_NODE_TYPE_KERNEL && !node.cooperative;
-}
+bool fits_chain(const GraphNode& node) { return node.type == CU_GRAPH_NODE_TYPE_KERNEL && !node.cooperative; }
 
 /// Returns whether there were any.
-bool replace_memsets(Context& context, const MemoryKernels& kernels, const std::vector<SurveyedNode>& nodes) {
+bool replace_memsets(Context& context, const MemoryKernels& kernels, const std::vector<GraphNode>& nodes) {
   Translator translator{context};
   runtime::KernelOp launch;
-  for (const SurveyedNode& node : nodes) {
+  for (const GraphNode& node : nodes) {
     if (node.type != CU_GRAPH_NODE_TYPE_MEMSET) continue;
     CUDA_MEMSET_NODE_PARAMS fill{};
     context.check(context.driver().cuGraphMemsetNodeGetParams(node.handle, &fill), "reading a captured fill");
@@ -59,13 +57,14 @@ std::size_t choose_length(const LibraryRequest& request, std::size_t kernels) {
 
 }  // namespace
 
-Recording::Recording(const std::shared_ptr<Context>& context, std::shared_ptr<const HelperKernels> helpers,
-                     Owned<CUgraph> captured, const LibraryRequest& request, const Recording* replaces)
+CapturedGraph::CapturedGraph(const std::shared_ptr<Context>& context,
+                             std::shared_ptr<const HelperKernels> helpers, Owned<CUgraph> captured,
+                             const LibraryRequest& request, const CapturedGraph* replaces)
     : helpers_(std::move(helpers)), captured_(std::move(captured)) {
-  Survey found = captured_ ? survey(*context, captured_.get()) : Survey{};
-  for (const SurveyedNode& node : found.nodes) check_node(request, node.type);
+  GraphNodes found = captured_ ? list_nodes(*context, captured_.get()) : GraphNodes{};
+  for (const GraphNode& node : found.nodes) check_node(request, node.type);
   if (replace_memsets(*context, helpers_->memory_kernels(), found.nodes))
-    found = survey(*context, captured_.get());
+    found = list_nodes(*context, captured_.get());
   nodes_ = std::move(found.nodes);
   if (nodes_.empty() || (found.is_chain && std::ranges::all_of(nodes_, fits_chain))) {
     const std::size_t room = replaces == nullptr ? 0 : replaces->chain_length_;
@@ -80,7 +79,7 @@ Recording::Recording(const std::shared_ptr<Context>& context, std::shared_ptr<co
   if (found.has_events && !allows_events) check_node(request, CU_GRAPH_NODE_TYPE_EVENT_RECORD);
 }
 
-void Recording::copy_to_chain(Context& context) {
+void CapturedGraph::copy_to_chain(Context& context) {
   const Driver& driver = context.driver();
   CUgraphNode last{};
   for (std::size_t at = 0; at < chain_length_; ++at) {
@@ -96,7 +95,7 @@ void Recording::copy_to_chain(Context& context) {
   }
 }
 
-std::string Recording::form() const {
+std::string CapturedGraph::form() const {
   if (chain_) return fmt::format("a chain of up to {} kernels", chain_length_);
   struct Kind {
     CUgraphNodeType type;
@@ -108,7 +107,7 @@ std::string Recording::form() const {
                                               {CU_GRAPH_NODE_TYPE_HOST, "host function", "host functions"}}};
   std::string text;
   for (const Kind& kind : kinds) {
-    const auto count = std::ranges::count(nodes_, kind.type, &SurveyedNode::type);
+    const auto count = std::ranges::count(nodes_, kind.type, &GraphNode::type);
     if (count > 0)
       text += fmt::format("{}{} {}", text.empty() ? "" : " + ", count, count == 1 ? kind.one : kind.several);
   }
@@ -118,21 +117,21 @@ std::string Recording::form() const {
 LibraryNode::LibraryNode(Context& context, CUgraphNode node) : context_(context), node_(node) {
   CUgraph clone{};
   context.check(context.driver().cuGraphChildGraphNodeGetGraph(node, &clone), "reading captured work");
-  nodes_ = survey(context, clone).nodes;
+  nodes_ = list_nodes(context, clone).nodes;
   switched_off_.resize(nodes_.size());
   has_had_cluster_.resize(nodes_.size());
   settle_clusters(nodes_);
 }
 
-CUresult LibraryNode::replace(CUgraphExec exec, const Recording& recording) {
-  settle_clusters(survey(context_, recording.graph()).nodes);
+CUresult LibraryNode::replace(CUgraphExec exec, const CapturedGraph& recording) {
+  settle_clusters(list_nodes(context_, recording.graph()).nodes);
   return context_.driver().cuGraphExecChildGraphNodeSetParams(exec, node_, recording.graph());
 }
 
 /// An update changes a kernel node's cluster size, but cannot take it away, and a grid that does not divide
 /// by the old size then runs too few blocks. So such a node is given clusters of 1. No other is, because
 /// their blocks start more slowly.
-void LibraryNode::settle_clusters(const std::vector<SurveyedNode>& next) {
+void LibraryNode::settle_clusters(const std::vector<GraphNode>& next) {
   if (!context_.gpu().has_clusters) return;
   const Driver& driver = context_.driver();
   constexpr CUlaunchAttributeID cluster = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION;
@@ -151,10 +150,10 @@ void LibraryNode::settle_clusters(const std::vector<SurveyedNode>& next) {
   }
 }
 
-void LibraryNode::set_switches(CUgraphExec exec, const std::string& name, const Recording& recording,
+void LibraryNode::set_switches(CUgraphExec exec, const std::string& name, const CapturedGraph& recording,
                                bool enabled) {
   for (std::size_t at = 0; at < nodes_.size(); ++at) {
-    const SurveyedNode& node = nodes_[at];
+    const GraphNode& node = nodes_[at];
     const bool is_spare = at >= recording.working_nodes().size();
     const bool off = is_spare || !enabled;
     const bool is_host = node.type == CU_GRAPH_NODE_TYPE_HOST;
@@ -172,14 +171,14 @@ void LibraryNode::set_switches(CUgraphExec exec, const std::string& name, const 
 }
 
 /// Empties a kernel or host node, until the child is next updated.
-CUresult LibraryNode::silence(CUgraphExec exec, std::size_t at, const Recording& recording) const {
+CUresult LibraryNode::silence(CUgraphExec exec, std::size_t at, const CapturedGraph& recording) const {
   const Driver& driver = context_.driver();
   if (nodes_[at].type == CU_GRAPH_NODE_TYPE_HOST) {
     const CUDA_HOST_NODE_PARAMS no_call{HostCall::run, nullptr};
     return driver.cuGraphExecHostNodeSetParams(exec, nodes_[at].handle, &no_call);
   }
   CUDA_KERNEL_NODE_PARAMS empty = recording.helpers().nothing();
-  if (const SurveyedNode& node = recording.working_nodes()[at]; node.type == CU_GRAPH_NODE_TYPE_KERNEL) {
+  if (const GraphNode& node = recording.working_nodes()[at]; node.type == CU_GRAPH_NODE_TYPE_KERNEL) {
     CUDA_KERNEL_NODE_PARAMS real{};
     const CUresult status = driver.cuGraphKernelNodeGetParams(node.handle, &real);
     if (status != CUDA_SUCCESS) return status;

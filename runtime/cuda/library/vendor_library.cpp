@@ -67,8 +67,8 @@ std::shared_ptr<const void> destroy_when_idle(const std::shared_ptr<Context>& co
     return CUDA_SUCCESS;
   };
   const auto later = [context, now](void* token) {
-    context->free_gate().defer(Owned<void*>{token, {context, now, "releasing a library's object"}},
-                               likely_bytes);
+    context->deferred_frees().defer(Owned<void*>{token, {context, now, "releasing a library's object"}},
+                                    likely_bytes);
   };
   return {static_cast<void*>(context.get()), later};
 }

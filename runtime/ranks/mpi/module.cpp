@@ -84,7 +84,7 @@ class Requests {
 
   /// Polls, and soon sleeps between polls: a blocking call would hold the lock, and a core that another rank
   /// may need.
-  void wait(const Link::Waiting& waiting = {}) {
+  void wait(const MpiComm::Waiting& waiting = {}) {
     const Clock::time_point start = Clock::now();
     for (Clock::time_point next_call = start + 100ms; !done();) {
       const Clock::time_point now = Clock::now();
@@ -113,21 +113,21 @@ void for_each_piece(std::span<Byte> data, const Step& step) {
 }
 
 /// Its communicator is left to `MPI_Finalize`: freeing one is collective, and a link may be dropped anywhere.
-class MpiLink final : public Link {
+class DuplicatedComm final : public MpiComm {
  public:
-  explicit MpiLink(MPI_Comm original) {
+  explicit DuplicatedComm(MPI_Comm original) {
     check(MPI_Comm_dup(original, &comm_));
     check(MPI_Comm_set_errhandler(comm_, MPI_ERRORS_RETURN));
-    check(MPI_Comm_rank(comm_, &seat_.rank));
-    check(MPI_Comm_size(comm_, &seat_.ranks));
+    check(MPI_Comm_rank(comm_, &placement_.rank));
+    check(MPI_Comm_size(comm_, &placement_.ranks));
     MPI_Comm machine = MPI_COMM_NULL;
-    check(MPI_Comm_split_type(comm_, MPI_COMM_TYPE_SHARED, seat_.rank, MPI_INFO_NULL, &machine));
-    check(MPI_Comm_rank(machine, &seat_.local_rank));
-    check(MPI_Allreduce(&seat_.rank, &seat_.machine, 1, MPI_INT, MPI_MIN, machine));
+    check(MPI_Comm_split_type(comm_, MPI_COMM_TYPE_SHARED, placement_.rank, MPI_INFO_NULL, &machine));
+    check(MPI_Comm_rank(machine, &placement_.local_rank));
+    check(MPI_Allreduce(&placement_.rank, &placement_.machine, 1, MPI_INT, MPI_MIN, machine));
     check(MPI_Comm_free(&machine));
   }
 
-  [[nodiscard]] Seat seat() const override { return seat_; }
+  [[nodiscard]] Placement placement() const override { return placement_; }
 
   void allreduce(std::span<std::byte> data, ElementType type, std::size_t each,
                  Reduction reduction) override {
@@ -149,8 +149,8 @@ class MpiLink final : public Link {
 
   void allgather(std::span<const std::byte> part, std::byte* whole, const Waiting& waiting) override {
     if (part.size() > piece_bytes) {
-      std::ranges::copy(part, whole + seat_.rank * part.size());
-      for (int root = 0; root < seat_.ranks; ++root)
+      std::ranges::copy(part, whole + placement_.rank * part.size());
+      for (int root = 0; root < placement_.ranks; ++root)
         broadcast({whole + root * part.size(), part.size()}, root);
       return;
     }
@@ -178,7 +178,7 @@ class MpiLink final : public Link {
 
  private:
   MPI_Comm comm_ = MPI_COMM_NULL;
-  Seat seat_;
+  Placement placement_;
 };
 
 bool is_started() {
@@ -202,7 +202,7 @@ class Module final : public MpiModule {
     check(MPI_Finalize());
   }
 
-  std::unique_ptr<Link> open(std::optional<int> handle) override {
+  std::unique_ptr<MpiComm> open(std::optional<int> handle) override {
     const auto lock = take_turn();
     if (!is_started()) throw std::runtime_error("MPI has not been started");
     int level = 0;
@@ -215,7 +215,7 @@ class Module final : public MpiModule {
     MPI_Comm original = handle ? MPI_Comm_f2c(*handle) : MPI_COMM_WORLD;
     if (original == MPI_COMM_NULL || original == MPI_Comm{})
       throw std::runtime_error("the handle is not that of an MPI communicator");
-    return std::make_unique<MpiLink>(original);
+    return std::make_unique<DuplicatedComm>(original);
   }
 };
 

@@ -8,7 +8,6 @@
 
 #include "compiler/jit/cache/digest.hpp"
 #include "compiler/jit/cache/disk_cache.hpp"
-#include "compiler/jit/host.hpp"
 #include "runtime/support/files.hpp"
 #include "tests/compiler/jit/fixture.hpp"
 

@@ -5,8 +5,8 @@
 #include <cmath>
 #include <cstdint>
 
-#include "compiler/jit/binary/cubin_reader.hpp"
-#include "compiler/jit/nvrtc/builtin_headers.hpp"
+#include "compiler/jit/binary/readers.hpp"
+#include "compiler/jit/nvrtc/includes.hpp"
 #include "tests/compiler/jit/fixture.hpp"
 
 namespace hotgraph::jit {

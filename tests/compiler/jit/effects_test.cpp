@@ -1,6 +1,5 @@
 #include "compiler/effects/effects.hpp"
 
-#include "compiler/effects/stored.hpp"
 #include "tests/compiler/jit/fixture.hpp"
 
 namespace hotgraph::jit {

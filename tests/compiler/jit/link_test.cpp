@@ -1,4 +1,4 @@
-#include "compiler/jit/binary/cubin_reader.hpp"
+#include "compiler/jit/binary/readers.hpp"
 #include "compiler/jit/toolkit.hpp"
 #include "tests/compiler/jit/fixture.hpp"
 
@@ -44,7 +44,7 @@ class LinkTest : public CompilerTest {
 };
 
 std::vector<std::string> symbols_in(const Outcome& outcome) {
-  const CubinContents cubin = read_cubin(outcome.module().images.at(0).bytes);
+  const CodeContents cubin = read_cubin(outcome.module().images.at(0).bytes);
   EXPECT_FALSE(cubin.is_relocatable);
   std::vector<std::string> names;
   for (const Symbol& symbol : cubin.symbols) {

@@ -3,9 +3,7 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "compiler/jit/binary/cubin_reader.hpp"
-#include "compiler/jit/binary/fatbin_reader.hpp"
-#include "compiler/jit/binary/ptx_reader.hpp"
+#include "compiler/jit/binary/readers.hpp"
 #include "tests/compiler/jit/fixture.hpp"
 
 namespace hotgraph::jit {
@@ -191,6 +189,29 @@ TEST_F(PrecompiledTest, WhatAKernelRequiresOfItsLaunchIsReadFromSourcePtxAndCubi
   }
 }
 
+TEST(PtxSymbols, AreReadFromPtxThatTheInterpreterCannotLoad) {
+  const CodeContents contents = read_ptx(R"(
+    .version 9.0
+    .target sm_90a, texmode_independent
+    .address_size 32
+    .global .samplerref sampler = { filter_mode = nearest };
+    .visible .const .attribute(.unified(19, 95)) .v4 .f32 table[3] = {{1.0 / 3, 0, 0, 0}}, other;
+    .extern .shared .b8 pool[];
+    .func .attribute(.unified(1, 2)) (.reg .u32 r) f(.param .b8 .align 8 y[12]) .abi_preserve 16 { { @@ } }
+    .visible .func g();
+    .alias g, f;
+    .visible .entry k(.param .u8 a, .param .texref t, .param .align 64 .b8 map[128]) .new_directive 3 {})");
+
+  EXPECT_EQ(contents.architecture.text(), "90a");
+  std::vector<std::string> found;
+  for (const Symbol& symbol : contents.symbols) {
+    found.push_back(symbol.name + ' ' + std::to_string(symbol.size));
+    for (const Parameter& parameter : symbol.parameters)
+      found.back() += ' ' + std::to_string(parameter.offset) + '+' + std::to_string(parameter.size);
+  }
+  EXPECT_THAT(found, ElementsAre("sampler 8", "table 48", "other 16", "f 0", "k 0 0+1 8+8 64+128", "g 0"));
+}
+
 TEST_F(PrecompiledTest, HandWrittenPtxLinksWithSourceAndTakesItsTypesFromADeclaration) {
   write("lib.ptx", R"(
     .version 7.0
@@ -262,8 +283,8 @@ TEST_F(PrecompiledTest, AFileThatCannotBeUsedIsAnErrorWhereItIsNamed) {
            {"m.fatbin", cubin, gpu, "not a fatbin"},
            {"m.ptx", cubin, gpu, "not PTX"},
            {"m.ptx", ".version 8.0\n.target sm_120", gpu, "built for sm_120"},
-           {"m.ptx", header + ".entry k() {\nret;", gpu, "expected '}' in line 4"},
-           {"m.ptx", header + ".entry k(.param p) {}", gpu, "expected a type in line 3"},
+           {"m.ptx", header + ".entry k() {\nret;", gpu, "line 4: expected '}'"},
+           {"m.ptx", header + ".entry k(.param p) {}", gpu, "line 3: expected a type"},
        }) {
     write(bad.file, bad.bytes);
     EXPECT_THAT(compile(file_module({bad.file}), bad.target).error_lines(),

@@ -1,8 +1,7 @@
 #include <fmt/core.h>
 
-#include "compiler/jit/binary/cubin_reader.hpp"
-#include "compiler/jit/binary/ptx_reader.hpp"
-#include "compiler/jit/reflect/questions.hpp"
+#include "compiler/jit/binary/readers.hpp"
+#include "compiler/jit/reflect/name_queries.hpp"
 #include "tests/compiler/jit/fixture.hpp"
 
 namespace hotgraph::jit {
@@ -226,8 +225,8 @@ TEST_F(SignaturesTest, ANameIsNeverTakenAsCode) {
 }
 
 TEST(Questions, NvrtcIsAskedOnlyAboutNamesThatTheTextCouldDeclare) {
-  Vocabulary vocabulary;
-  vocabulary.add(lex(R"x(
+  IdentifierIndex identifiers;
+  identifiers.add(lex(R"x(
     // in_comment(1)
     __global__ void mine(float scale) { printf("in_string(2)"); R"(" in_raw(3) )"; }
     template <int> __global__ void generic() {})x"));
@@ -235,7 +234,7 @@ TEST(Questions, NvrtcIsAskedOnlyAboutNamesThatTheTextCouldDeclare) {
                                          "generic<1>", "other", "other<1>"}};
 
   std::vector<std::string> asked;
-  for (const Question& question : first_questions(module, vocabulary)) asked.push_back(question.requested);
+  for (const NameQuery& question : first_queries(module, identifiers)) asked.push_back(question.requested);
 
   EXPECT_THAT(asked, ElementsAre("generic<1>", "mine"));
 }

@@ -1,6 +1,6 @@
 #include <cstring>
 
-#include "compiler/jit/link/machine_code.hpp"
+#include "compiler/jit/dependent_launch.hpp"
 #include "tests/compiler/jit/fixture.hpp"
 
 namespace hotgraph::jit {
@@ -10,21 +10,21 @@ using testing::ElementsAre;
 using testing::IsEmpty;
 using testing::UnorderedElementsAre;
 
-const Target overlapping{.architecture = 90, .inserts_waits = true};
+const Target overlapping{.architecture = 90, .programmatic_launch = true};
 
 constexpr const char* two_kernels = R"(
 extern "C" __global__ void k(const float* __restrict__ x, float* y) { y[threadIdx.x] = __ldg(x) * x[threadIdx.x]; }
 extern "C" __global__ void chatty(int a) { printf("{%d} \"$\\\n", a); })";
 
 std::vector<std::string> waiting(const Outcome& outcome) {
-  return outcome.module().images.at(0).waiting_kernels;
+  return outcome.module().images.at(0).programmatic_kernels;
 }
 
 /// From the low words of instructions, as `nvdisasm -hex` lists them.
 bool waits(std::initializer_list<std::uint64_t> words) {
   std::string code(16 * words.size(), '\0');
   for (std::size_t at = 0; at < words.size(); ++at) std::memcpy(&code[16 * at], words.begin() + at, 8);
-  return waits_before_any_access(code);
+  return waits_for_grid_dependency_first(code);
 }
 
 TEST(MachineCode, WaitsOnlyIfNothingButArithmeticAndConstantsComesFirst) {
@@ -49,10 +49,10 @@ using Waits = CompilerTest;
 TEST_F(Waits, EveryKernelGetsOneOnArchitecturesThatHaveThem) {
   const ModuleRequest module = inline_module(two_kernels);
   for (const int architecture : {90, 100, 120}) {
-    EXPECT_THAT(waiting(compile(module, {.architecture = architecture, .inserts_waits = true})),
+    EXPECT_THAT(waiting(compile(module, {.architecture = architecture, .programmatic_launch = true})),
                 UnorderedElementsAre("k", "chatty"));
   }
-  EXPECT_THAT(waiting(compile(module, {.architecture = 89, .inserts_waits = true})), IsEmpty());
+  EXPECT_THAT(waiting(compile(module, {.architecture = 89, .programmatic_launch = true})), IsEmpty());
   EXPECT_THAT(waiting(compile(module, gpu)), IsEmpty());
 }
 

@@ -2,7 +2,7 @@
 
 #include <gmock/gmock.h>
 
-#include "engine/profile/ledger.hpp"
+#include "engine/profile/time_attribution.hpp"
 
 // The arithmetic of a profile, on stamps that are made up so that the answers are exact.
 

@@ -11,8 +11,7 @@ endforeach()
 
 hotgraph_test(runner_tests LINK hotgraph_io nlohmann_json::nlohmann_json)
 target_sources(runner_tests PRIVATE ${PROJECT_SOURCE_DIR}/engine/runner/system/descriptor.cpp
-                                    ${PROJECT_SOURCE_DIR}/engine/runner/run/file_watcher.cpp
-                                    ${PROJECT_SOURCE_DIR}/engine/runner/run/open_writers.cpp)
+                                    ${PROJECT_SOURCE_DIR}/engine/runner/run/file_watcher.cpp)
 target_compile_definitions(runner_tests PRIVATE HOTGRAPH_VERSION="${PROJECT_VERSION}"
                                                 HOTGRAPH_RUNNER="$<TARGET_FILE:hotgraph_runner>"
                                                 HOTGRAPH_PROBE_PLUGIN="$<TARGET_FILE:probe_plugin>"

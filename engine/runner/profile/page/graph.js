@@ -50,9 +50,9 @@ class GraphView {
     const { fill, ink } = heatColours(node.time_us / this.slowest);
     const holds = node.children.length > 0;
     const calls = node.calls > 0 && node.calls !== 1 ? ` ×${count(node.calls)}` : "";
-    const timing = why === "fused" ? `fused into ${node.payer.label}` : why || `${duration(node.time_us)} · ${percent(node.share)}${calls}`;
+    const timing = why === "fused" ? `fused into ${node.fusedInto.label}` : why || `${duration(node.time_us)} · ${percent(node.share)}${calls}`;
     const room = node.width - (holds ? 38 : 18);
-    const about = node.guests.length > 0 ? ` +${node.guests.length} fused` : ` ${node.kind}`;
+    const about = node.fusedNodes.length > 0 ? ` +${node.fusedNodes.length} fused` : ` ${node.kind}`;
     const kind = node.label.length + about.length > 21 ? "" : about;
     node.element = svg(
       "g",

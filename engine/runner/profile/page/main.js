@@ -4,7 +4,7 @@ const ancestry = (node) => (node.parent ? [...ancestry(node.parent), node] : [])
 const descendants = (node) => node.children.flatMap((child) => [child, ...descendants(child)]);
 
 function makeTree(profile) {
-  const parts = () => ({ children: [], links: [], above: [], incoming: [], outgoing: [], guests: [] });
+  const parts = () => ({ children: [], links: [], above: [], incoming: [], outgoing: [], fusedNodes: [] });
   const root = { ...parts(), open: true };
   const named = new Map();
   const slowest = greatest(profile.nodes.map((node) => node.own_time_us)) || 1;
@@ -16,7 +16,7 @@ function makeTree(profile) {
     named.set(node.id, node);
     return node;
   });
-  for (const node of nodes) (node.payer = named.get(node.fused_into))?.guests.push(node);
+  for (const node of nodes) (node.fusedInto = named.get(node.fused_into))?.fusedNodes.push(node);
   for (const { from, to, reason } of profile.edges) addEdge({ from: named.get(from), to: named.get(to), reason });
   return { root, nodes };
 }

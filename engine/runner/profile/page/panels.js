@@ -47,7 +47,7 @@ class RankingView {
   entry(node) {
     const why = whyUntimed(node);
     const bar = `width: ${(100 * node.own_time_us) / (this.nodes[0].own_time_us || 1)}%; background: ${node.colours.fill}`;
-    const scope = node.children.length > 0 ? " itself" : node.guests.length > 0 && ` +${node.guests.length} fused`;
+    const scope = node.children.length > 0 ? " itself" : node.fusedNodes.length > 0 && ` +${node.fusedNodes.length} fused`;
     const entry = html(
       "button", { class: classes({ entry: true, critical: node.critical }), title: node.id },
       html("span", { class: "name" }, node.id, html("span", { class: "faint" }, scope)),
@@ -75,8 +75,8 @@ function showDetails(node, choose) {
     !why && node.max_us > node.min_us && ["range", `${duration(node.min_us)} to ${duration(node.max_us)}`],
     ["calls", `${count(node.calls)}${why || node.calls === 1 ? "" : `, ${duration(node.time_us / node.calls)} each`}`],
     node.children.length > 0 && node.own_time_us > 0 && ["its own", `${duration(node.own_time_us)} to decide and steer`],
-    node.payer && ["fused into", link(node.payer)],
-    node.guests.length > 0 && ["also covers", node.guests.flatMap((guest, k) => [k > 0 && ", ", link(guest)])],
+    node.fusedInto && ["fused into", link(node.fusedInto)],
+    node.fusedNodes.length > 0 && ["also covers", node.fusedNodes.flatMap((fused, k) => [k > 0 && ", ", link(fused)])],
   ];
   byId("details").replaceChildren(
     html("h2", {}, node.id),

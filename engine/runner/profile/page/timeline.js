@@ -65,7 +65,7 @@ class TimelineView {
     }
 
     const [outline, chosen, width] = [colour("--edge"), colour("--chosen"), canvas.clientWidth];
-    const marked = new Set(this.chosen ? [this.chosen.payer ?? this.chosen, ...descendants(this.chosen)] : []);
+    const marked = new Set(this.chosen ? [this.chosen.fusedInto ?? this.chosen, ...descendants(this.chosen)] : []);
     const height = this.pitch * 0.85;
     for (const { node, start, length, lane } of this.spans) {
       const [left, right] = [Math.max(xOf(start), -1), Math.min(xOf(start + length), width + 1)];

@@ -2,8 +2,7 @@
 
 #include "runtime/cpu/ptx/instructions/float_rules.hpp"
 #include "runtime/cpu/ptx/instructions/memory_operands.hpp"
-#include "runtime/cpu/ptx/instructions/opcodes.hpp"
-#include "runtime/cpu/ptx/instructions/small_floats.hpp"
+#include "runtime/cpu/ptx/instructions/translate.hpp"
 #include "runtime/cpu/ptx/machine/block.hpp"
 #include "runtime/cpu/ptx/machine/memory.hpp"
 
@@ -99,7 +98,7 @@ void decode_atomic(Decoder& d) {
   d.modes().variant =
       static_cast<u8>(d.take_one({"add", "min", "max", "inc", "dec", "and", "or", "xor", "exch", "cas"}));
   const auto kind = static_cast<Update>(d.modes().variant);
-  if ((float_types | half_types).has(type) && kind != Update::add) throw Refusal{"floats can only be added"};
+  if ((float_types | half_types).has(type) && kind != Update::add) throw PtxError{"floats can only be added"};
   if (half_types.has(type)) d.take_one({"noftz"});
   d.take_any({"relaxed", "acquire", "release", "acq_rel"});
   take_scope(d);

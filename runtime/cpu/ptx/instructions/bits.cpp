@@ -2,7 +2,7 @@
 #include <functional>
 
 #include "runtime/cpu/ptx/instructions/lanes.hpp"
-#include "runtime/cpu/ptx/instructions/opcodes.hpp"
+#include "runtime/cpu/ptx/instructions/translate.hpp"
 
 namespace hotgraph::ptx {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "runtime/cpu/ptx/instructions/lanes.hpp"
-#include "runtime/cpu/ptx/instructions/opcodes.hpp"
+#include "runtime/cpu/ptx/instructions/translate.hpp"
 #include "runtime/cpu/ptx/machine/block.hpp"
 
 // What threads do together. A warp-wide operation has two steps: each lane puts its value into the warp's
@@ -30,11 +30,11 @@ void arrive(Warp& warp, const Instruction& instruction, Mask lanes) {
     copy_lanes(exchange.values.data(), lanes, warp.row<T>(source_of(instruction, 0)));
   }
   copy_lanes(exchange.members.data(), lanes, warp.row<Mask>(source_of(instruction, 1)));
-  warp.meet(lanes, instruction);
+  warp.sync_lanes(lanes, instruction);
 }
 
-void emit_meeting(Decoder& d, Handler finish, const std::vector<Slot>& written, Type type,
-                  const std::vector<Slot>& read) {
+void emit_collective(Decoder& d, Handler finish, const std::vector<Slot>& written, Type type,
+                     const std::vector<Slot>& read) {
   d.take_one({"sync"});
   const Handler handler = type == Type::pred
                               ? fastest<arrive<bool>>()
@@ -83,8 +83,8 @@ void decode_shfl(Decoder& d) {
   constexpr std::array<Handler, 4> modes{finish_shuffle<Shuffle::up>, finish_shuffle<Shuffle::down>,
                                          finish_shuffle<Shuffle::butterfly>, finish_shuffle<Shuffle::index>};
   const auto [value, in_range] = d.destination_pair(Type::b32);
-  emit_meeting(d, modes[d.take_one({"up", "down", "bfly", "idx"})], {value, in_range}, Type::b32,
-               {d.source(1), d.source(4), d.source(2), d.source(3)});
+  emit_collective(d, modes[d.take_one({"up", "down", "bfly", "idx"})], {value, in_range}, Type::b32,
+                  {d.source(1), d.source(4), d.source(2), d.source(3)});
 }
 
 void finish_vote(Warp& warp, const Instruction& instruction, Mask lanes) {
@@ -100,9 +100,9 @@ void decode_vote(Decoder& d) {
   const bool ballot = d.type() == Type::b32;
   d.modes().variant = static_cast<u8>(ballot ? d.take_one({"ballot"}) : d.take_one({"all", "any", "uni"}));
   const Slot result = d.destination(d.operand(0), d.type());
-  emit_meeting(d, finish_vote,
-               {ballot ? result : d.temporary(Type::b32), ballot ? d.temporary(Type::pred) : result},
-               Type::pred, {d.source(1, Type::pred), d.source(2, Type::b32)});
+  emit_collective(d, finish_vote,
+                  {ballot ? result : d.temporary(Type::b32), ballot ? d.temporary(Type::pred) : result},
+                  Type::pred, {d.source(1, Type::pred), d.source(2, Type::b32)});
 }
 
 template <bool All>
@@ -119,8 +119,8 @@ void finish_match(Warp& warp, const Instruction& instruction, Mask lanes) {
 
 void decode_match(Decoder& d) {
   const auto [lanes, all_same] = d.destination_pair(Type::b32);
-  emit_meeting(d, d.take_one({"any", "all"}) == 0 ? finish_match<false> : finish_match<true>,
-               {lanes, all_same}, d.type(), {d.source(1), d.source(2, Type::b32)});
+  emit_collective(d, d.take_one({"any", "all"}) == 0 ? finish_match<false> : finish_match<true>,
+                  {lanes, all_same}, d.type(), {d.source(1), d.source(2, Type::b32)});
 }
 
 u32 reduce(const Exchange& exchange, Mask lanes, Modes modes) {
@@ -148,7 +148,7 @@ void finish_redux(Warp& warp, const Instruction& instruction, Mask lanes) {
 
 void decode_redux(Decoder& d) {
   d.modes().variant = static_cast<u8>(d.take_one({"add", "min", "max", "and", "or", "xor"}));
-  emit_meeting(d, finish_redux, {d.destination(d.operand(0), d.type())}, Type::b32, d.sources(2));
+  emit_collective(d, finish_redux, {d.destination(d.operand(0), d.type())}, Type::b32, d.sources(2));
 }
 
 void decode_activemask(Decoder& d) {
@@ -188,8 +188,8 @@ void finish_reduction(Warp& warp, const Instruction& instruction, Mask lanes) {
 
 void decode_barrier(Decoder& d) {
   if (d.take("warp"))
-    return emit_meeting(d, [](Warp&, const Instruction&, Mask) {}, {}, Type::pred,
-                        {d.constant(Type::pred, 0), d.source(0, Type::b32)});
+    return emit_collective(d, [](Warp&, const Instruction&, Mask) {}, {}, Type::pred,
+                           {d.constant(Type::pred, 0), d.source(0, Type::b32)});
   d.take("cta");
   d.take("aligned");
   const auto threads = [&](std::size_t index, bool given) {

@@ -1,6 +1,5 @@
 #include "runtime/cpu/ptx/instructions/float_rules.hpp"
-#include "runtime/cpu/ptx/instructions/opcodes.hpp"
-#include "runtime/cpu/ptx/instructions/small_floats.hpp"
+#include "runtime/cpu/ptx/instructions/translate.hpp"
 
 namespace hotgraph::ptx {
 namespace {

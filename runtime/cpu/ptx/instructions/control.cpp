@@ -2,8 +2,8 @@
 
 #include "runtime/cpu/ptx/instructions/lanes.hpp"
 #include "runtime/cpu/ptx/instructions/memory_operands.hpp"
-#include "runtime/cpu/ptx/instructions/opcodes.hpp"
 #include "runtime/cpu/ptx/instructions/runtime_calls.hpp"
+#include "runtime/cpu/ptx/instructions/translate.hpp"
 #include "runtime/cpu/ptx/machine/block.hpp"
 #include "runtime/cpu/ptx/machine/source_map.hpp"
 
@@ -114,10 +114,10 @@ class CallSite {
 
  private:
   std::optional<Extent> in_frame(const Operand& operand) {
-    const Meaning meaning = d_.meaning(operand);
-    const auto* const variable = std::get_if<Placed>(&meaning);
+    const Resolved meaning = d_.meaning(operand);
+    const auto* const variable = std::get_if<FrameVariable>(&meaning);
     if (variable == nullptr) return std::nullopt;
-    if (variable->space != Space::local) throw Refusal{"a kernel's parameter cannot be passed on directly"};
+    if (variable->space != Space::local) throw PtxError{"a kernel's parameter cannot be passed on directly"};
     return variable->extent;
   }
 
@@ -138,7 +138,7 @@ void decode_call(Decoder& d) {
   d.take("uni");
   CallSite site{d};
   Translation& translation = d.builder().translation();
-  const Meaning target = d.meaning(site.target());
+  const Resolved target = d.meaning(site.target());
   const Symbol* const symbol =
       std::holds_alternative<const Symbol*>(target) ? std::get<const Symbol*>(target) : nullptr;
   const Routine* const callee = symbol != nullptr ? symbol->routine : nullptr;
@@ -151,7 +151,8 @@ void decode_call(Decoder& d) {
     translation.indirect_calls.push_back(index);
   } else if (callee == nullptr || callee->is_kernel ||
              !lay_out_signature(*callee).matches(site.signature())) {
-    throw Refusal{fmt::format("'{}' is no function that takes these arguments", readable_name(symbol->name))};
+    throw PtxError{
+        fmt::format("'{}' is no function that takes these arguments", readable_name(symbol->name).id)};
   } else {
     translation.callees.insert(symbol);
   }

@@ -1,8 +1,7 @@
 #include <algorithm>
 
 #include "runtime/cpu/ptx/instructions/float_rules.hpp"
-#include "runtime/cpu/ptx/instructions/opcodes.hpp"
-#include "runtime/cpu/ptx/instructions/small_floats.hpp"
+#include "runtime/cpu/ptx/instructions/translate.hpp"
 
 namespace hotgraph::ptx {
 namespace {
@@ -71,7 +70,7 @@ std::optional<Slot> round_to_integer(Decoder& d, Register value) {
 void float_to_integer(Decoder& d, Register from) {
   d.take("sat");
   const std::optional<Slot> whole = round_to_integer(d, from);
-  if (!whole) throw Refusal{"it needs an integer rounding modifier"};
+  if (!whole) throw PtxError{"it needs an integer rounding modifier"};
   const Handler clamp = for_float(from.type, []<class T>(T) {
     return lane_by_lane([](T a, s64 lowest, u64 highest, Modes modes) -> u64 {
       if (std::isnan(a)) {

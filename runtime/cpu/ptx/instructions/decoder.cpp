@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "runtime/cpu/ptx/instructions/lanes.hpp"
-#include "runtime/cpu/ptx/instructions/special_registers.hpp"
 #include "runtime/cpu/ptx/machine/source_map.hpp"
 
 namespace hotgraph::ptx {
@@ -22,7 +21,7 @@ void frame_address(Warp& warp, const Instruction& instruction, Mask lanes) {
 void require_fit(const Operand& operand, Type declared, Type used) {
   if ((declared == Type::pred) != (used == Type::pred) || bytes_of(declared) < bytes_of(used) ||
       (operand.negated && used != Type::pred) || operand.offset != 0 || !operand.component.empty()) {
-    throw Refusal{fmt::format("the register '{}' does not fit the instruction", operand.name)};
+    throw PtxError{fmt::format("the register '{}' does not fit the instruction", operand.name)};
   }
 }
 
@@ -67,7 +66,7 @@ std::size_t Decoder::take_one(Words choices) {
   if (const auto index = take_any(choices)) return *index;
   std::string list;
   for (const std::string_view choice : choices) list += fmt::format(" .{}", choice);
-  throw Refusal{"it is supported only with one of" + list};
+  throw PtxError{"it is supported only with one of" + list};
 }
 
 std::optional<Type> Decoder::next_type() const {
@@ -79,7 +78,7 @@ std::optional<Type> Decoder::next_type() const {
 
 Type Decoder::take_type(TypeSet allowed) {
   const auto type = next_type();
-  if (!type || !allowed.has(*type)) throw Refusal{"its type is missing or not supported"};
+  if (!type || !allowed.has(*type)) throw PtxError{"its type is missing or not supported"};
   operation_.modifiers.erase(std::ranges::find(operation_.modifiers, type, parse_type));
   return *type;
 }
@@ -93,17 +92,17 @@ Space Decoder::take_space() {
 }
 
 const Operand& Decoder::operand(std::size_t index) {
-  if (index >= operand_count()) throw Refusal{"it has too few operands"};
+  if (index >= operand_count()) throw PtxError{"it has too few operands"};
   operands_used_ = std::max(operands_used_, index + 1);
   return operation_.operands[index];
 }
 
-Meaning Decoder::meaning(const Operand& operand) {
-  return operand.kind == Operand::Kind::name ? builder_.look_up(scope(), operand.name) : Meaning{};
+Resolved Decoder::meaning(const Operand& operand) {
+  return operand.kind == Operand::Kind::name ? builder_.look_up(scope(), operand.name) : Resolved{};
 }
 
 Type Decoder::declared_type(const Operand& operand) {
-  const Meaning found = meaning(operand);
+  const Resolved found = meaning(operand);
   const auto* const value = std::get_if<Register>(&found);
   return value != nullptr ? value->type : Type::b64;
 }
@@ -113,7 +112,7 @@ Slot Decoder::read(const Register& value, Type type) {
   return compute(type, width_of(type) == Width::wide ? widen(false) : low_half(), {value.slot});
 }
 
-Slot Decoder::address_of(const Placed& variable, std::uint64_t offset) {
+Slot Decoder::address_of(const FrameVariable& variable, std::uint64_t offset) {
   if (variable.space == Space::param) return constant(Type::u64, variable.extent.offset + offset);
   const Slot address = temporary(Type::u64);
   emit(fastest<frame_address>(), {address}, {}).immediate = variable.extent.offset + offset;
@@ -121,28 +120,28 @@ Slot Decoder::address_of(const Placed& variable, std::uint64_t offset) {
 }
 
 Slot Decoder::read_name(const Operand& operand, Type type) {
-  const Meaning found = meaning(operand);
+  const Resolved found = meaning(operand);
   if (const auto* value = std::get_if<Register>(&found)) {
     require_fit(operand, value->type, type);
     Slot slot = read(*value, type);
     slot.negated = operand.negated ? 1 : 0;
     return slot;
   }
-  if (type == Type::pred) throw Refusal{fmt::format("'{}' is not a predicate", operand.name)};
+  if (type == Type::pred) throw PtxError{fmt::format("'{}' is not a predicate", operand.name)};
   if (const auto* symbol = std::get_if<const Symbol*>(&found))
     return constant(type, (*symbol)->address + operand.offset);
-  if (const auto* variable = std::get_if<Placed>(&found))
+  if (const auto* variable = std::get_if<FrameVariable>(&found))
     return read({address_of(*variable, operand.offset), Type::u64}, type);
   if (const auto special = read_special_register(*this, operand)) return read(*special, type);
-  throw Refusal{fmt::format("'{}' is not defined", readable_name(operand.name))};
+  throw PtxError{fmt::format("'{}' is not defined", readable_name(operand.name).id)};
 }
 
 Slot Decoder::source(const Operand& operand, Type type) {
   if (operand.kind == Operand::Kind::name) return read_name(operand, type);
-  if (operand.kind != Operand::Kind::number) throw Refusal{"an operand should be a register or a number"};
+  if (operand.kind != Operand::Kind::number) throw PtxError{"an operand should be a register or a number"};
   if (type == Type::pred)
     return constant(type, (operand.literal.bits != 0) != operand.negated ? all_lanes : 0);
-  if (operand.negated) throw Refusal{"only a predicate can be negated"};
+  if (operand.negated) throw PtxError{"only a predicate can be negated"};
   return constant(type, operand.literal.as(type));
 }
 
@@ -157,9 +156,9 @@ Slot Decoder::extend(Slot value, Type type) {
 
 Slot Decoder::destination(const Operand& operand, Type type) {
   if (operand.name == "_") return temporary(type);
-  const Meaning found = meaning(operand);
+  const Resolved found = meaning(operand);
   const auto* const target = std::get_if<Register>(&found);
-  if (target == nullptr || operand.negated) throw Refusal{"its result must go to a declared register"};
+  if (target == nullptr || operand.negated) throw PtxError{"its result must go to a declared register"};
   require_fit(operand, target->type, type);
   if (width_of(target->type) == width_of(type)) return target->slot;
   widenings_.push_back({target->slot, temporary(type), is_signed(type)});
@@ -196,9 +195,9 @@ std::vector<Slot> Decoder::sources(std::size_t count) {
 
 void Decoder::finish() {
   if (!operation_.modifiers.empty()) {
-    throw Refusal{fmt::format("the modifier '.{}' is not supported here", operation_.modifiers.front())};
+    throw PtxError{fmt::format("the modifier '.{}' is not supported here", operation_.modifiers.front())};
   }
-  if (operands_used_ < operand_count()) throw Refusal{"it has too many operands"};
+  if (operands_used_ < operand_count()) throw PtxError{"it has too many operands"};
   for (const Widening& widening : widenings_) emit(widen(widening.is_signed), {widening.to}, {widening.from});
 }
 

@@ -15,7 +15,7 @@ namespace hotgraph::ptx {
 using Words = std::initializer_list<std::string_view>;
 
 /// Turns one statement into instructions. An opcode takes the modifiers and operands that it understands,
-/// and `finish` refuses any that are left. Everything throws `Refusal`.
+/// and `finish` refuses any that are left. Everything throws `PtxError`.
 class Decoder {
  public:
   Decoder(FunctionBuilder& builder, const Statement& statement, Operation operation);
@@ -39,7 +39,7 @@ class Decoder {
 
   [[nodiscard]] std::size_t operand_count() const { return operation_.operands.size(); }
   [[nodiscard]] const Operand& operand(std::size_t index);
-  [[nodiscard]] Meaning meaning(const Operand& operand);
+  [[nodiscard]] Resolved meaning(const Operand& operand);
   /// The type of a register; 64 bits for any other operand.
   [[nodiscard]] Type declared_type(const Operand& operand);
 
@@ -58,7 +58,7 @@ class Decoder {
     return builder_.constant(width_of(type), bits);
   }
   [[nodiscard]] Slot temporary(Type type) { return builder_.new_register(width_of(type)); }
-  [[nodiscard]] Slot address_of(const Placed& variable, std::uint64_t offset);
+  [[nodiscard]] Slot address_of(const FrameVariable& variable, std::uint64_t offset);
 
   /// The result is valid until the next instruction is emitted.
   Instruction& emit(Handler handler, const std::vector<Slot>& written, const std::vector<Slot>& read);
@@ -94,7 +94,7 @@ class Decoder {
 [[nodiscard]] Handler copy_of(Type type);
 /// Makes a 64-bit register of a 32-bit one.
 [[nodiscard]] Handler widen(bool is_signed);
-/// The reverse.
+/// Truncates a 64-bit register to 32 bits.
 [[nodiscard]] Handler low_half();
 
 struct Opcode {
@@ -102,5 +102,8 @@ struct Opcode {
   TypeSet types;  ///< What its first type may be. One name may have several entries.
   void (*decode)(Decoder& decoder);
 };
+
+/// Emits a read of a special register such as `%tid.x`. Returns nothing when the operand is not one.
+[[nodiscard]] std::optional<Register> read_special_register(Decoder& decoder, const Operand& operand);
 
 }  // namespace hotgraph::ptx

@@ -1,4 +1,4 @@
-#include "runtime/cpu/ptx/instructions/device_printf.hpp"
+#include "runtime/cpu/ptx/instructions/runtime_calls.hpp"
 
 #include <algorithm>
 #include <bit>

@@ -1,7 +1,7 @@
 #include <functional>
 
 #include "runtime/cpu/ptx/instructions/float_rules.hpp"
-#include "runtime/cpu/ptx/instructions/opcodes.hpp"
+#include "runtime/cpu/ptx/instructions/translate.hpp"
 
 // `.approx` results are computed more exactly than a GPU does.
 
@@ -48,7 +48,7 @@ void decode_arithmetic(Decoder& d) {
 }
 
 void require_rounding(Decoder& d) {
-  if (!take_rounding(d)) throw Refusal{"it needs a rounding modifier"};
+  if (!take_rounding(d)) throw PtxError{"it needs a rounding modifier"};
 }
 
 void decode_fma(Decoder& d) {

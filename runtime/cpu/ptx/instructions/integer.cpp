@@ -2,7 +2,7 @@
 #include <limits>
 
 #include "runtime/cpu/ptx/instructions/lanes.hpp"
-#include "runtime/cpu/ptx/instructions/opcodes.hpp"
+#include "runtime/cpu/ptx/instructions/translate.hpp"
 
 namespace hotgraph::ptx {
 namespace {
@@ -26,7 +26,7 @@ bool take_saturation(Decoder& d) { return d.type() == Type::s32 && d.take("sat")
 
 // As in the hardware, subtraction adds the complement, so the flag is clear after a borrow.
 void add_with_carry(Decoder& d, Slot a, Slot b, bool subtracts, bool takes_carry, bool sets_carry) {
-  if (bytes_of(d.type()) < 4) throw Refusal{"the carry flag needs 32 or 64 bits"};
+  if (bytes_of(d.type()) < 4) throw PtxError{"the carry flag needs 32 or 64 bits"};
   const Slot carry = takes_carry ? d.builder().carry() : d.constant(Type::u32, subtracts ? 1 : 0);
   const Slot flip = d.constant(d.type(), subtracts ? ~u64{0} : 0);
   const Handler sum = for_width(d.type(), []<class T>(T) {
@@ -97,7 +97,7 @@ Product product(Decoder& d, Part part) {
                         []<class T>(T) { return lane_by_lane([](T a, T b) { return high_product(a, b); }); }),
             d.sources(2)};
   }
-  if (bytes_of(type) == 8 || d.is("madc")) throw Refusal{"there is no wider type for the product"};
+  if (bytes_of(type) == 8 || d.is("madc")) throw PtxError{"there is no wider type for the product"};
   return {Type::b64,
           is_signed(type) ? vectorised([](s32 a, s32 b) { return s64{a} * b; })
                           : vectorised([](u32 a, u32 b) { return u64{a} * b; }),

@@ -6,7 +6,7 @@
 #include <type_traits>
 #include <utility>
 
-#include "runtime/cpu/ptx/machine/vector_units.hpp"
+#include "runtime/cpu/ptx/machine/simd.hpp"
 #include "runtime/cpu/ptx/machine/warp.hpp"
 
 // Makes a handler from a lambda that computes one lane. Its result goes to the instruction's first slot and

@@ -1,6 +1,6 @@
 #include "runtime/cpu/ptx/instructions/lanes.hpp"
 #include "runtime/cpu/ptx/instructions/memory_operands.hpp"
-#include "runtime/cpu/ptx/instructions/opcodes.hpp"
+#include "runtime/cpu/ptx/instructions/translate.hpp"
 #include "runtime/cpu/ptx/machine/memory.hpp"
 
 // `mbarrier`: a barrier that lives in a word of shared memory, which threads poll.

@@ -42,17 +42,17 @@ void store(Warp& warp, const Instruction& instruction, Mask lanes) {
 }
 
 Address frame_address(Decoder& decoder, Type type, Extent extent) {
-  if (type == Type::pred || type == Type::opaque) throw Refusal{"its type cannot be passed to a function"};
+  if (type == Type::pred || type == Type::opaque) throw PtxError{"its type cannot be passed to a function"};
   return {Space::local, decoder.address_of({Space::local, extent}, 0)};
 }
 
 }  // namespace
 
 Address decode_address(Decoder& decoder, const Operand& operand, Space space) {
-  if (operand.kind != Operand::Kind::address) throw Refusal{"an operand should be an address in brackets"};
+  if (operand.kind != Operand::Kind::address) throw PtxError{"an operand should be an address in brackets"};
   const Operand& base = operand.items[0];
-  const Meaning meaning = decoder.meaning(base);
-  if (const auto* variable = std::get_if<Placed>(&meaning)) {
+  const Resolved meaning = decoder.meaning(base);
+  if (const auto* variable = std::get_if<FrameVariable>(&meaning)) {
     space = variable->space;
   } else if (const auto* symbol = std::get_if<const Symbol*>(&meaning);
              symbol != nullptr && (*symbol)->variable != nullptr) {

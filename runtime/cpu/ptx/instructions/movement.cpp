@@ -4,7 +4,7 @@
 
 #include "runtime/cpu/ptx/instructions/lanes.hpp"
 #include "runtime/cpu/ptx/instructions/memory_operands.hpp"
-#include "runtime/cpu/ptx/instructions/opcodes.hpp"
+#include "runtime/cpu/ptx/instructions/translate.hpp"
 #include "runtime/cpu/ptx/machine/block.hpp"
 #include "runtime/cpu/ptx/machine/memory.hpp"
 
@@ -19,7 +19,7 @@ Type part_type(Type whole, const Operand& vector) {
       if (bytes_of(part) * count == bytes_of(whole)) return part;
     }
   }
-  throw Refusal{"its vector does not fit its type"};
+  throw PtxError{"its vector does not fit its type"};
 }
 
 void pack(Decoder& d, const Operand& vector) {
@@ -64,7 +64,7 @@ std::span<const Operand> take_elements(Decoder& d, const Operand& operand) {
                                                 ? std::span<const Operand>{operand.items}
                                                 : std::span{&operand, 1};
   if (elements.size() != (vector ? 2U << *vector : 1) || elements.size() * bytes_of(d.type()) > 16) {
-    throw Refusal{"its vector does not fit its type"};
+    throw PtxError{"its vector does not fit its type"};
   }
   return elements;
 }
@@ -86,8 +86,8 @@ void load_argument(Warp& warp, const Instruction& instruction, Mask lanes) {
 /// A kernel's parameter at a fixed place is checked once, here.
 bool emit_argument_load(Decoder& d, Slot target) {
   const Operand& address = d.operand(1);
-  const Meaning meaning = d.meaning(address.items[0]);
-  const auto* const parameter = std::get_if<Placed>(&meaning);
+  const Resolved meaning = d.meaning(address.items[0]);
+  const auto* const parameter = std::get_if<FrameVariable>(&meaning);
   const unsigned bytes = bytes_of(d.type());
   if (parameter == nullptr || parameter->space != Space::param || bytes < 4) return false;
   const u64 offset = parameter->extent.offset + address.offset;
@@ -132,7 +132,7 @@ void decode_st(Decoder& d) {
 
 Space require_space(Decoder& d) {
   const Space space = d.take_space();
-  if (space == Space::generic) throw Refusal{"it needs a state space"};
+  if (space == Space::generic) throw PtxError{"it needs a state space"};
   return space;
 }
 
@@ -193,9 +193,9 @@ void decode_cp(Decoder& d) {
   if (d.take("wait_group")) return static_cast<void>(d.source(0, Type::u32));
   d.take_one({"ca", "cg"});
   if (d.take_space() != Space::shared || d.take_space() != Space::global)
-    throw Refusal{"it must copy from global to shared memory"};
+    throw PtxError{"it must copy from global to shared memory"};
   const u64 bytes = d.operand(2).literal.bits;
-  if (bytes != 4 && bytes != 8 && bytes != 16) throw Refusal{"it must copy 4, 8 or 16 bytes"};
+  if (bytes != 4 && bytes != 8 && bytes != 16) throw PtxError{"it must copy 4, 8 or 16 bytes"};
   d.take_any({"L2::64B", "L2::128B", "L2::256B"});
   Slot read = d.constant(Type::u32, bytes);
   if (d.operand_count() > 3 && d.declared_type(d.operand(3)) == Type::pred) {
@@ -205,7 +205,7 @@ void decode_cp(Decoder& d) {
     read = d.source(3, Type::u32);
   }
   const Address from = decode_address(d, d.operand(1), Space::global);
-  if (from.narrow) throw Refusal{"a global address needs 64 bits"};
+  if (from.narrow) throw PtxError{"a global address needs 64 bits"};
   const Slot source = d.compute(Type::u64, lane_by_lane([](u64 base, u64 offset) { return base + offset; }),
                                 {from.base, d.constant(Type::u64, from.offset)});
   d.modes().variant = static_cast<u8>(bytes);

@@ -2,7 +2,7 @@
 #include <cstdlib>
 
 #include "runtime/cpu/ptx/instructions/lanes.hpp"
-#include "runtime/cpu/ptx/instructions/opcodes.hpp"
+#include "runtime/cpu/ptx/instructions/translate.hpp"
 
 // Instructions on the bytes or halves of a word: dot products, and the video instructions behind `__vadd4`
 // and its kin.

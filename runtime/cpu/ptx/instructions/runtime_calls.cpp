@@ -6,7 +6,6 @@
 #include <cstdio>
 #include <cstring>
 
-#include "runtime/cpu/ptx/instructions/device_printf.hpp"
 #include "runtime/cpu/ptx/machine/block.hpp"
 #include "runtime/cpu/ptx/machine/memory.hpp"
 #include "runtime/cpu/ptx/machine/source_map.hpp"
@@ -82,7 +81,7 @@ Handler runtime_call(std::string_view name, const Signature& signature) {
   if (name == "__assertfail" && signature.matches({{}, {pointer, pointer, word, pointer, pointer}}))
     return fail_assertion;
   if (name == "cudaGraphSetConditional" && signature.matches({{}, {pointer, word}})) return set_conditional;
-  throw Refusal{fmt::format("the function '{}' is not available", readable_name(name))};
+  throw PtxError{fmt::format("the function '{}' is not available", readable_name(name).id)};
 }
 
 }  // namespace hotgraph::ptx

@@ -1,4 +1,4 @@
-#include "runtime/cpu/ptx/instructions/special_registers.hpp"
+#include "runtime/cpu/ptx/instructions/decoder.hpp"
 
 #include <algorithm>
 #include <chrono>

@@ -6,7 +6,6 @@
 #include <map>
 
 #include "runtime/cpu/ptx/instructions/memory_operands.hpp"
-#include "runtime/cpu/ptx/instructions/opcodes.hpp"
 #include "runtime/cpu/ptx/machine/source_map.hpp"
 
 namespace hotgraph::ptx {
@@ -31,7 +30,7 @@ const OpcodeTable& opcodes() {
 
 void decode(FunctionBuilder& builder, const Statement& statement) {
   auto [entry, end] = opcodes().equal_range(opcode_of(statement.text));
-  if (entry == end) throw Refusal{"the instruction is not supported"};
+  if (entry == end) throw PtxError{"the instruction is not supported"};
   Decoder decoder{builder, statement, parse_operation(statement.text)};
   const std::optional<Type> type = decoder.next_type();
   const auto fits = [&](TypeSet types) { return type ? types.has(*type) : types.empty(); };
@@ -64,9 +63,9 @@ Translation translate(const Linker& linker, const Symbol& function) {
     starts.push_back(code.size());
     try {
       decode(builder, statement);
-    } catch (const Refusal& refusal) {
-      throw Refusal{fmt::format("'{}' at {}: {}", excerpt(statement.text),
-                                users_line(std::array{Site{function.unit, &statement}}), refusal.reason)};
+    } catch (const PtxError& refusal) {
+      throw PtxError{fmt::format("'{}' at {}: {}", excerpt(statement.text),
+                                 users_line(std::array{Site{function.unit, &statement}}), refusal.reason)};
     }
     if (starts.back() < code.size()) code[starts.back()].starts_statement = true;
   }

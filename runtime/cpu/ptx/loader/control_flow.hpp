@@ -20,4 +20,9 @@ struct BasicBlock {
 /// again as early as they can. The order of the text would not do: compilers move rare paths to the end.
 void rank_instructions(Function& function, const std::vector<BasicBlock>& blocks);
 
+/// Turns register numbers into offsets in a frame. PTX seldom reuses a register, so those that live within
+/// one basic block share rows, which keeps a block of threads in the cache.
+void allocate_registers(Function& function, const std::vector<BasicBlock>& blocks,
+                        const std::vector<Width>& widths);
+
 }  // namespace hotgraph::ptx

@@ -7,7 +7,6 @@
 #include <cstring>
 
 #include "runtime/cpu/ptx/loader/control_flow.hpp"
-#include "runtime/cpu/ptx/loader/register_allocation.hpp"
 #include "runtime/ptx/lexer.hpp"
 
 namespace hotgraph::ptx {
@@ -21,8 +20,8 @@ Extent place(const Declaration& variable, std::size_t& end) {
   const std::size_t offset = align_up(end, variable.alignment);
   end = offset + variable.bytes;
   if (end > most_local_bytes) {
-    throw Refusal{fmt::format("'{}' needs more than the {} bytes of local memory that a thread may have",
-                              variable.name, most_local_bytes)};
+    throw PtxError{fmt::format("'{}' needs more than the {} bytes of local memory that a thread may have",
+                               variable.name, most_local_bytes)};
   }
   return {static_cast<std::uint32_t>(offset), static_cast<std::uint32_t>(variable.bytes)};
 }
@@ -46,7 +45,7 @@ const Value& find_outwards(const Routine& routine, std::size_t scope,
   for (;; scope = routine.scopes[scope].parent) {
     const auto& known = routine.scopes[scope].*names;
     if (const auto found = known.find(name); found != known.end()) return found->second;
-    if (scope == 0) throw Refusal{fmt::format("there is no label '{}'", name)};
+    if (scope == 0) throw PtxError{fmt::format("there is no label '{}'", name)};
   }
 }
 
@@ -107,7 +106,7 @@ void FunctionBuilder::lay_out_frame() {
   function().local_bytes = end;
 }
 
-Meaning FunctionBuilder::look_up_in(std::size_t scope, std::string_view name) {
+Resolved FunctionBuilder::look_up_in(std::size_t scope, std::string_view name) {
   const Scope& names = routine_.scopes[scope];
   const Declaration* variable = nullptr;
   if (const auto found = names.variables.find(name); found != names.variables.end())
@@ -119,15 +118,15 @@ Meaning FunctionBuilder::look_up_in(std::size_t scope, std::string_view name) {
   }
   if (variable == nullptr) {
     const auto type = type_in_range(names, name);
-    return type ? Meaning{named_register(scope, name, *type)} : Meaning{};
+    return type ? Resolved{named_register(scope, name, *type)} : Resolved{};
   }
   if (variable->space == Space::reg) return named_register(scope, name, variable->type);
   if (variable->space <= Space::shared) return &linker_.symbol_of(*variable);
   return placed_.at(variable);
 }
 
-Meaning FunctionBuilder::look_up(std::size_t scope, std::string_view name) {
-  Meaning meaning = look_up_in(scope, name);
+Resolved FunctionBuilder::look_up(std::size_t scope, std::string_view name) {
+  Resolved meaning = look_up_in(scope, name);
   while (meaning.index() == 0 && scope != 0) {
     scope = routine_.scopes[scope].parent;
     meaning = look_up_in(scope, name);
@@ -156,14 +155,14 @@ std::vector<std::uint64_t> FunctionBuilder::branch_targets(std::size_t scope, st
 
 Register FunctionBuilder::named_register(std::size_t scope, std::string_view name, Type type) {
   if (type == Type::opaque)
-    throw Refusal{fmt::format("the type of the register '{}' is not supported", name)};
+    throw PtxError{fmt::format("the type of the register '{}' is not supported", name)};
   const auto [entry, is_new] = named_registers_.try_emplace({scope, name});
   if (is_new) entry->second = new_register(width_of(type));
   return {entry->second, type};
 }
 
 Slot FunctionBuilder::new_register(Width width) {
-  if (register_widths_.size() == most_rows) throw Refusal{"the function has too many registers"};
+  if (register_widths_.size() == most_rows) throw PtxError{"the function has too many registers"};
   register_widths_.push_back(width);
   return {.offset = static_cast<std::uint32_t>(register_widths_.size() - 1)};
 }
@@ -171,7 +170,7 @@ Slot FunctionBuilder::new_register(Width width) {
 Slot FunctionBuilder::constant(Width width, std::uint64_t bits) {
   const auto [entry, is_new] = constants_.try_emplace({width, bits});
   if (!is_new) return entry->second;
-  if (constants_.size() == most_rows) throw Refusal{"the function has too many constants"};
+  if (constants_.size() == most_rows) throw PtxError{"the function has too many constants"};
   Storage& pool = function().constants;
   const auto offset = static_cast<std::uint32_t>(pool.size() * sizeof(CacheLine));
   const auto bytes = static_cast<std::size_t>(width);
@@ -188,7 +187,7 @@ Slot FunctionBuilder::carry() {
 
 Extent FunctionBuilder::call_scratch(std::size_t position, Type type) const {
   if (position >= scratch_slots)
-    throw Refusal{fmt::format("a call may pass at most {} registers", scratch_slots)};
+    throw PtxError{fmt::format("a call may pass at most {} registers", scratch_slots)};
   return {static_cast<std::uint32_t>(scratch_offset_ + 8 * position), bytes_of(type)};
 }
 

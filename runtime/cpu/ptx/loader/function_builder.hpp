@@ -11,7 +11,7 @@
 
 namespace hotgraph::ptx {
 
-/// A translated function, and what a kernel that reaches it needs besides.
+/// A translated function, with the variables and functions that it refers to.
 struct Translation {
   Function function{};
   std::set<const Symbol*> variables{};
@@ -27,17 +27,17 @@ struct Register {
 };
 
 /// A `.local` variable or a function's `.param`, both in the frame, or a kernel's parameter.
-struct Placed {
+struct FrameVariable {
   Space space{};
   Extent extent{};
 };
 
-using Meaning = std::variant<std::monostate, Register, Placed, const Symbol*>;
+using Resolved = std::variant<std::monostate, Register, FrameVariable, const Symbol*>;
 
-/// Where the parameters and results of `routine` lie. Throws `Refusal` when they are too large.
+/// Where the parameters and results of `routine` lie. Throws `PtxError` when they are too large.
 [[nodiscard]] Signature lay_out_signature(const Routine& routine);
 
-/// The names, registers and constants of the function that is being translated. Throws `Refusal`.
+/// The names, registers and constants of the function that is being translated. Throws `PtxError`.
 class FunctionBuilder {
  public:
   FunctionBuilder(const Linker& linker, const Symbol& symbol);
@@ -45,14 +45,14 @@ class FunctionBuilder {
   [[nodiscard]] Translation& translation() { return translation_; }
   [[nodiscard]] Function& function() { return translation_.function; }
 
-  [[nodiscard]] Meaning look_up(std::size_t scope, std::string_view name);
+  [[nodiscard]] Resolved look_up(std::size_t scope, std::string_view name);
   /// The index of the statement that the label stands before.
   [[nodiscard]] std::size_t label(std::size_t scope, std::string_view name) const;
   [[nodiscard]] std::vector<std::uint64_t> branch_targets(std::size_t scope, std::string_view name) const;
 
   [[nodiscard]] Slot new_register(Width width);
   [[nodiscard]] Slot constant(Width width, std::uint64_t bits);
-  /// The flag of `add.cc` and its kin, as a register that holds 0 or 1.
+  /// The carry flag of `add.cc`, `sub.cc` and `mad.cc`, as a register that holds 0 or 1.
   [[nodiscard]] Slot carry();
   /// Frame memory for the `.reg` argument or result at `position` of a call.
   [[nodiscard]] Extent call_scratch(std::size_t position, Type type) const;
@@ -62,13 +62,13 @@ class FunctionBuilder {
 
  private:
   void lay_out_frame();
-  [[nodiscard]] Meaning look_up_in(std::size_t scope, std::string_view name);
+  [[nodiscard]] Resolved look_up_in(std::size_t scope, std::string_view name);
   [[nodiscard]] Register named_register(std::size_t scope, std::string_view name, Type type);
 
   const Linker& linker_;
   const Routine& routine_;
   Translation translation_;
-  std::map<const Declaration*, Placed> placed_;
+  std::map<const Declaration*, FrameVariable> placed_;
   std::uint32_t scratch_offset_{};
   std::map<std::pair<std::size_t, std::string_view>, Slot> named_registers_;
   std::vector<Width> register_widths_;

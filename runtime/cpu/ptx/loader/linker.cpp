@@ -20,7 +20,7 @@ bool is_global(const Symbol& symbol) {
   return symbol.variable != nullptr && symbol.variable->space != Space::shared;
 }
 
-bool declares_function(const Unit& unit, std::string_view name) {
+bool declares_function(const TranslationUnit& unit, std::string_view name) {
   return std::ranges::find(unit.routines, name, &Routine::name) != unit.routines.end();
 }
 
@@ -31,14 +31,14 @@ Region Symbol::region() const {
           variable->space != Space::constant, name};
 }
 
-Linker::Linker(std::vector<std::unique_ptr<const Unit>> units)
+Linker::Linker(std::vector<std::unique_ptr<const TranslationUnit>> units)
     : units_(std::move(units)), memory_(nullptr, std::free) {
   for (const auto& unit : units_) collect(*unit);
   place_functions_and_shared_variables();
   place_global_variables();
 }
 
-void Linker::collect(const Unit& unit) {
+void Linker::collect(const TranslationUnit& unit) {
   internal_[&unit];
   for (const Declaration& variable : unit.variables) {
     if (variable.linkage == Linkage::external && variable.space != Space::shared) continue;
@@ -66,8 +66,9 @@ void Linker::define(const Symbol& definition) {
   } else if (definition.linkage < known->linkage) {
     *known = definition;
   } else if (definition.linkage == known->linkage && definition.linkage < Linkage::weak) {
-    throw InputError(fmt::format("'{}' is defined in '{}' and again in '{}'", readable_name(definition.name),
-                                 known->unit->name, definition.unit->name));
+    throw InputError(fmt::format("'{}' is defined in '{}' and again in '{}'",
+                                 readable_name(definition.name).id, known->unit->name,
+                                 definition.unit->name));
   }
 }
 
@@ -123,15 +124,15 @@ void Linker::initialise(const Symbol& symbol) const {
     if (target == nullptr && declares_function(*symbol.unit, relocation.symbol)) continue;
     if (target == nullptr) {
       throw InputError(fmt::format("the initial value of '{}' in '{}' needs '{}', which is not defined",
-                                   readable_name(symbol.name), symbol.unit->name,
-                                   readable_name(relocation.symbol)));
+                                   readable_name(symbol.name).id, symbol.unit->name,
+                                   readable_name(relocation.symbol).id));
     }
     const std::uint64_t value = (target->address + relocation.addend) >> relocation.shift;
     std::memcpy(host + relocation.offset, &value, relocation.bytes);
   }
 }
 
-const Symbol* Linker::find(const Unit& unit, std::string_view name) const {
+const Symbol* Linker::find(const TranslationUnit& unit, std::string_view name) const {
   for (const Names* names : {&internal_.at(&unit), &exported_}) {
     if (const auto found = names->find(name); found != names->end()) return found->second;
   }

@@ -15,7 +15,7 @@ namespace hotgraph::ptx {
 struct Symbol {
   std::string_view name{};
   Linkage linkage{};
-  const Unit* unit{};
+  const TranslationUnit* unit{};
   const Routine* routine{};       ///< Null for a variable.
   const Declaration* variable{};  ///< Null for a function.
   std::uint64_t address{};
@@ -30,10 +30,10 @@ class Linker {
  public:
   /// Throws `InputError` for a symbol that is defined twice, or that an initial value needs and nothing
   /// defines.
-  explicit Linker(std::vector<std::unique_ptr<const Unit>> units);
+  explicit Linker(std::vector<std::unique_ptr<const TranslationUnit>> units);
 
   /// What `name` means inside `unit`, or null when nothing defines it.
-  [[nodiscard]] const Symbol* find(const Unit& unit, std::string_view name) const;
+  [[nodiscard]] const Symbol* find(const TranslationUnit& unit, std::string_view name) const;
   /// An exported symbol, else the first internal one, else null.
   [[nodiscard]] const Symbol* find(std::string_view name) const;
   /// For a variable that is declared inside a function.
@@ -48,16 +48,16 @@ class Linker {
  private:
   using Names = std::map<std::string_view, Symbol*>;
 
-  void collect(const Unit& unit);
+  void collect(const TranslationUnit& unit);
   void define(const Symbol& definition);
   void place_functions_and_shared_variables();
   void place_global_variables();
   void initialise(const Symbol& symbol) const;
 
-  std::vector<std::unique_ptr<const Unit>> units_;
+  std::vector<std::unique_ptr<const TranslationUnit>> units_;
   std::deque<Symbol> symbols_;
   Names exported_;
-  std::map<const Unit*, Names> internal_;
+  std::map<const TranslationUnit*, Names> internal_;
   std::map<const Declaration*, const Symbol*> nested_;
   std::vector<const Symbol*> functions_;
   std::unique_ptr<void, void (*)(void*)> memory_;

@@ -5,7 +5,7 @@
 #include <functional>
 #include <vector>
 
-#include "runtime/cpu/ptx/machine/launch.hpp"
+#include "runtime/cpu/ptx/machine/grid.hpp"
 #include "runtime/cpu/ptx/machine/warp.hpp"
 
 namespace hotgraph::ptx {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <cstddef>
@@ -8,6 +9,7 @@
 #include <vector>
 
 #include "runtime/ptx/unit.hpp"
+#include "runtime/support/half.hpp"
 
 // PTX after translation. Each instruction runs for a whole warp at once. A register is a row with one value
 // for each lane: of 64 bits, or of 32 bits for every narrower type, whose readers ignore the upper bits.
@@ -57,14 +59,12 @@ struct Slot {
   std::uint32_t negated : 1;
 };
 
-enum class Rounding : std::uint8_t { nearest, zero, down, up };
-
-/// What an instruction's modifiers leave to run time.
+/// The modifiers that a handler reads at run time.
 struct Modes {
   Type type{};
   Space space{};
   Rounding rounding{};
-  std::uint8_t variant{};  ///< Means what the handler says.
+  std::uint8_t variant{};  ///< Its meaning depends on the handler.
   bool narrow_address{};
   bool flush{};
   bool saturate{};
@@ -105,11 +105,14 @@ struct Signature {
   std::vector<Extent> parameters{};
 
   /// Whether the counts and the sizes agree.
-  [[nodiscard]] bool matches(const Signature& other) const;
+  [[nodiscard]] bool matches(const Signature& other) const {
+    return std::ranges::equal(results, other.results, {}, &Extent::bytes, &Extent::bytes) &&
+           std::ranges::equal(parameters, other.parameters, {}, &Extent::bytes, &Extent::bytes);
+  }
 };
 
 struct Function {
-  const Unit* unit{};
+  const TranslationUnit* unit{};
   const Routine* routine{};
   Signature signature{};
   std::vector<Instruction> code{};
@@ -153,7 +156,7 @@ struct KernelCode {
   const Function* entry{};
   std::vector<const Function*> functions{};  ///< By index; null for those that it cannot call.
   const std::vector<Region>* variables{};    ///< The module's, by address.
-  std::vector<Region> named_variables{};     ///< Those that its code names, which a bad access is blamed on.
+  std::vector<Region> named_variables{};     ///< Those that its code names, to explain a bad access.
   std::vector<Region> shared{};              ///< By address, with no host memory.
   std::size_t static_shared_bytes{};
   std::size_t parameter_bytes{};

@@ -9,16 +9,34 @@
 
 #include "hotgraph/error.hpp"
 #include "runtime/cpu/ptx/machine/block.hpp"
-#include "runtime/cpu/ptx/machine/thread_pool.hpp"
+#include "runtime/support/thread_pool.hpp"
 
 namespace hotgraph::ptx {
 namespace {
+
+Region host_region(std::byte* host, std::size_t bytes, bool writable) {
+  return {reinterpret_cast<std::uintptr_t>(host), bytes, host, writable};
+}
+
+void join(std::vector<Region>& regions) {
+  std::ranges::sort(regions, {}, &Region::begin);
+  std::size_t kept = 0;
+  for (const Region& region : regions) {
+    Region* const last = kept != 0 ? &regions[kept - 1] : nullptr;
+    if (last != nullptr && region.begin <= last->begin + last->bytes) {
+      last->bytes = std::max(last->bytes, region.begin + region.bytes - last->begin);
+    } else {
+      regions[kept++] = region;
+    }
+  }
+  regions.resize(kept);
+}
 
 constexpr std::uint64_t multiprocessors = 132;
 /// Waking other threads costs about as much as this many thread-instructions.
 constexpr std::uint64_t work_worth_sharing = 100'000;
 /// Polling turns after which an ordinary block is taken to wait for one that has not started.
-constexpr unsigned patience = 256;
+constexpr unsigned most_polling_turns = 256;
 constexpr std::uint64_t no_block = std::numeric_limits<std::uint64_t>::max();
 
 /// Unwinds a block that need not finish.
@@ -47,7 +65,7 @@ class Grid {
 
   std::uint64_t run() {
     {
-      Helpers helpers{[this] { work(); }};
+      PoolTask helpers{[this] { work(); }};
       helpers_ = &helpers;
       work();
     }
@@ -100,7 +118,7 @@ class Grid {
 
   /// Runs the block to its end, or parks it.
   std::uint64_t run_turn(std::unique_ptr<Block>& block) {
-    for (unsigned turns = launch_.op.cooperative ? 1 : patience; turns > 0; --turns) {
+    for (unsigned turns = launch_.op.cooperative ? 1 : most_polling_turns; turns > 0; --turns) {
       if (block->advance()) return block->take_executed();
     }
     // What it waits for may be the block that failed.
@@ -140,7 +158,7 @@ class Grid {
   const Launch& launch_;
   const std::atomic<bool>& cancel_;
   const std::uint64_t blocks_;
-  Helpers* helpers_{};
+  PoolTask* helpers_{};
   bool shared_{};
   std::atomic<bool> cancelled_{};
   std::atomic<std::uint64_t> failed_block_{no_block};
@@ -154,6 +172,26 @@ class Grid {
 };
 
 }  // namespace
+
+Launch::Launch(const KernelCode& kernel, const runtime::KernelOp& launched) : code(kernel), op(launched) {
+  const auto allow = [this](const Region& region) {
+    readable.push_back(region);
+    if (region.writable) writable.push_back(region);
+  };
+  for (const runtime::KernelAccess& access : op.accesses) {
+    if (access.span.bytes != 0) allow(host_region(access.span.address(), access.span.bytes, access.writes));
+  }
+  if (op.indirect >= runtime::IndirectAccess::reads) {
+    for (const auto& memory : *op.buffers) {
+      if (memory->bytes() != 0)
+        allow(
+            host_region(memory->address(), memory->bytes(), op.indirect == runtime::IndirectAccess::writes));
+    }
+  }
+  if (op.cooperative) allow(host_region(grid_workspace.data(), grid_workspace.size(), true));
+  join(readable);
+  join(writable);
+}
 
 std::uint64_t resident_blocks(std::uint64_t threads_per_block, std::size_t shared_bytes) {
   constexpr std::uint64_t most_blocks = 32;

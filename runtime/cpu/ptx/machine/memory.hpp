@@ -21,7 +21,8 @@ struct Pointers {
   std::byte* operator[](unsigned lane) const { return reinterpret_cast<std::byte*>(hosts[lane]); }
 };
 
-/// For each of `lanes`, the host memory at `base` plus `offset`. The first lane that is wrong is blamed.
+/// For each of `lanes`, the host memory at `base` plus `offset`. A `Fault` names the first lane whose access
+/// is invalid.
 void resolve(Warp& warp, Slot base, bool narrow_base, std::uint64_t offset, Access access, Mask lanes,
              Pointers& pointers);
 

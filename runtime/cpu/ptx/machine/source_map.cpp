@@ -1,9 +1,7 @@
 #include "runtime/cpu/ptx/machine/source_map.hpp"
 
-#include <cxxabi.h>
 #include <fmt/core.h>
 
-#include <cstdlib>
 #include <filesystem>
 
 namespace hotgraph::ptx {
@@ -52,24 +50,6 @@ std::string users_line(std::span<const Site> stack) {
     }
   }
   return fmt::format("line {} of the PTX of '{}'", stack.front().statement->line, stack.front().unit->name);
-}
-
-std::string readable_name(std::string_view symbol) {
-  std::string name{symbol};
-  if (!name.starts_with("_Z")) return name;
-  const std::unique_ptr<char, void (*)(void*)> text{
-      abi::__cxa_demangle(name.c_str(), nullptr, nullptr, nullptr), std::free};
-  if (!text) return name;
-  name = text.get();
-  if (name.starts_with("void ")) name.erase(0, 5);
-  if (!name.ends_with(')')) return name;
-  std::size_t end = name.size();
-  int depth = 0;
-  do {
-    --end;
-    depth += static_cast<int>(name[end] == ')') - static_cast<int>(name[end] == '(');
-  } while (depth > 0 && end > 0);
-  return name.substr(0, end);
 }
 
 }  // namespace hotgraph::ptx

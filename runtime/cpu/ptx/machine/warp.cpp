@@ -7,8 +7,8 @@
 #include <utility>
 
 #include "runtime/cpu/ptx/machine/block.hpp"
+#include "runtime/cpu/ptx/machine/simd.hpp"
 #include "runtime/cpu/ptx/machine/source_map.hpp"
-#include "runtime/cpu/ptx/machine/vector_units.hpp"
 
 namespace hotgraph::ptx {
 namespace {
@@ -59,7 +59,7 @@ Warp::Status Warp::run() {
 
 // The deepest and earliest strand goes first, so that it catches up with the others and joins them.
 bool Warp::choose_strand() {
-  release_meetings();
+  release_synced_lanes();
   auto chosen = strands_.end();
   for (auto strand = strands_.begin(); strand != strands_.end(); ++strand) {
     if (strand->state != State::ready) continue;
@@ -104,7 +104,7 @@ Warp::Status Warp::pause() {
   }
   for (const Strand& strand : strands_) {
     const unsigned lane = first_lane(strand.lanes);
-    if (strand.state == State::meeting) {
+    if (strand.state == State::syncing) {
       fail({lane, fmt::format("waits for the lanes {:#010x} of its warp, and some of them can never arrive",
                               exchange_.members[lane])},
            *strand.frame, strand.next[-1]);
@@ -166,22 +166,23 @@ void Warp::exit(Mask lanes) {
   rank_limit_ = 0;
 }
 
-void Warp::meet(Mask lanes, const Instruction& instruction) {
+void Warp::sync_lanes(Mask lanes, const Instruction& instruction) {
   Mask awaited = 0;
   for (unsigned lane = 0; lane < warp_size; ++lane) {
     awaited |= exchange_.members[lane] & lane_mask<Mask>(lanes, lane);
   }
-  if ((awaited & live_ & ~lanes) != 0) return divert({frame_, next_, lanes, State::meeting});
+  if ((awaited & live_ & ~lanes) != 0) return divert({frame_, next_, lanes, State::syncing});
   exchange_.present = lanes;
   instruction.then(*this, instruction, lanes);
 }
 
-// Lanes meet when they wait in the same kind of operation with the same mask, wherever in the code that is.
-void Warp::release_meetings() {
+// Lanes synchronise when they wait in the same kind of operation with the same mask, wherever in the code
+// that is.
+void Warp::release_synced_lanes() {
   Mask unexamined = 0;
   std::array<Handler, warp_size> kinds;
   for (const Strand& strand : strands_) {
-    if (strand.state != State::meeting) continue;
+    if (strand.state != State::syncing) continue;
     unexamined |= strand.lanes;
     for_each_lane(strand.lanes, [&](unsigned lane) { kinds[lane] = strand.next[-1].then; });
   }
@@ -195,7 +196,7 @@ void Warp::release_meetings() {
     unexamined &= ~group;
     if ((members & live_ & ~group) != 0) continue;
     exchange_.present = group;
-    resume(State::meeting, group);
+    resume(State::syncing, group);
   }
 }
 
@@ -253,7 +254,7 @@ void Warp::fail(const Fault& fault, const Frame& frame, const Instruction& instr
   }
   const Dim3 position = block_.position();
   throw Failure{fmt::format("kernel '{}' {}; in block ({}, {}, {}), thread ({}, {}, {}), at {}",
-                            readable_name(block_.launch().code.entry->routine->name), fault.problem,
+                            readable_name(block_.launch().code.entry->routine->name).id, fault.problem,
                             position.x, position.y, position.z, thread_index_[0][fault.lane],
                             thread_index_[1][fault.lane], thread_index_[2][fault.lane], users_line(stack))};
 }

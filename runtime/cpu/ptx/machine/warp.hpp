@@ -45,7 +45,7 @@ struct BarrierRequest {
   bool waits{};
 };
 
-/// What lanes hand each other in a shuffle, a vote or a barrier's reduction.
+/// The values that lanes exchange in a shuffle, a vote or a barrier's reduction.
 struct Exchange {
   std::array<std::uint64_t, warp_size> values{};
   std::array<Mask, warp_size> members{};
@@ -55,7 +55,8 @@ struct Exchange {
   std::uint32_t arrived_threads{};
 };
 
-/// 32 threads. Lanes that stand at the same instruction run together, as one strand.
+/// 32 threads. Lanes that are at the same instruction run together; such a group is a strand, and a divergent
+/// branch splits it.
 class Warp {
  public:
   enum class Status : std::uint8_t { finished, at_barrier, spinning };
@@ -69,7 +70,7 @@ class Warp {
   /// After `Status::at_barrier`.
   [[nodiscard]] const BarrierRequest& barrier() const { return strands_.front().barrier; }
   void leave_barrier();
-  /// Blames the first waiting thread.
+  /// Throws a `Failure` that names the first waiting thread.
   [[noreturn]] void fail_waiting(const std::string& problem) const;
   /// Thread-instructions since the last call.
   [[nodiscard]] std::uint64_t take_executed();
@@ -102,13 +103,13 @@ class Warp {
   void return_to_caller(Mask lanes);
   void exit(Mask lanes);
   /// Runs `instruction.then` once all of each lane's `Exchange::members` have arrived.
-  void meet(Mask lanes, const Instruction& instruction);
+  void sync_lanes(Mask lanes, const Instruction& instruction);
   void wait_at_barrier(Mask lanes, const BarrierRequest& request);
-  /// The lanes looked at something that another thread may change, so a loop around this may be a wait.
+  /// The lanes read memory that another thread may change, so a loop around this may be a spin wait.
   void note_poll() { polled_ = true; }
 
  private:
-  enum class State : std::uint8_t { ready, yielded, meeting, at_barrier };
+  enum class State : std::uint8_t { ready, yielded, syncing, at_barrier };
 
   struct Strand {
     Frame* frame{};
@@ -127,7 +128,7 @@ class Warp {
   void enter(Frame& frame);
   void count_step();
   void resume(State state, Mask lanes);
-  void release_meetings();
+  void release_synced_lanes();
   Frame& open_frame(const Function& function, Frame* parent, const Instruction* call, Mask lanes);
   void reserve_local(std::size_t bytes);
   void copy_local(Mask lanes, const Frame& from, const std::vector<Extent>& sources, const Frame& to,

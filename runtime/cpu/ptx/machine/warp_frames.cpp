@@ -18,7 +18,7 @@ constexpr unsigned deepest_call = 1024;
       first_lane(lanes),
       fmt::format("overflows its stack by calling '{}' at depth {}: a thread may nest {} calls and use "
                   "{} bytes of local memory",
-                  readable_name(callee.routine->name), depth, deepest_call, most_local_bytes)};
+                  readable_name(callee.routine->name).id, depth, deepest_call, most_local_bytes)};
 }
 
 }  // namespace

@@ -58,15 +58,6 @@ constexpr const char* decide_ptx = R"(
   ret;
 })";
 
-class Callback final : public HostFunction {
- public:
-  explicit Callback(std::function<void()> body) : body_(std::move(body)) {}
-  void run() const override { body_(); }
-
- private:
-  std::function<void()> body_;
-};
-
 }  // namespace
 
 Image arithmetic_ptx() {
@@ -106,7 +97,9 @@ Op fill(const Span& to, std::uint32_t pattern, std::uint32_t pattern_bytes) {
   return {FillOp{to.memory->kind(), to, pattern, pattern_bytes}, true};
 }
 
-Op host(std::function<void()> body) { return {HostOp{std::make_shared<Callback>(std::move(body))}, true}; }
+Op host(std::function<void()> body) {
+  return {HostOp{std::make_shared<PlainHostFunction>(std::move(body))}, true};
+}
 Op record(std::shared_ptr<Event> event) { return {RecordOp{std::move(event)}, true}; }
 Op wait(std::shared_ptr<Event> event) { return {WaitOp{std::move(event)}, true}; }
 Op child() { return {ChildOp{}, true}; }

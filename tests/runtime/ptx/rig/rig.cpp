@@ -59,7 +59,7 @@ Call& Call::pointer(const runtime::Span& span, bool writes) {
 }
 
 Call& Call::append(const void* bytes, std::size_t size, std::size_t alignment) {
-  const std::size_t offset = ptx::align_up(op_.arguments.size(), alignment);
+  const std::size_t offset = align_up(op_.arguments.size(), alignment);
   op_.arguments.resize(offset + size);
   std::memcpy(&op_.arguments[offset], bytes, size);
   slots_.push_back({static_cast<std::uint32_t>(offset), static_cast<std::uint32_t>(size)});

@@ -1,0 +1,77 @@
+#include "runtime/cuda/deferred_frees.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include "runtime/api/cleanup.hpp"
+#include "runtime/cuda/timeline.hpp"
+
+namespace hotgraph::cuda {
+namespace {
+
+// A GPU that is never idle must not let the backlog grow without end.
+constexpr std::size_t most_bytes = std::size_t{512} << 20;
+constexpr std::size_t most_allocations = 4096;
+
+}  // namespace
+
+std::shared_ptr<DeferredFrees> DeferredFrees::of(CUcontext context) {
+  struct Gates {
+    std::mutex mutex;
+    std::map<CUcontext, std::weak_ptr<DeferredFrees>> by_context;
+  };
+  static auto* const gates = new Gates;  // Never destroyed: a static's destructor may open a backend.
+  const std::lock_guard lock{gates->mutex};
+  std::erase_if(gates->by_context, [](const auto& entry) { return entry.second.expired(); });
+  std::shared_ptr<DeferredFrees> gate = gates->by_context[context].lock();
+  if (!gate) gates->by_context[context] = gate = std::make_shared<DeferredFrees>();
+  return gate;
+}
+
+void DeferredFrees::watch(std::weak_ptr<Timeline> timeline) {
+  const std::lock_guard lock{mutex_};
+  std::erase_if(timelines_, [](const auto& entry) { return entry.expired(); });
+  timelines_.push_back(std::move(timeline));
+}
+
+void DeferredFrees::defer(std::shared_ptr<const void> allocation, std::size_t bytes) noexcept {
+  const std::lock_guard lock{mutex_};
+  if (backlog_.empty()) {
+    runtime::clean_up(runtime::CleanupThread::blocking,
+                      [self = shared_from_this()] { return self->drain(); });
+  }
+  backlog_.push_back(std::move(allocation));
+  backlog_bytes_ += bytes;
+  urgent_ = urgent_ || backlog_bytes_ > most_bytes || backlog_.size() > most_allocations;
+}
+
+void DeferredFrees::hurry() {
+  const std::lock_guard lock{mutex_};
+  urgent_ = !backlog_.empty();
+}
+
+bool DeferredFrees::may_free() {
+  std::unique_lock lock{mutex_};
+  const auto timelines = timelines_;
+  const bool urgent = urgent_;
+  lock.unlock();
+  return std::ranges::all_of(timelines, [urgent](const std::weak_ptr<Timeline>& entry) {
+    const auto timeline = entry.lock();
+    // A callback may be waiting for the very thread that the free would stop.
+    return !timeline || (urgent ? !timeline->runs_callback() : timeline->idle());
+  });
+}
+
+bool DeferredFrees::drain() noexcept {
+  if (!may_free()) return false;
+  const std::lock_guard no_queueing{queueing_};
+  if (!may_free()) return false;
+  std::vector<std::shared_ptr<const void>> freed;  // Dropped between the two locks.
+  const std::lock_guard lock{mutex_};
+  freed.swap(backlog_);
+  backlog_bytes_ = 0;
+  urgent_ = false;
+  return true;
+}
+
+}  // namespace hotgraph::cuda

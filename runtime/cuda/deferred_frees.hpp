@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cuda.h>
+
+#include <cstddef>
+#include <memory>
+#include <mutex>
+#include <shared_mutex>
+#include <vector>
+
+namespace hotgraph::cuda {
+
+class Timeline;
+
+/// Decides when memory is freed. `cuMemFree` and `cuMemFreeHost` wait for every running launch of the
+/// context, and meanwhile stop other threads from launching, so frees are put off until all our queues are
+/// idle. Thread-safe.
+class DeferredFrees : public std::enable_shared_from_this<DeferredFrees> {
+ public:
+  /// Backends in the same CUDA context share one instance.
+  [[nodiscard]] static std::shared_ptr<DeferredFrees> of(CUcontext context);
+
+  void watch(std::weak_ptr<Timeline> timeline);
+  /// Hold it while queueing work, so that no launch starts between the idle check and the free.
+  [[nodiscard]] std::shared_lock<std::shared_mutex> hold_frees() { return std::shared_lock{queueing_}; }
+
+  /// Frees `allocation` on a cleanup thread, once the queues are idle.
+  void defer(std::shared_ptr<const void> allocation, std::size_t bytes) noexcept;
+  /// Frees the deferred allocations without waiting for idle queues. For when memory has run out.
+  void hurry();
+
+ private:
+  [[nodiscard]] bool may_free();
+  [[nodiscard]] bool drain() noexcept;
+
+  std::shared_mutex queueing_;
+  std::mutex mutex_;  // Guards what follows.
+  std::vector<std::weak_ptr<Timeline>> timelines_;
+  std::vector<std::shared_ptr<const void>> backlog_;
+  std::size_t backlog_bytes_ = 0;
+  bool urgent_ = false;
+};
+
+}  // namespace hotgraph::cuda
