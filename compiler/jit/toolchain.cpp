@@ -188,9 +188,7 @@ Toolchain& Toolchains::for_target(const Target& target) {
   if (const auto known = older_.find(most_major); known != older_.end()) return known->second;
   Toolkit older = find_toolkit(most_major);
   if (older.nvrtc.empty() || major_of(older.nvrtc) > most_major) {
-    DeviceError error{why_unsuitable(first_.toolkit(), target)};
-    error.add_note(what_to_install(target));
-    throw DeviceError{error};
+    throw with_note(why_unsuitable(first_.toolkit(), target), what_to_install(target));
   }
   return older_.try_emplace(most_major, options_, std::move(older)).first->second;
 }

@@ -16,16 +16,16 @@ constexpr std::size_t most_allocations = 4096;
 }  // namespace
 
 std::shared_ptr<DeferredFrees> DeferredFrees::of(CUcontext context) {
-  struct Gates {
+  struct Registry {
     std::mutex mutex;
     std::map<CUcontext, std::weak_ptr<DeferredFrees>> by_context;
   };
-  static auto* const gates = new Gates;  // Never destroyed: a static's destructor may open a backend.
-  const std::lock_guard lock{gates->mutex};
-  std::erase_if(gates->by_context, [](const auto& entry) { return entry.second.expired(); });
-  std::shared_ptr<DeferredFrees> gate = gates->by_context[context].lock();
-  if (!gate) gates->by_context[context] = gate = std::make_shared<DeferredFrees>();
-  return gate;
+  static auto* const registry = new Registry;  // Never destroyed: a static's destructor may open a backend.
+  const std::lock_guard lock{registry->mutex};
+  std::erase_if(registry->by_context, [](const auto& entry) { return entry.second.expired(); });
+  std::shared_ptr<DeferredFrees> frees = registry->by_context[context].lock();
+  if (!frees) registry->by_context[context] = frees = std::make_shared<DeferredFrees>();
+  return frees;
 }
 
 void DeferredFrees::watch(std::weak_ptr<Timeline> timeline) {

@@ -4,8 +4,8 @@
 #include <optional>
 
 #include "runtime/api/shadow_executable.hpp"
-#include "runtime/cuda/caller_stream.hpp"
 #include "runtime/cuda/definition.hpp"
+#include "runtime/cuda/event.hpp"
 #include "runtime/cuda/library/libraries.hpp"
 
 namespace hotgraph::cuda {

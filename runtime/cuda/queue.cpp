@@ -9,7 +9,7 @@
 #include "runtime/api/cleanup.hpp"
 #include "runtime/api/op_checks.hpp"
 #include "runtime/api/resources.hpp"
-#include "runtime/cuda/caller_stream.hpp"
+#include "runtime/cuda/event.hpp"
 #include "runtime/cuda/executable.hpp"
 #include "runtime/cuda/memory.hpp"
 #include "runtime/cuda/node_params.hpp"

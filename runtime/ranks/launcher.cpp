@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "hotgraph/error.hpp"
+#include "runtime/support/files.hpp"
 #include "runtime/support/shared_library.hpp"
 
 namespace hotgraph::ranks {
@@ -21,8 +22,7 @@ constexpr const char* module_remedy =
     "path of libhotgraph_mpi.so";
 
 std::string find_module() {
-  if (const char* given = std::getenv("HOTGRAPH_MPI_MODULE"); given != nullptr && *given != '\0')
-    return given;
+  if (std::string given = environment("HOTGRAPH_MPI_MODULE"); !given.empty()) return given;
   const fs::path folder = own_folder();
   for (const fs::path& path : {folder / module_name, folder / HOTGRAPH_BIN_TO_LIB / module_name}) {
     if (std::error_code unknown; !folder.empty() && fs::exists(path, unknown)) return path.lexically_normal();
@@ -47,13 +47,11 @@ MpiModule& open_module() {
 }  // namespace
 
 std::optional<LauncherInfo> find_launcher() {
-  if (const char* alone = std::getenv("HOTGRAPH_ALONE"); alone != nullptr && std::string_view{alone} == "1")
-    return std::nullopt;
+  if (environment("HOTGRAPH_ALONE") == "1") return std::nullopt;
   // Open MPI, MPICH and its kin, and srun. Slurm sets SLURM_NTASKS in a batch script too, where nothing has
   // been launched yet.
   for (const char* variable : {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"}) {
-    const char* const value = std::getenv(variable);
-    const std::string_view text = value == nullptr ? "" : value;
+    const std::string text = environment(variable);
     int count = 0;
     std::from_chars(text.data(), text.data() + text.size(), count);
     if (count > 0) return count == 1 ? std::nullopt : std::optional{LauncherInfo{variable, count}};

@@ -40,7 +40,7 @@ class FaultTrap {
 };
 
 // The host sets `halted` before it clears `code`, so they are read in the opposite order.
-constexpr const char* gate_ptx = R"(.version 6.0
+constexpr const char* trap_ptx = R"(.version 6.0
 .target sm_50
 .address_size 64
 .visible .entry hotgraph_fault_trap(.param .u64 p_code, .param .u64 p_halted)
@@ -62,7 +62,7 @@ constexpr const char* gate_ptx = R"(.version 6.0
 
 FaultTrap::FaultTrap(std::shared_ptr<cuda::Context> context)
     : context_(std::move(context)),
-      kernel_(cuda::load_module(context_, {runtime::Image::Format::ptx, "the gate of messages", gate_ptx})
+      kernel_(cuda::load_module(context_, {runtime::Image::Format::ptx, "the fault trap", trap_ptx})
                   ->find_kernel("hotgraph_fault_trap", {})) {}
 
 void FaultTrap::enqueue(const runtime::Memory& fault_record, CUstream stream) const {

@@ -1,7 +1,5 @@
 #include "hotgraph/array.hpp"
 
-#include <algorithm>
-#include <bit>
 #include <cmath>
 #include <cstring>
 #include <utility>

@@ -3,7 +3,7 @@ find_package(nlohmann_json REQUIRED)
 
 set(runner ${PROJECT_SOURCE_DIR}/engine/runner)
 file(GLOB rpc_sources CONFIGURE_DEPENDS ${runner}/system/*.cpp ${runner}/arguments.cpp ${runner}/launcher.cpp
-     ${runner}/report/arrays.cpp ${runner}/report/json.cpp ${runner}/report/to_json.cpp ${runner}/report/wording.cpp
+     ${runner}/report/arrays.cpp ${runner}/report/json.cpp ${runner}/report/wording.cpp
      ${runner}/serve/from_json.cpp ${runner}/serve/methods.cpp ${runner}/serve/rpc.cpp)
 set(pipeline_links hotgraph)
 set(expression_links hotgraph_dsl)

@@ -36,8 +36,7 @@ struct Includes {
   std::set<std::string> replaced_builtins;
   /// The toolkit's headers that the user's own files include, by the name that they use.
   std::map<std::string, std::filesystem::path> toolkit_headers;
-  std::string toolkit_conditions;  ///< The text of every `#if`, `#ifdef`, `#ifndef` and `#elif` in the
-                                   ///< toolkit's files.
+  std::string toolkit_conditions;  ///< The text of every `#if...` and `#elif` in the toolkit's files.
   /// The macros that the user's files `#undef`, or `#define` without an `#ifndef` guard.
   std::set<std::string> changed_macros;
   IdentifierIndex identifiers;

@@ -1,10 +1,10 @@
-#include "engine/runner/report/arrays.hpp"
+#include "engine/runner/report/json.hpp"
+#include "engine/runner/report/wording.hpp"
 
 #include <fmt/core.h>
 
 #include <charconv>
 #include <cmath>
-#include <cstring>
 #include <limits>
 
 namespace hotgraph::runner {

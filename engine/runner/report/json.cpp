@@ -4,7 +4,7 @@
 
 #include <cmath>
 
-#include "engine/runner/report/arrays.hpp"
+#include "engine/runner/report/wording.hpp"
 
 namespace hotgraph::runner {
 namespace {

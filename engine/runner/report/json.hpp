@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "hotgraph/array.hpp"
 #include "hotgraph/reports.hpp"
 #include "hotgraph/value.hpp"
 
@@ -63,5 +64,11 @@ class Json {
 [[nodiscard]] Json to_json(const EdgeInfo& edge);
 [[nodiscard]] Json to_json(const Description& description);
 [[nodiscard]] Json to_json(const std::vector<Diagnostic>& diagnostics);
+
+/// An object with `type` and `shape`.
+[[nodiscard]] Json layout_json(ElementType type, const Shape& shape);
+
+/// The layout and `values`, which read back exactly; for a large array `min`, `max` and `mean` instead.
+[[nodiscard]] Json to_json(const Array& array);
 
 }  // namespace hotgraph::runner

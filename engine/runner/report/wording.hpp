@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+#include "hotgraph/array.hpp"
 #include "hotgraph/reports.hpp"
 #include "hotgraph/transaction.hpp"
 
@@ -18,5 +19,8 @@ namespace hotgraph::runner {
 [[nodiscard]] std::string to_text(const ParamValues& params);
 /// What changed, and whether it was in place.
 [[nodiscard]] std::string to_text(const UpdateReport& report);
+
+/// One line: `f32[4] = [1, 3, 5, 7]`. A long array shows its ends, and its min, max and mean.
+[[nodiscard]] std::string to_text(const Array& array);
 
 }  // namespace hotgraph::runner

@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "engine/runner/commands.hpp"
-#include "engine/runner/report/arrays.hpp"
 #include "engine/runner/report/json.hpp"
 #include "engine/runner/report/wording.hpp"
 #include "engine/runner/system/console.hpp"

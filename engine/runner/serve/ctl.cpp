@@ -134,7 +134,7 @@ Descriptor connect_within(const std::string& path, std::chrono::duration<double>
 std::string exchange(const Descriptor& socket, const std::string& request) {
   if (const auto error = write_all(socket.get(), request))
     throw Error("cannot send the call: " + error.message());
-  auto reply = LineReader(socket.get(), std::numeric_limits<std::size_t>::max()).next();
+  auto reply = rpc::LineReader(socket.get(), std::numeric_limits<std::size_t>::max()).next();
   if (!reply) throw Error("the server hung up before it answered");
   return std::move(reply->text);
 }

@@ -7,7 +7,6 @@
 #include <array>
 
 #include "engine/runner/launcher.hpp"
-#include "engine/runner/report/arrays.hpp"
 #include "engine/runner/report/json.hpp"
 #include "engine/runner/report/wording.hpp"
 #include "engine/runner/serve/from_json.hpp"

@@ -1,18 +1,41 @@
 #pragma once
 
+#include <nlohmann/json_fwd.hpp>
+
 #include <cstddef>
 #include <functional>
-#include <nlohmann/json_fwd.hpp>
+#include <optional>
 #include <string>
 #include <string_view>
 
 #include "engine/runner/report/json.hpp"
-#include "engine/runner/serve/line_reader.hpp"
 #include "hotgraph/error.hpp"
 
 // JSON-RPC 2.0, one message a line. It knows no method.
 
 namespace hotgraph::runner::rpc {
+
+struct Line {
+  std::string text{};  ///< Without its line end; empty when it is too long.
+  bool too_long{};
+};
+
+/// Reads lines from a descriptor that it does not own, holding no more than `limit` bytes of any.
+class LineReader {
+ public:
+  LineReader(int descriptor, std::size_t limit) : descriptor_(descriptor), limit_(limit) {}
+
+  /// Waits for a line. Nothing once the input has ended or broken, or a stop was asked for.
+  [[nodiscard]] std::optional<Line> next();
+
+ private:
+  bool refill();
+
+  int descriptor_;
+  std::size_t limit_;
+  std::string chunk_;
+  std::size_t taken_ = 0;
+};
 
 inline constexpr std::size_t longest_line = std::size_t{64} << 20U;
 

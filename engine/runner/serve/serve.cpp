@@ -20,7 +20,7 @@ void converse(ServedGraph& served, int input, int output, const rpc::Send& send)
   const rpc::Handler handle = [&](const rpc::Request& request) {
     return call_method(served, request, output);
   };
-  LineReader reader(input, rpc::longest_line);
+  rpc::LineReader reader(input, rpc::longest_line);
   while (const auto line = reader.next()) rpc::answer(*line, handle, send);
 }
 

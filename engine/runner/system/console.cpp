@@ -6,13 +6,13 @@
 
 #include <csignal>
 #include <cstdio>
-#include <cstdlib>
 #include <mutex>
 #include <new>
 #include <tuple>
 #include <utility>
 
 #include "engine/runner/system/descriptor.hpp"
+#include "runtime/support/files.hpp"
 
 namespace hotgraph::runner::console {
 namespace {
@@ -96,10 +96,7 @@ std::string labelled(const std::exception& error) {
 
 void say_error(const std::exception& error) { say(labelled(error)); }
 
-bool can_show_status() {
-  const char* const terminal = std::getenv("TERM");
-  return isatty(STDERR_FILENO) != 0 && (terminal == nullptr || std::string_view{terminal} != "dumb");
-}
+bool can_show_status() { return isatty(STDERR_FILENO) != 0 && environment("TERM") != "dumb"; }
 
 void show_status(std::string_view text) {
   const std::lock_guard lock(mutex);

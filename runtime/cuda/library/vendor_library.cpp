@@ -5,7 +5,8 @@
 
 #include <algorithm>
 #include <cctype>
-#include <cstdlib>
+
+#include "runtime/support/files.hpp"
 
 namespace hotgraph::cuda {
 namespace {
@@ -17,7 +18,7 @@ std::string variable_for(std::string title) {
 
 std::string choose_file(const std::string& variable, std::span<const char* const> names,
                         const LibraryFinder& find) {
-  if (const char* chosen = std::getenv(variable.c_str()); chosen != nullptr && *chosen != '\0') return chosen;
+  if (std::string chosen = environment(variable.c_str()); !chosen.empty()) return chosen;
   // A second copy beside the program's own would be bound to the dependencies of the first.
   for (const char* name : names) {
     if (dlopen(name, RTLD_LAZY | RTLD_NOLOAD) != nullptr) return name;

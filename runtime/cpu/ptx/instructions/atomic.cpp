@@ -1,4 +1,3 @@
-#include <algorithm>
 
 #include "runtime/cpu/ptx/instructions/float_rules.hpp"
 #include "runtime/cpu/ptx/instructions/memory_operands.hpp"

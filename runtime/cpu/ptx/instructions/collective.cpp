@@ -1,7 +1,5 @@
 #include <fmt/core.h>
 
-#include <algorithm>
-
 #include "runtime/cpu/ptx/instructions/lanes.hpp"
 #include "runtime/cpu/ptx/instructions/translate.hpp"
 #include "runtime/cpu/ptx/machine/block.hpp"

@@ -1,6 +1,5 @@
 #include "runtime/cpu/ptx/instructions/float_rules.hpp"
 
-#include <algorithm>
 #include <cfenv>
 
 #include "hotgraph/array.hpp"

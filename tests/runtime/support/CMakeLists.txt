@@ -1,0 +1,1 @@
+hotgraph_test(support_test LINK hotgraph_support)
