@@ -224,7 +224,7 @@ TEST_F(SignaturesTest, ANameIsNeverTakenAsCode) {
   EXPECT_THAT(outcome.module().kernel_names, ElementsAre("k", "t<int>"));
 }
 
-TEST(Questions, NvrtcIsAskedOnlyAboutNamesThatTheTextCouldDeclare) {
+TEST(NameQueries, NvrtcIsAskedOnlyAboutNamesThatTheTextCouldDeclare) {
   IdentifierIndex identifiers;
   identifiers.add(lex(R"x(
     // in_comment(1)

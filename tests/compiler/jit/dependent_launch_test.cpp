@@ -44,9 +44,9 @@ TEST(MachineCode, WaitsOnlyIfNothingButArithmeticAndConstantsComesFirst) {
     EXPECT_FALSE(waits({load_constant, first, wait})) << std::hex << first;
 }
 
-using Waits = CompilerTest;
+using DependentLaunch = CompilerTest;
 
-TEST_F(Waits, EveryKernelGetsOneOnArchitecturesThatHaveThem) {
+TEST_F(DependentLaunch, EveryKernelGetsAWaitOnArchitecturesThatHaveThem) {
   const ModuleRequest module = inline_module(two_kernels);
   for (const int architecture : {90, 100, 120}) {
     EXPECT_THAT(waiting(compile(module, {.architecture = architecture, .programmatic_launch = true})),
@@ -56,7 +56,7 @@ TEST_F(Waits, EveryKernelGetsOneOnArchitecturesThatHaveThem) {
   EXPECT_THAT(waiting(compile(module, gpu)), IsEmpty());
 }
 
-TEST_F(Waits, AKernelWhoseFetchIsMovedAboveTheWaitIsNotListed) {
+TEST_F(DependentLaunch, AKernelWhoseFetchIsMovedAboveTheWaitIsNotListed) {
   const Outcome outcome = compile(inline_module(R"(
     extern "C" __global__ void k(float* y) { *y = 1; }
     extern "C" __global__ void fetch(cudaTextureObject_t t, float* y) { *y = tex1Dfetch<float>(t, threadIdx.x); })"),
@@ -64,7 +64,7 @@ TEST_F(Waits, AKernelWhoseFetchIsMovedAboveTheWaitIsNotListed) {
   EXPECT_THAT(waiting(outcome), ElementsAre("k"));
 }
 
-TEST_F(Waits, OptionsStillReachTheAssembler) {
+TEST_F(DependentLaunch, OptionsStillReachTheAssembler) {
   ModuleRequest module = inline_module(two_kernels);
   module.options = {"-lineinfo", "-DA=1", "--fmad=false", "-maxrregcount=32", "-arch=sm_90a"};
   const Outcome outcome = compile(module, overlapping);
@@ -76,7 +76,7 @@ TEST_F(Waits, OptionsStillReachTheAssembler) {
   EXPECT_THAT(waiting(compile(module, overlapping)), IsEmpty());
 }
 
-TEST_F(Waits, LinkedUnitsGetThemAndBinariesKeepWhatTheyHave) {
+TEST_F(DependentLaunch, LinkedUnitsGetWaitsAndBinariesKeepWhatTheyHave) {
   write("a.cu", R"(__device__ float f(float); extern "C" __global__ void k(float* y) { *y = f(*y); })");
   write("b.cu",
         R"(__device__ float f(float x) { return 2 * x; } extern "C" __global__ void j(int* y) { ++*y; })");
