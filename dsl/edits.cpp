@@ -34,7 +34,7 @@ KeyTest keys_of(const FieldTable& table) {
 }
 
 bool is_fixed(std::string_view key) {
-  return key == "id" || key == "after" || key == "for" || tables::holds_nodes(key);
+  return key == "id" || key == "after" || key == "for" || holds_nodes(key);
 }
 
 /// Lays an edit's fields over the map that a node was read from.
@@ -48,7 +48,7 @@ class Overlay {
     if (sets("threads")) erase_key(result_, "grid");
     if (sets("grid")) erase_key(result_, "threads");
     if (changes("graph")) drop_stale_bindings();
-    const KeyTest node_keys = keys_of(*tables::find_node(place_.node->kind));
+    const KeyTest node_keys = keys_of(place_.node->kind->fields);
     for (const Tree::Entry& entry : fields_.entries) {
       if (!is_fixed(entry.key->text)) put(result_, {entry.key, merged_value(entry)}, node_keys);
     }
@@ -89,8 +89,8 @@ class Overlay {
   /// The keys of the map under `key`, for the maps that are edited key by key; otherwise empty.
   KeyTest inner_keys(std::string_view key) const {
     if (key == "with") return bindings();
-    const auto* table = std::ranges::find(tables::operations, key, &FieldTable::name);
-    return table == tables::operations.end() ? KeyTest{} : keys_of(**table);
+    const NodeKind& kind = *place_.node->kind;
+    return kind.operation && key == kind.key() ? keys_of(*kind.operation) : KeyTest{};
   }
 
   TreePtr merged_value(const Tree::Entry& entry) const {
@@ -108,27 +108,21 @@ class Overlay {
   Tree result_;
 };
 
-void check_editable(Reporter& reporter, const Node& node, const Tree& fields) {
+void check_editable(Reporter& reporter, const NodeInPlace& place, const Tree& fields) {
+  const Node& node = *place.node;
   if (fields.kind != Tree::Kind::map) report_mismatch(reporter, fields, "a map of the fields to change");
   for (const Tree::Entry& entry : fields.entries) {
     const std::string& key = entry.key->text;
-    if (key != node.kind && tables::find_node(key) != nullptr) {
+    if (key != node.kind->key() && find_kind(place.scope.document->kinds, key) != nullptr) {
       reporter.error(entry.key->position,
-                     fmt::format("an edit cannot change its kind from '{}' to '{}'", node.kind, key));
+                     fmt::format("an edit cannot change its kind from '{}' to '{}'", node.kind->key(), key));
     } else if (is_fixed(key)) {
       const TreePtr written = node.source->find(key);
       if (written && same_value(*written, *entry.value)) continue;
       reporter.error(entry.key->position, fmt::format("{} cannot be edited", quote(key)),
-                     tables::holds_nodes(key) ? "edit an inner node by its path, as in 'outer/inner'" : "");
+                     holds_nodes(key) ? "edit an inner node by its path, as in 'outer/inner'" : "");
     }
   }
-}
-
-NodePtr with_suspended_condition(const NodePtr& node, TreePtr condition) {
-  if (node->suspended_condition == condition) return node;
-  auto changed = std::make_shared<Node>(*node);
-  changed->suspended_condition = std::move(condition);
-  return changed;
 }
 
 }  // namespace
@@ -142,39 +136,51 @@ NodePtr edit_node(const Document& document, const Edits& edits, std::string_view
   Diagnostics diagnostics;
   Reporter reporter{diagnostics, true};
   const Reporter::Subject subject{reporter, "node", path};
-  check_editable(reporter, *place.node, fields);
+  check_editable(reporter, place, fields);
   diagnostics.throw_if_any();
-  NodePtr node =
-      reread_node({reporter, place.scope}, place.enclosure, *place.node, Overlay{place, fields}.apply());
+  // A disabled node shows `enabled: false`, so an edit that repeats its fields leaves it as it is.
+  Tree changes = fields;
+  const TreePtr condition = fields.find("enabled");
+  const bool stays_off = place.node->is_disabled && (!condition || condition->text == "false");
+  if (stays_off) erase_key(changes, "enabled");
+  const std::shared_ptr<Node> node =
+      reread_node({reporter, place.scope}, place.enclosure, *place.node, Overlay{place, changes}.apply());
+  node->is_disabled = stays_off;
   diagnostics.throw_if_any();
   if (reporter.flaws() > 0)
     fail({}, fmt::format("node {}: the edit uses a part of the pipeline that has a mistake", quote(path)));
-  // An edit that repeats a disabled node's fields leaves it as it is. A new `enabled` replaces both.
-  const TreePtr condition = node->source->find("enabled");
-  const bool stays_off = place.node->suspended_condition && condition &&
-                         same_value(*condition, *place.node->source->find("enabled"));
-  return with_suspended_condition(node, stays_off ? place.node->suspended_condition : nullptr);
+  return node;
 }
 
 NodePtr switch_node(const Document& document, const Edits& edits, std::string_view path, bool turns_on) {
-  const NodePtr node = find_node(document, edits, path);
-  const bool has_condition = node->enabled && !node->enabled->names.empty();
-  const TreePtr own = has_condition ? node->source->find("enabled") : node->suspended_condition;
-  const TreePtr next = turns_on ? (own ? own : make_null()) : make_scalar("false");
-  return with_suspended_condition(
-      edit_node(document, edits, path, *make_map({{make_scalar("enabled"), next}})),
-      turns_on ? nullptr : own);
+  auto node = std::make_shared<Node>(*find_node(document, edits, path));
+  if (turns_on && node->enabled && node->enabled->names.empty())
+    return edit_node(document, edits, path, *make_map({{make_scalar("enabled"), make_null()}}));
+  node->is_disabled = !turns_on;
+  return node;
 }
 
 void store_edit(const Document& document, Edits& edits, const std::string& path, NodePtr node) {
-  if (const auto* child = std::get_if<ChildNode>(&node->body)) {
-    const NodePtr current = find_node(document, edits, path);
-    if (std::get<ChildNode>(current->body).graph.text != child->graph.text) {
-      // '0' is the character after '/'.
-      edits.erase(edits.lower_bound(path + '/'), edits.lower_bound(path + '0'));
-    }
-  }
+  const Name* graph = node->body->graph();
+  // '0' is the character after '/'.
+  if (graph != nullptr && graph->text != find_node(document, edits, path)->body->graph()->text)
+    edits.erase(edits.lower_bound(path + '/'), edits.lower_bound(path + '0'));
   edits.insert_or_assign(path, std::move(node));
+}
+
+bool differ_in_enabled_alone(const Node& a, const Node& b) {
+  const auto is_within = [](const Tree& part, const Tree& whole) {
+    return std::ranges::all_of(part.entries, [&](const Tree::Entry& entry) {
+      return entry.key->text == "enabled" || whole.find(entry.key->text) == entry.value;
+    });
+  };
+  return is_within(*a.source, *b.source) && is_within(*b.source, *a.source);
+}
+
+Tree written_fields(const Node& node) {
+  Tree fields = *node.source;
+  if (node.is_disabled) put(fields, {make_scalar("enabled"), make_scalar("false")}, {});
+  return fields;
 }
 
 }  // namespace hotgraph::dsl

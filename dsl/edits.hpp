@@ -27,12 +27,17 @@ using Edits = std::map<std::string, NodePtr, std::less<>>;
 [[nodiscard]] NodePtr edit_node(const Document& document, const Edits& edits, std::string_view path,
                                 const Tree& fields);
 
-/// The node at `path` with `enabled: false`, or, when `turns_on`, with the condition that it had before,
-/// unless that is a constant.
+/// The node at `path` disabled, or enabled again. Enabling also removes an `enabled` that is a constant.
 [[nodiscard]] NodePtr switch_node(const Document& document, const Edits& edits, std::string_view path,
                                   bool turns_on);
 
 /// Stores the result of `edit_node` or `switch_node`. When it names another graph, the edits below `path` go.
 void store_edit(const Document& document, Edits& edits, const std::string& path, NodePtr node);
+
+/// For a node and an edited version of it.
+[[nodiscard]] bool differ_in_enabled_alone(const Node& a, const Node& b);
+
+/// The node's keys, in a form that `edit_node` takes back.
+[[nodiscard]] Tree written_fields(const Node& node);
 
 }  // namespace hotgraph::dsl

@@ -1,5 +1,7 @@
 #include "dsl/rank_paths.hpp"
 
+#include "dsl/expr/text_template.hpp"
+
 namespace hotgraph::dsl {
 
 FilePath for_rank(FilePath file, Value rank) {

@@ -23,7 +23,7 @@ struct FusedPart {
   Kind kind{};
   TypedExpr value{};  ///< Its `expr` is null for a step that never tests.
   ElementType target{};
-  dsl::ReduceNode::Operation operation{};
+  Reduction operation{};
   LoopStep step{};
   std::span<const Input> inputs{};  ///< Those of its own kernel.
   /// For each input, the array that it stands for, or `no_array`. Empty in the tail.

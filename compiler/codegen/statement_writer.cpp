@@ -8,7 +8,7 @@
 namespace hotgraph::codegen {
 namespace {
 
-using Operation = dsl::ReduceNode::Operation;
+using Operation = Reduction;
 
 bool is_wide(ElementType type) { return type == ElementType::f64 || type == ElementType::c128; }
 

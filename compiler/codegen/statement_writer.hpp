@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "compiler/codegen/expression_writer.hpp"
-#include "dsl/model/node.hpp"
+#include "compiler/codegen/statements.hpp"
 
 // The pieces of a `map` and a `reduce`, for a kernel of their own or a shared one.
 
@@ -30,7 +30,7 @@ struct StatementWriter {
 
 class ReduceWriter {
  public:
-  ReduceWriter(StatementWriter& statement, dsl::ReduceNode::Operation operation);
+  ReduceWriter(StatementWriter& statement, Reduction operation);
 
   /// Defines `compute`, and `sums`, a `Reduction`.
   [[nodiscard]] std::string define() const;

@@ -59,8 +59,7 @@ LaunchShape map_launch(ElementType target, std::int64_t count) {
           block_threads(packs, usual_threads)};
 }
 
-GeneratedKernel generate_reduce(ElementType target, dsl::ReduceNode::Operation operation,
-                                const TypedExpr& value) {
+GeneratedKernel generate_reduce(ElementType target, Reduction operation, const TypedExpr& value) {
   KernelWriter kernel;
   StatementWriter statement{kernel, target, value};
   ReduceWriter reduce{statement, operation};

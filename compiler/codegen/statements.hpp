@@ -3,11 +3,12 @@
 #include <cstdint>
 
 #include "compiler/codegen/generated_kernel.hpp"
-#include "dsl/model/node.hpp"
 
 // The generators throw `PipelineError`, at the term, for what the types rule out.
 
 namespace hotgraph::codegen {
+
+enum class Reduction : std::uint8_t { sum, min, max };
 
 struct LaunchShape {
   std::uint32_t blocks{};
@@ -20,7 +21,7 @@ struct LaunchShape {
 [[nodiscard]] LaunchShape map_launch(ElementType target, std::int64_t count);
 
 /// One kernel. The result's bits depend only on the data: not on the device, the addresses or the timing.
-[[nodiscard]] GeneratedKernel generate_reduce(ElementType target, dsl::ReduceNode::Operation operation,
+[[nodiscard]] GeneratedKernel generate_reduce(ElementType target, Reduction operation,
                                               const TypedExpr& value);
 /// At least one block, since an empty reduction writes its identity.
 [[nodiscard]] LaunchShape reduce_launch(std::int64_t count);

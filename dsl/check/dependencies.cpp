@@ -1,88 +1,73 @@
 #include "dsl/check/dependencies.hpp"
 
+#include <boost/graph/adjacency_list.hpp>
+#include <boost/graph/breadth_first_search.hpp>
+#include <boost/graph/depth_first_search.hpp>
+
 #include <algorithm>
-#include <limits>
-#include <utility>
+#include <functional>
 
 namespace hotgraph::dsl {
 namespace {
 
-/// A depth-first search with its own stack.
-class Search {
+using UseGraph = boost::adjacency_list<boost::vecS, boost::vecS, boost::directedS>;
+
+UseGraph to_graph(const Dependencies& uses, bool is_reversed) {
+  UseGraph graph{uses.size()};
+  for (std::size_t item = 0; item < uses.size(); ++item) {
+    for (const std::size_t used : uses[item])
+      add_edge(is_reversed ? used : item, is_reversed ? item : used, graph);
+  }
+  return graph;
+}
+
+/// Notes the order in which a depth-first search finishes the items, and the cycles that it closes.
+class OrderVisitor : public boost::default_dfs_visitor {
  public:
-  explicit Search(const Dependencies& uses) : uses_(uses), depth_of_(uses.size(), unseen) {}
+  OrderVisitor(std::size_t count, DependencyOrder& result) : depth_of_(count), result_(&result) {}
 
-  DependencyOrder run() && {
-    for (std::size_t start = 0; start < uses_.size(); ++start) {
-      if (depth_of_[start] == unseen) enter(start);
-      while (!path_.empty()) step();
-    }
-    return std::move(result_);
-  }
-
- private:
-  static constexpr std::size_t unseen = std::numeric_limits<std::size_t>::max();
-  static constexpr std::size_t finished = unseen - 1;
-
-  struct Visit {
-    std::size_t item{};
-    std::size_t next_use{};
-  };
-
-  void enter(std::size_t item) {
+  void discover_vertex(std::size_t item, const UseGraph& /*graph*/) {
     depth_of_[item] = path_.size();
-    path_.push_back({item});
+    path_.push_back(item);
   }
 
-  void step() {
-    Visit& visit = path_.back();
-    if (visit.next_use == uses_[visit.item].size()) {
-      depth_of_[visit.item] = finished;
-      result_.order.push_back(visit.item);
-      path_.pop_back();
-      reported_depth_ = std::min(reported_depth_, path_.size());
-      return;
-    }
-    const std::size_t used = uses_[visit.item][visit.next_use++];
-    if (depth_of_[used] == unseen) {
-      enter(used);
-    } else if (depth_of_[used] != finished) {
-      close_cycle(depth_of_[used]);
-    }
+  void finish_vertex(std::size_t item, const UseGraph& /*graph*/) {
+    result_->order.push_back(item);
+    path_.pop_back();
+    reported_depth_ = std::min(reported_depth_, path_.size());
   }
 
-  void close_cycle(std::size_t depth) {
-    result_.closers.push_back(path_.back().item);
+  void back_edge(UseGraph::edge_descriptor use, const UseGraph& graph) {
+    result_->closers.push_back(path_.back());
+    const std::size_t depth = depth_of_[target(use, graph)];
     if (depth < reported_depth_) return;
-    Cycle& cycle = result_.cycles.emplace_back();
-    for (std::size_t k = depth; k < path_.size(); ++k) cycle.push_back(path_[k].item);
+    result_->cycles.emplace_back(path_.begin() + static_cast<std::ptrdiff_t>(depth), path_.end());
     reported_depth_ = path_.size();
   }
 
-  const Dependencies& uses_;
+ private:
   std::vector<std::size_t> depth_of_;
-  std::vector<Visit> path_;
+  std::vector<std::size_t> path_;
   std::size_t reported_depth_ = 0;  ///< From this depth on, the path has no item of a reported cycle.
-  DependencyOrder result_;
+  DependencyOrder* result_;
 };
 
 }  // namespace
 
-DependencyOrder order_dependencies(const Dependencies& uses) { return Search{uses}.run(); }
+DependencyOrder order_dependencies(const Dependencies& uses) {
+  DependencyOrder result;
+  std::vector<boost::default_color_type> colors(uses.size());
+  boost::depth_first_search(to_graph(uses, false), OrderVisitor{uses.size(), result}, colors.data());
+  return result;
+}
 
-std::vector<bool> find_dependents(const Dependencies& uses, std::vector<std::size_t> seeds) {
-  Dependencies users(uses.size());
-  for (std::size_t item = 0; item < uses.size(); ++item) {
-    for (const std::size_t used : uses[item]) users[used].push_back(item);
-  }
+std::vector<bool> find_dependents(const Dependencies& uses, const std::vector<std::size_t>& seeds) {
+  std::vector<boost::default_color_type> colors(uses.size());
+  boost::queue<std::size_t> pending;
+  boost::breadth_first_visit(to_graph(uses, true), seeds.begin(), seeds.end(), pending,
+                             boost::default_bfs_visitor{}, colors.data());
   std::vector<bool> reached(uses.size());
-  while (!seeds.empty()) {
-    const std::size_t item = seeds.back();
-    seeds.pop_back();
-    if (reached[item]) continue;
-    reached[item] = true;
-    seeds.insert(seeds.end(), users[item].begin(), users[item].end());
-  }
+  for (std::size_t item = 0; item < uses.size(); ++item) reached[item] = colors[item] != boost::white_color;
   return reached;
 }
 

@@ -22,7 +22,8 @@ struct DependencyOrder {
 [[nodiscard]] DependencyOrder order_dependencies(const Dependencies& uses);
 
 /// For each item, whether it is among `seeds` or uses one of them, directly or not.
-[[nodiscard]] std::vector<bool> find_dependents(const Dependencies& uses, std::vector<std::size_t> seeds);
+[[nodiscard]] std::vector<bool> find_dependents(const Dependencies& uses,
+                                                const std::vector<std::size_t>& seeds);
 
 /// `a -> b -> a`.
 [[nodiscard]] std::string spell_cycle(const Cycle& cycle,

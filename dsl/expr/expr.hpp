@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 #include <limits>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -69,8 +70,15 @@ struct Expr {
   [[nodiscard]] Position position_of(TermId term) const;
 };
 
+/// An expression never changes once it is read, so the document and the IR share it.
+using ExprPtr = std::shared_ptr<const Expr>;
+
 /// Throws `PipelineError`.
 [[nodiscard]] Expr parse_expr(std::string text, Position position);
+
+[[nodiscard]] inline ExprPtr make_expr(std::string text, Position position = {}) {
+  return std::make_shared<const Expr>(parse_expr(std::move(text), std::move(position)));
+}
 
 /// `pi`, `inf` and `nan`: what a name means when the user has not defined it.
 [[nodiscard]] std::optional<Value> builtin_constant(std::string_view name);

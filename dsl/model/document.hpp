@@ -4,16 +4,43 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <unordered_map>
 #include <utility>
 #include <variant>
 #include <vector>
 
-#include "dsl/model/names.hpp"
-#include "dsl/model/node.hpp"
+#include "dsl/model/node_kind.hpp"
 
 // Paths here are ready to open: each was joined to the folder of the file that holds it.
 
 namespace hotgraph::dsl {
+
+/// What a declared name stands for.
+struct Symbol {
+  enum class Kind : std::uint8_t { param, let, buffer, variable, module, event, graph };
+
+  Kind kind{};
+  std::size_t index{};  ///< Into the list of that kind in the document, or in the graph.
+  bool left_out{};      ///< Its declaration has a mistake, so there is nothing at `index`.
+};
+
+[[nodiscard]] std::string_view to_string(Symbol::Kind kind);
+
+/// One namespace.
+struct SymbolTable {
+  struct Hash : std::hash<std::string_view> {
+    using is_transparent = void;
+  };
+
+  std::unordered_map<std::string, Symbol, Hash, std::equal_to<>> symbols{};
+  /// Some declarations could not be read at all, so a name that is missing here may not be a mistake.
+  bool is_partial{};
+
+  [[nodiscard]] const Symbol* find(std::string_view name) const {
+    const auto found = symbols.find(name);
+    return found == symbols.end() ? nullptr : &found->second;
+  }
+};
 
 struct Param {
   Name name{};
@@ -29,7 +56,7 @@ struct Param {
 
 struct Let {
   Name name{};
-  Expr value{};
+  ExprPtr value{};
 };
 
 struct FilePath {
@@ -46,7 +73,7 @@ struct Module {
   Name name{};
   TreePtr source{};  ///< A scalar of inline CUDA C++, or null.
   std::vector<FilePath> files{};
-  std::vector<std::pair<Name, Expr>> defines{};
+  std::vector<std::pair<Name, ExprPtr>> defines{};
   std::vector<Constant> constants{};
   std::vector<FilePath> include_dirs{};
   std::vector<std::string> options{};
@@ -56,33 +83,33 @@ struct Module {
 /// A nested list of expressions, which is never ragged.
 struct ListContents {
   Shape shape{};
-  std::vector<Expr> values{};
+  std::vector<ExprPtr> values{};
   Position position{};
 };
 
 struct RandomContents {
   bool normal{};
-  std::optional<Expr> seed{};
+  ExprPtr seed{};
 };
 
 /// What a buffer starts as, or should end as. An `Expr` may use `i`.
-using Contents = std::variant<Expr, ListContents, RandomContents, FilePath>;
+using Contents = std::variant<ExprPtr, ListContents, RandomContents, FilePath>;
 
 /// It has a type and a shape, unless its contents are a file.
 struct Buffer {
   Name name{};
   std::optional<ElementType> type{};
-  std::optional<std::vector<Expr>> shape{};
+  std::optional<std::vector<ExprPtr>> shape{};
   MemoryKind memory{};
   std::optional<Contents> contents{};  ///< From `init` or `file`.
 };
 
 struct Check {
   Position position{};
-  Expr buffer{};  ///< A buffer reference.
+  ExprPtr buffer{};  ///< A buffer reference.
   Contents expected{};
-  std::optional<Expr> rtol{};
-  std::optional<Expr> atol{};
+  ExprPtr rtol{};
+  ExprPtr atol{};
 };
 
 /// What a list of nodes adds to a graph that uses it, child graphs included.
@@ -112,6 +139,7 @@ struct GraphDefinition {
 /// A pipeline whose names all resolve, each to the right kind of thing, with no cycle among its lets,
 /// buffer shapes and graphs. What depends on values, files or kernels is the compiler's to check.
 struct Document {
+  std::span<const NodeKind> kinds{};  ///< What its nodes, and edits to them, are read with.
   std::string name{};
   std::string doc{};
   std::filesystem::path directory{};

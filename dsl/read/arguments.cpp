@@ -1,11 +1,10 @@
-#include "dsl/read/arguments.hpp"
-
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <array>
 
 #include "dsl/limits.hpp"
+#include "dsl/read/reader.hpp"
 #include "dsl/text.hpp"
 
 namespace hotgraph::dsl {
@@ -73,6 +72,6 @@ Argument read(const Reader& reader, const Tree& tree, Surroundings around) {
 
 }  // namespace
 
-Argument read_argument(const Reader& reader, const Tree& tree, Use use) { return read(reader, tree, {use}); }
+Argument Reader::argument(const Tree& tree, Use use) const { return read(*this, tree, {use}); }
 
 }  // namespace hotgraph::dsl

@@ -1,8 +1,7 @@
-#include "dsl/read/buffers.hpp"
-
 #include <fmt/core.h>
 
 #include "dsl/limits.hpp"
+#include "dsl/read/section.hpp"
 
 namespace hotgraph::dsl {
 namespace {
@@ -52,16 +51,15 @@ Contents read_init(const Reader& reader, const Tree& tree) {
   const auto is_normal = [&](const Tree& word) {
     return reader.choice(word, "distribution", {"uniform", "normal"}) == 1;
   };
-  return RandomContents{fields.get("random", is_normal), fields.optional("seed", reader.as(Use::setting))};
+  return RandomContents{fields.get("random", is_normal), fields.get("seed", reader.as(Use::setting))};
 }
 
 /// Complex numbers are written as `[re, im]`, which is no axis of the buffer.
-std::vector<Expr> shape_of(const ListContents& list, std::optional<ElementType> type) {
+std::vector<ExprPtr> shape_of(const ListContents& list, std::optional<ElementType> type) {
   Shape shape = list.shape;
   if (type && is_complex(*type) && shape.size() > 1 && shape.back() == 2) shape.pop_back();
-  std::vector<Expr> extents;
-  for (const std::int64_t extent : shape)
-    extents.push_back(parse_expr(std::to_string(extent), list.position));
+  std::vector<ExprPtr> extents;
+  for (const std::int64_t extent : shape) extents.push_back(make_expr(std::to_string(extent), list.position));
   return extents;
 }
 
@@ -101,8 +99,8 @@ Check read_check(const Reader& reader, const Tree& tree) {
               .buffer = fields.get("buffer", reader.as(Use::checked)),
               .expected = fields.get(
                   "equals", [&](const Tree& values) { return read_values(reader, values, Use::expected); }),
-              .rtol = fields.optional("rtol", reader.as(Use::setting)),
-              .atol = fields.optional("atol", reader.as(Use::setting))};
+              .rtol = fields.get("rtol", reader.as(Use::setting)),
+              .atol = fields.get("atol", reader.as(Use::setting))};
   if (fields.has("file")) check.expected = fields.get("file", reader.as_path());
   return check;
 }

@@ -8,10 +8,29 @@
 #include <type_traits>
 
 #include "dsl/check/reporter.hpp"
-#include "dsl/read/field_tables.hpp"
+#include "dsl/model/node_kind.hpp"
 #include "dsl/yaml/tree.hpp"
 
 namespace hotgraph::dsl {
+
+/// The keys of every map but a node.
+namespace tables {
+
+inline constexpr FieldTable pipeline{"pipeline",
+                                     {},
+                                     {"version", "name", "doc", "params", "let", "modules", "buffers",
+                                      "events", "graphs", "nodes", "outputs", "checks"}};
+inline constexpr FieldTable param{"param", {"default"}, {"type", "min", "max", "doc"}};
+inline constexpr FieldTable module{
+    "module", {}, {"source", "file", "files", "defines", "constants", "include_dirs", "options", "lto"}};
+inline constexpr FieldTable buffer{"buffer", {}, {"type", "shape", "memory", "init", "file"}};
+inline constexpr FieldTable random{"random init", {"random"}, {"seed"}};
+inline constexpr FieldTable graph{"graph", {}, {"buffers", "params", "nodes", "file"}};
+inline constexpr FieldTable check{"check", {"buffer"}, {"equals", "file", "rtol", "atol"}};
+
+inline constexpr std::array declarations{&pipeline, &param, &module, &buffer, &random, &graph, &check};
+
+}  // namespace tables
 
 /// Whether `key` starts with `x-`, and so is none of the reader's business.
 [[nodiscard]] inline bool is_extension(std::string_view key) { return key.starts_with("x-"); }

@@ -1,11 +1,9 @@
-#include "dsl/read/graphs.hpp"
-
 #include <fmt/core.h>
 
 #include "dsl/check/dependencies.hpp"
 #include "dsl/limits.hpp"
 #include "dsl/read/node_lists.hpp"
-#include "dsl/read/params.hpp"
+#include "dsl/read/section.hpp"
 #include "dsl/text.hpp"
 
 namespace hotgraph::dsl {
@@ -17,7 +15,7 @@ void collect_uses(const Tree& tree, const SymbolTable& graphs, std::size_t depth
   if (depth > limits::yaml_nesting) return;
   for (const TreePtr& item : tree.items) collect_uses(*item, graphs, depth + 1, used);
   for (const Tree::Entry& entry : tree.entries) {
-    if (tables::holds_nodes(entry.key->text)) collect_uses(*entry.value, graphs, depth + 1, used);
+    if (holds_nodes(entry.key->text)) collect_uses(*entry.value, graphs, depth + 1, used);
     const Symbol* graph = entry.key->text == "graph" ? graphs.find(entry.value->text) : nullptr;
     if (graph != nullptr) used.push_back(graph->index);
   }

@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "dsl/limits.hpp"
-#include "dsl/read/pipeline.hpp"
 #include "dsl/yaml/parse.hpp"
 #include "runtime/support/files.hpp"
 
@@ -23,8 +22,9 @@ std::filesystem::path identity_of(const std::filesystem::path& path) {
 
 }  // namespace
 
-Importer::Importer(Reporter& reporter, const Tree& root, std::vector<std::filesystem::path>& paths)
-    : reporter_(reporter), paths_(paths) {
+Importer::Importer(Reporter& reporter, std::span<const NodeKind> kinds, const Tree& root,
+                   std::vector<std::filesystem::path>& paths)
+    : reporter_(reporter), kinds_(kinds), paths_(paths) {
   const std::filesystem::path path = root.position.file ? root.position.file->name() : "";
   open_.push_back({identity_of(path), path});
 }
@@ -71,7 +71,7 @@ std::shared_ptr<const Document> Importer::read(const FilePath& file) {
   if (!root) return nullptr;
   const std::size_t errors = reporter_.errors();
   const std::size_t flaws = reporter_.flaws();
-  std::shared_ptr<const Document> document = read_pipeline(reporter_, *this, *root, file.path.parent_path());
+  std::shared_ptr<const Document> document = read_pipeline(*root, file.path.parent_path());
   return reporter_.errors() == errors && reporter_.flaws() == flaws ? document : nullptr;
 }
 

@@ -14,7 +14,12 @@ namespace hotgraph::dsl {
 class Importer {
  public:
   /// `root` is the first pipeline, whose file must not be imported again. `paths` gets each imported path.
-  Importer(Reporter& reporter, const Tree& root, std::vector<std::filesystem::path>& paths);
+  Importer(Reporter& reporter, std::span<const NodeKind> kinds, const Tree& root,
+           std::vector<std::filesystem::path>& paths);
+
+  /// Reads one file's worth of a pipeline; see `read_document`.
+  [[nodiscard]] std::shared_ptr<const Document> read_pipeline(const Tree& root,
+                                                              const std::filesystem::path& directory);
 
   /// Null, with the current item spoiled, when the file has any mistake.
   [[nodiscard]] std::shared_ptr<const Document> import(const FilePath& file);
@@ -29,6 +34,7 @@ class Importer {
   [[nodiscard]] std::shared_ptr<const Document> read(const FilePath& file);
 
   Reporter& reporter_;
+  std::span<const NodeKind> kinds_;
   std::vector<std::filesystem::path>& paths_;
   std::vector<OpenFile> open_;
   std::map<std::filesystem::path, std::shared_ptr<const Document>> finished_;

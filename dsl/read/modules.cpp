@@ -1,10 +1,8 @@
-#include "dsl/read/modules.hpp"
-
 #include <fmt/core.h>
 
 #include <algorithm>
 
-#include "dsl/read/arguments.hpp"
+#include "dsl/read/section.hpp"
 #include "dsl/text.hpp"
 
 namespace hotgraph::dsl {
@@ -39,7 +37,7 @@ std::vector<Module::Constant> read_constants(const Reader& reader, const Tree& m
   std::vector<Module::Constant> constants;
   for (const Tree::Entry* entry : reader.entries(map, "a map from symbols to values")) {
     const Reporter::Subject subject{reader.reporter, "symbol", entry->key->text};
-    constants.push_back({reader.name(*entry->key), read_argument(reader, *entry->value, Use::setting)});
+    constants.push_back({reader.name(*entry->key), reader.argument(*entry->value, Use::setting)});
   }
   return constants;
 }

@@ -1,10 +1,7 @@
-#include "dsl/read/named_values.hpp"
-
 #include <fmt/core.h>
 
 #include "dsl/check/dependencies.hpp"
-#include "dsl/read/buffers.hpp"
-#include "dsl/read/params.hpp"
+#include "dsl/read/section.hpp"
 #include "dsl/text.hpp"
 #include "runtime/support/overloaded.hpp"
 
@@ -63,23 +60,23 @@ class DerivedValues {
     if (!guard.is_sound() || declared.symbol->left_out) flawed_.push_back(item);
   }
 
-  void collect(const Expr& expr, std::vector<std::size_t>& items) const {
-    for (const std::string& name : expr.names) {
+  void collect(const ExprPtr& expr, std::vector<std::size_t>& items) const {
+    for (const std::string& name : expr->names) {
       const Symbol* symbol = reader_.scope.find(name);
       if (symbol == nullptr || symbol->left_out || symbol->kind == Symbol::Kind::param) continue;
       items.push_back(symbol->kind == Symbol::Kind::let ? symbol->index : let_count_ + symbol->index);
     }
   }
 
-  void collect(const std::vector<Expr>& exprs, std::vector<std::size_t>& items) const {
-    for (const Expr& expr : exprs) collect(expr, items);
+  void collect(const std::vector<ExprPtr>& exprs, std::vector<std::size_t>& items) const {
+    for (const ExprPtr& expr : exprs) collect(expr, items);
   }
 
   void collect_contents(const Contents& contents, std::vector<std::size_t>& items) const {
-    std::visit(Overloaded{[&](const Expr& expr) { collect(expr, items); },
+    std::visit(Overloaded{[&](const ExprPtr& expr) { collect(expr, items); },
                           [&](const ListContents& list) { collect(list.values, items); },
                           [&](const RandomContents& random) {
-                            if (random.seed) collect(*random.seed, items);
+                            if (random.seed) collect(random.seed, items);
                           },
                           [](const FilePath&) {}},
                contents);

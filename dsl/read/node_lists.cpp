@@ -5,25 +5,24 @@
 #include <utility>
 
 #include "dsl/limits.hpp"
-#include "dsl/read/control_nodes.hpp"
 #include "dsl/read/sibling_ids.hpp"
 #include "dsl/text.hpp"
 
 namespace hotgraph::dsl {
 namespace {
 
-bool is_host_side(std::string_view kind) { return kind == "host" || kind == "record" || kind == "wait"; }
+bool is_host_side(const Node& node) { return node.kind->role == NodeKind::Role::host_side; }
 
 /// For a node with no kind key: the kind that one of its keys is a slip for. `Fields` reports the slip.
-const FieldTable* guess_kind(Reporter& reporter, const Tree& node) {
-  std::vector<std::string> kinds;
+const NodeKind* guess_kind(Reporter& reporter, std::span<const NodeKind> kinds, const Tree& node) {
+  std::vector<std::string> keys;
   std::string hint = "give it one of";
-  for (const FieldTable& table : tables::nodes) hint += " " + kinds.emplace_back(table.keys()[0]);
+  for (const NodeKind& kind : kinds) hint += " " + keys.emplace_back(kind.key());
   for (const Tree::Entry& entry : node.entries) {
     const std::string& key = entry.key->text;
-    const auto has_key = [&](const FieldTable& table) { return table.has(key); };
-    if (!reporter.wants_hints() || is_extension(key) || std::ranges::any_of(tables::nodes, has_key)) continue;
-    if (const auto intended = find_intended(key, kinds)) return &tables::nodes[*intended];
+    const auto has_key = [&](const NodeKind& kind) { return kind.fields.has(key); };
+    if (!reporter.wants_hints() || is_extension(key) || std::ranges::any_of(kinds, has_key)) continue;
+    if (const auto intended = find_intended(key, keys)) return &kinds[*intended];
     hint = key_typo_hint(key, hint);
   }
   reporter.error(node.position, "this node has no kind", std::move(hint));
@@ -31,34 +30,24 @@ const FieldTable* guess_kind(Reporter& reporter, const Tree& node) {
 }
 
 /// Null when there is no telling.
-const FieldTable* find_kind(Reporter& reporter, const Tree& node) {
+const NodeKind* kind_of(Reporter& reporter, std::span<const NodeKind> kinds, const Tree& node) {
   if (node.kind != Tree::Kind::map) {
     report_mismatch(reporter, node, "a node");
     return nullptr;
   }
-  const FieldTable* found = nullptr;
+  const NodeKind* found = nullptr;
   for (const Tree::Entry& entry : node.entries) {
-    const FieldTable* table = tables::find_node(entry.key->text);
-    if (table == nullptr || table == found) continue;
+    const NodeKind* kind = find_kind(kinds, entry.key->text);
+    if (kind == nullptr || kind == found) continue;
     if (found != nullptr) {
       reporter.error(entry.key->position,
-                     fmt::format("this node has two kinds, '{}' and '{}'", found->keys()[0], entry.key->text),
+                     fmt::format("this node has two kinds, '{}' and '{}'", found->key(), kind->key()),
                      "start each node with its own '-'");
       return nullptr;
     }
-    found = table;
+    found = kind;
   }
-  return found != nullptr ? found : guess_kind(reporter, node);
-}
-
-/// Copies the lists of a control-flow node into another of the same kind.
-void copy_inner_nodes(const NodeBody& from, NodeBody& to) {
-  std::visit(
-      [&]<class Body>(Body& body) {
-        if constexpr (requires { body.bodies; }) body.bodies = std::get<Body>(from).bodies;
-        if constexpr (requires { body.nodes; }) body.nodes = std::get<Body>(from).nodes;
-      },
-      to);
+  return found != nullptr ? found : guess_kind(reporter, kinds, node);
 }
 
 class NodeReader {
@@ -73,19 +62,18 @@ class NodeReader {
 
   /// Everything but `id`, `after` and inner nodes.
   void read_own_fields(Node& node, const Fields& fields, Enclosure enclosure) {
-    node.enabled = fields.optional("enabled", reader_.as(Use::field));
-    if (node.kind == "graph") {
-      ChildNode child = read_child(reader_, fields);
-      add_child_graph(child, enclosure);
-      node.body = std::move(child);
-    } else if (is_control_flow(node.kind)) {
-      node.body = read_control(reader_, node.kind, fields);
-    } else {
-      node.body = read_work(reader_, node.kind, fields);
-    }
-    if (is_host_side(node.kind) && !enclosure.device_control.empty()) {
+    const NodeKind& kind = *node.kind;
+    reader_.node = &node;
+    node.enabled = fields.get("enabled", reader_.as(Use::field));
+    const auto as_operation = [&](const Tree& map) {
+      return kind.read(reader_, {reporter_, map, *kind.operation});
+    };
+    node.body = kind.operation ? fields.get(kind.key(), as_operation) : kind.read(reader_, fields);
+    reader_.node = nullptr;
+    if (node.body && node.body->graph() != nullptr) add_child_graph(*node.body->graph(), enclosure);
+    if (is_host_side(node) && !enclosure.device_control.empty()) {
       reporter_.error(node.position,
-                      fmt::format("a {} node cannot stand under '{}'", node.kind, enclosure.device_control),
+                      fmt::format("a {} node cannot stand under '{}'", kind.key(), enclosure.device_control),
                       host_side_hint);
     }
   }
@@ -123,22 +111,22 @@ class NodeReader {
     return false;
   }
 
-  void add_child_graph(const ChildNode& child, Enclosure enclosure) {
-    const GraphDefinition* graph = reader_.scope.document->find_graph(child.graph.text);
+  void add_child_graph(const Name& name, Enclosure enclosure) {
+    const GraphDefinition* graph = reader_.scope.document->find_graph(name.text);
     if (graph == nullptr) {
       body_.is_usable = false;
       return;
     }
     const Footprint& added = graph->footprint;
-    reach_nesting(enclosure.nesting + 1 + added.nesting, child.graph.position);
-    count_nodes(added.nodes, child.graph.position);
+    reach_nesting(enclosure.nesting + 1 + added.nesting, name.position);
+    count_nodes(added.nodes, name.position);
     if (!added.host_side) return;
     if (enclosure.device_control.empty()) return note_host_side(added.host_side);
-    reporter_.error(child.graph.position,
-                    fmt::format("graph {} cannot stand under '{}', because it holds the {} node {}",
-                                quote(child.graph.text), enclosure.device_control, added.host_side->kind,
-                                quote(added.host_side->id)),
-                    host_side_hint);
+    reporter_.error(
+        name.position,
+        fmt::format("graph {} cannot stand under '{}', because it holds the {} node {}", quote(name.text),
+                    enclosure.device_control, added.host_side->kind->key(), quote(added.host_side->id)),
+        host_side_hint);
   }
 
   void note_host_side(const NodePtr& node) {
@@ -157,7 +145,7 @@ class NodeReader {
         siblings.ids.add(*id, node ? std::optional{static_cast<std::uint32_t>(nodes.size())} : std::nullopt);
       }
       if (!node) continue;
-      if (is_host_side(node->kind)) note_host_side(node);
+      if (is_host_side(*node)) note_host_side(node);
       siblings.index.emplace(node->id, node);
       nodes.push_back(node);
     }
@@ -172,24 +160,23 @@ class NodeReader {
     const std::size_t number = ids.count_node();
     const TreePtr id = source->find("id");
     node->id = id && !id->text.empty() ? id->text : fmt::format("#{}", number);
-    const FieldTable* table = nullptr;
     {
       const Reporter::Item unnamed{reporter_, "node", node->id};
-      table = find_kind(reporter_, *source);
+      node->kind = kind_of(reporter_, reader_.scope.document->kinds, *source);
     }
-    if (table == nullptr) return nullptr;
-    node->kind = table->keys()[0];
-    if (!id) node->id.insert(0, node->kind);
+    if (node->kind == nullptr) return nullptr;
+    if (!id) node->id.insert(0, node->kind->key());
 
     const Reporter::Item item{reporter_, "node", node->id};
     count_nodes(1, node->position);
-    const Fields fields{reporter_, *source, *table};
+    const Fields fields{reporter_, *source, node->kind->fields};
     fields.visit("id", [&](const Tree& tree) { ids.check_id(reader_, tree); });
     node->after =
         fields.optional("after", [&](const Tree& tree) { return ids.read_after(reader_, tree, node->id); });
     read_own_fields(*node, fields, enclosure);
-    if (is_control_flow(node->kind) && reach_nesting(enclosure.nesting + 1, node->position)) {
-      read_inner_nodes(*node, fields, enclosure.inside(node->kind));
+    if (std::ranges::any_of(node->kind->fields.keys(), holds_nodes) &&
+        reach_nesting(enclosure.nesting + 1, node->position)) {
+      read_inner_nodes(*node, fields, enclosure.inside(*node->kind));
     }
     return item.is_sound() ? node : nullptr;
   }
@@ -198,22 +185,16 @@ class NodeReader {
     auto index = std::make_shared<NodeIndex>();
     Siblings siblings{*index};
     const auto as_nodes = [&](const Tree& list) { return read_list(list, siblings, enclosure); };
-    if (auto* branch = std::get_if<IfNode>(&node.body)) {
-      branch->bodies.push_back(fields.get("then", as_nodes));
-      if (fields.has("else")) branch->bodies.push_back(fields.get("else", as_nodes));
-    } else if (auto* selection = std::get_if<SwitchNode>(&node.body)) {
-      selection->bodies = fields.get("cases", reader_.as_list(as_nodes));
-      fields.visit("cases", [&](const Tree& cases) {
-        if (cases.kind != Tree::Kind::map && selection->bodies.empty())
-          reporter_.error(cases.position, "a `switch` needs at least one case");
-      });
-    } else if (auto* loop = std::get_if<LoopNode>(&node.body)) {
-      loop->nodes = fields.get("nodes", as_nodes);
-    } else if (auto* unrolled = std::get_if<ForNode>(&node.body)) {
-      reader_.scope.variables.emplace_back(unrolled->variable.text);
-      unrolled->nodes = fields.get("nodes", as_nodes);
-      reader_.scope.variables.pop_back();
-    }
+    const Name* variable = node.body->variable();
+    if (variable != nullptr) reader_.scope.variables.emplace_back(variable->text);
+    for (const std::string_view key : {"nodes", "then", "else"})
+      fields.visit(key, [&](const Tree& list) { node.lists.push_back(as_nodes(list)); });
+    fields.visit("cases", [&](const Tree& cases) {
+      node.lists = reader_.each(cases, as_nodes);
+      if (cases.kind != Tree::Kind::map && node.lists.empty())
+        reporter_.error(cases.position, "a `switch` needs at least one case");
+    });
+    if (variable != nullptr) reader_.scope.variables.pop_back();
     node.inner = std::move(index);
   }
 
@@ -226,16 +207,12 @@ class NodeReader {
 
 GraphBody read_nodes(const Reader& reader, const Tree& list) { return NodeReader{reader}.read_body(list); }
 
-NodePtr reread_node(const Reader& reader, Enclosure enclosure, const Node& original, TreePtr source) {
-  auto node = std::make_shared<Node>(Node{.id = original.id,
-                                          .kind = original.kind,
-                                          .position = original.position,
-                                          .after = original.after,
-                                          .source = std::move(source),
-                                          .inner = original.inner});
-  const Fields fields{reader.reporter, *node->source, *tables::find_node(node->kind)};
-  NodeReader{reader}.read_own_fields(*node, fields, enclosure);
-  if (original.inner) copy_inner_nodes(original.body, node->body);
+std::shared_ptr<Node> reread_node(const Reader& reader, Enclosure enclosure, const Node& original,
+                                  TreePtr source) {
+  auto node = std::make_shared<Node>(original);
+  node->source = std::move(source);
+  node->expressions.clear();
+  NodeReader{reader}.read_own_fields(*node, {reader.reporter, *node->source, node->kind->fields}, enclosure);
   return node;
 }
 

@@ -13,8 +13,8 @@ struct Enclosure {
   std::string_view device_control{};  ///< The kind of the innermost `if`, `switch`, `repeat` or `while`.
 
   /// The enclosure of the nodes inside a node of `kind` that stands here.
-  [[nodiscard]] Enclosure inside(std::string_view kind) const {
-    return {nesting + 1, kind == "for" || kind == "graph" ? device_control : kind};
+  [[nodiscard]] Enclosure inside(const NodeKind& kind) const {
+    return {nesting + 1, kind.role == NodeKind::Role::device_control ? kind.key() : device_control};
   }
 };
 
@@ -31,7 +31,7 @@ struct GraphBody {
 [[nodiscard]] GraphBody read_nodes(const Reader& reader, const Tree& list);
 
 /// Reads `source` as a new version of `original`, which keeps its id, its `after` and its inner nodes.
-[[nodiscard]] NodePtr reread_node(const Reader& reader, Enclosure enclosure, const Node& original,
-                                  TreePtr source);
+[[nodiscard]] std::shared_ptr<Node> reread_node(const Reader& reader, Enclosure enclosure,
+                                                const Node& original, TreePtr source);
 
 }  // namespace hotgraph::dsl

@@ -29,12 +29,10 @@ bool is_pass(std::string_view suffix) {
 /// Moves `place` inside its node, and returns the nodes there; null when the node holds none.
 const NodeIndex* enter(NodeInPlace& place) {
   const Node& node = *place.node;
-  place.enclosure = place.enclosure.inside(node.kind);
-  if (const auto* loop = std::get_if<ForNode>(&node.body))
-    place.scope.variables.emplace_back(loop->variable.text);
-  const auto* child = std::get_if<ChildNode>(&node.body);
-  if (child == nullptr) return node.inner.get();
-  const GraphDefinition* graph = place.scope.document->find_graph(child->graph.text);
+  place.enclosure = place.enclosure.inside(*node.kind);
+  if (const Name* variable = node.body->variable()) place.scope.variables.emplace_back(variable->text);
+  if (node.body->graph() == nullptr) return node.inner.get();
+  const GraphDefinition* graph = place.scope.document->find_graph(node.body->graph()->text);
   if (graph == nullptr) return nullptr;
   place.scope = graph->imported ? Scope{graph->imported.get()} : Scope{place.scope.document, graph};
   return graph->imported ? &graph->imported->nodes_by_id : &graph->nodes_by_id;
@@ -58,7 +56,7 @@ NodeInPlace follow_path(const Document& document, const Edits& edits, std::strin
     place.node = edited != edits.end() ? edited->second : found->second;
     if (slash == npos && pass.empty()) return place;
 
-    const bool has_passes = place.node->kind == "for";
+    const bool has_passes = place.node->body->variable() != nullptr;
     if (!has_passes && !pass.empty())
       no_such_node(path, fmt::format("{} is not a `for`, so it has no passes", quote(own_path)));
     if (has_passes && (slash == npos || !is_pass(pass))) {

@@ -1,4 +1,4 @@
-#include "dsl/read/params.hpp"
+#include "dsl/read/section.hpp"
 
 namespace hotgraph::dsl {
 namespace {

@@ -72,29 +72,30 @@ std::optional<ElementType> Reader::element_type(const Tree& tree) const {
   return type;
 }
 
-Expr Reader::expr(const Tree& tree, Use use) const {
-  if (tree.kind == Tree::Kind::scalar) return expr(tree.text, tree.position, use);
-  report_mismatch(reporter, tree, use < Use::buffer || use == Use::argument ? "an expression" : "a buffer");
-  return {};
+ExprPtr Reader::expr(const Tree& tree, Use use) const {
+  if (tree.kind != Tree::Kind::scalar) {
+    report_mismatch(reporter, tree, use < Use::buffer || use == Use::argument ? "an expression" : "a buffer");
+    return std::make_shared<const Expr>();
+  }
+  ExprPtr parsed = expr(tree.text, tree.position, use);
+  if (node != nullptr && use != Use::constant && use != Use::condition)
+    node->expressions.emplace_back(&tree, parsed);
+  return parsed;
 }
 
-Expr Reader::expr(std::string source, const Position& position, Use use) const {
+ExprPtr Reader::expr(std::string source, const Position& position, Use use) const {
   try {
-    Expr parsed = parse_expr(std::move(source), position);
-    check_use(reporter, scope, parsed, use);
+    ExprPtr parsed = make_expr(std::move(source), position);
+    check_use(reporter, scope, *parsed, use);
     return parsed;
   } catch (const PipelineError& error) {
     reporter.error(error);
-    return {};
+    return std::make_shared<const Expr>();
   }
 }
 
-std::vector<Expr> Reader::axes(const Tree& tree, Use use, std::size_t most) const {
-  if (tree.kind != Tree::Kind::list) {
-    std::vector<Expr> one;
-    one.push_back(expr(tree, use));
-    return one;
-  }
+std::vector<ExprPtr> Reader::axes(const Tree& tree, Use use, std::size_t most) const {
+  if (tree.kind != Tree::Kind::list) return {expr(tree, use)};
   if (tree.items.empty() || tree.items.size() > most) {
     reporter.error(tree.position,
                    fmt::format("expected 1 to {} axes, but found {}", most, tree.items.size()));
@@ -104,10 +105,10 @@ std::vector<Expr> Reader::axes(const Tree& tree, Use use, std::size_t most) cons
 
 std::optional<Value> Reader::constant(const Tree& tree) const {
   const std::size_t flaws = reporter.flaws();
-  const Expr parsed = expr(tree, Use::constant);
+  const ExprPtr parsed = expr(tree, Use::constant);
   if (reporter.flaws() != flaws) return std::nullopt;
   try {
-    return evaluate_constant(parsed);
+    return evaluate_constant(*parsed);
   } catch (const PipelineError& error) {
     reporter.error(error);
     return std::nullopt;

@@ -16,6 +16,7 @@ namespace hotgraph::dsl {
 struct Reader {
   Reporter& reporter;
   Scope scope;
+  Node* node{};  ///< The node whose fields are being read, which gets a list of their expressions.
 
   /// Any scalar.
   [[nodiscard]] std::string text(const Tree& tree) const;
@@ -26,12 +27,15 @@ struct Reader {
   [[nodiscard]] std::size_t choice(const Tree& tree, std::string_view what, FieldTable::Keys choices) const;
   [[nodiscard]] std::optional<ElementType> element_type(const Tree& tree) const;
 
-  [[nodiscard]] Expr expr(const Tree& tree, Use use) const;
-  [[nodiscard]] Expr expr(std::string source, const Position& position, Use use) const;
+  [[nodiscard]] ExprPtr expr(const Tree& tree, Use use) const;
+  [[nodiscard]] ExprPtr expr(std::string source, const Position& position, Use use) const;
   /// One expression, or a list of up to `most`.
-  [[nodiscard]] std::vector<Expr> axes(const Tree& tree, Use use, std::size_t most) const;
+  [[nodiscard]] std::vector<ExprPtr> axes(const Tree& tree, Use use, std::size_t most) const;
   [[nodiscard]] std::optional<Value> constant(const Tree& tree) const;
 
+  /// A kernel's argument, with `Use::argument`, or the value of a module's constant, with a scalar use.
+  /// A tag on a list is set on the list and on everything in it.
+  [[nodiscard]] Argument argument(const Tree& tree, Use use) const;
   /// The entries of a map from names to things, without its `x-` keys. A null has none.
   [[nodiscard]] std::vector<const Tree::Entry*> entries(const Tree& tree, std::string_view wanted) const;
 

@@ -3,7 +3,10 @@
 #include <string_view>
 #include <vector>
 
+#include "dsl/read/imports.hpp"
 #include "dsl/read/reader.hpp"
+
+// The sections of a pipeline file. Each is read in a file of its name.
 
 namespace hotgraph::dsl {
 
@@ -38,5 +41,15 @@ template <class Read, class Result = std::invoke_result_t<Read, const Declared&>
   }
   return results;
 }
+
+[[nodiscard]] std::vector<Param> read_params(const Reader& reader, const std::vector<Declared>& section);
+[[nodiscard]] Buffer read_buffer(const Reader& reader, const Declared& declared);
+[[nodiscard]] Module read_module(const Reader& reader, const Declared& declared);
+/// One item of `checks`.
+[[nodiscard]] Check read_check(const Reader& reader, const Tree& tree);
+/// Fills in the document's params, lets and buffers, their names, and their order of evaluation.
+void read_named_values(const Reader& reader, const Fields& pipeline, Document& document);
+/// Fills in the document's graphs, each after those that it uses. Expects every other name to be declared.
+void read_graphs(const Reader& reader, Importer& importer, const Fields& pipeline, Document& document);
 
 }  // namespace hotgraph::dsl

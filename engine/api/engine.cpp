@@ -2,11 +2,12 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "engine/api/pipeline_state.hpp"
-#include "engine/build/describe.hpp"
-#include "engine/build/fusions.hpp"
-#include "engine/live/live_graph.hpp"
+#include "engine/instance/describe.hpp"
 #include "engine/profile/range.hpp"
+#include "engine/update/live_graph.hpp"
 #include "runtime/api/cleanup.hpp"
 #include "runtime/cuda/cuda_backend.hpp"
 #include "runtime/ranks/launcher.hpp"
@@ -14,20 +15,45 @@
 namespace hotgraph {
 namespace {
 
+/// Takes a pipeline through the passes up to `last`, with stand-ins for the device.
+class DryRun {
+ public:
+  /// With `is_exact`, it also compiles what only a launch would need: fused kernels, and the waits for
+  /// programmatic edges.
+  DryRun(const std::shared_ptr<detail::EngineState>& engine, detail::Definition definition,
+         const InstantiateOptions& options, Diagnostics diagnostics, bool is_exact)
+      : session_(detail::Session::dry(engine, is_exact && !options.no_optimize)),
+        ranks_(engine->options().communicator),
+        draft_(session_, detail::make_spec(std::move(definition), options, diagnostics), nullptr, ranks_,
+               code_, diagnostics) {
+    draft_.compilation.skips_fused_code = !is_exact;
+  }
+
+  passes::Compilation& run(std::string_view last) {
+    if (last == "instrument")
+      draft_.compilation.instrumentation = {[](passes::Site) {
+        return runtime::Op{runtime::KernelOp{}, true};
+      }};
+    while (!passes::run_passes(draft_.compilation, last))
+      code_.compile_lacking(
+          [&](auto requests, Diagnostics& mistakes) { return session_.compile(requests, mistakes); });
+    return draft_.compilation;
+  }
+
+ private:
+  detail::Session session_;
+  detail::RankValidator ranks_;
+  passes::CodeStore code_;
+  detail::Draft draft_;
+};
+
 Description check_definition(const std::shared_ptr<detail::EngineState>& engine,
                              detail::Definition definition, const InstantiateOptions& options,
-                             Diagnostics& diagnostics) {
-  detail::Workshop shop = detail::Workshop::dry(engine);
-  detail::Build build{shop, detail::make_recipe(std::move(definition), options, diagnostics), nullptr,
-                      diagnostics};
-  detail::Agreement{engine->options().communicator}.open(build, diagnostics);
-  plan::Layout layout = build.lay_out();
-  build.bind_all(layout.ops, nullptr, diagnostics);
-  diagnostics.throw_if_any();
-  Description description = detail::describe(build.plan);
-  description.fused = detail::describe_fusions(
-      build.plan, layout.ops,
-      bind::fuse_ops(layout.ops, detail::prepare_fusions(shop, build, nullptr, layout.ops)));
+                             Diagnostics diagnostics) {
+  DryRun dry{engine, std::move(definition), options, std::move(diagnostics), false};
+  const passes::Compilation& checked = dry.run("apply-fusions");
+  Description description = detail::describe(checked.plan);
+  description.fused = detail::describe_fusions(checked.plan, checked.parts, checked.ops);
   return description;
 }
 
@@ -77,20 +103,28 @@ Graph Engine::instantiate(const Pipeline& pipeline, const InstantiateOptions& op
   const detail::Range range{"instantiate"};
   Diagnostics none;
   return Graph{
-      {new detail::LiveGraph(state_, detail::make_recipe(pipeline.state().definition(), options, none)),
+      {new detail::LiveGraph(state_, detail::make_spec(pipeline.state().definition(), options, none)),
        destroy}};
 }
 
 Description Engine::check(const Pipeline& pipeline, const InstantiateOptions& options) {
-  Diagnostics diagnostics;
-  return check_definition(state_, pipeline.state().definition(), options, diagnostics);
+  return check_definition(state_, pipeline.state().definition(), options, {});
 }
 
 Description Engine::check_file(const std::filesystem::path& file, const InstantiateOptions& options) {
   Diagnostics diagnostics;
   detail::Definition definition;
   definition.read(detail::Origin::load(file), diagnostics);
-  return check_definition(state_, std::move(definition), options, diagnostics);
+  return check_definition(state_, std::move(definition), options, std::move(diagnostics));
+}
+
+std::vector<std::string> Engine::passes() { return passes::pass_names(); }
+
+std::string Engine::print_ir(const Pipeline& pipeline, std::string_view after,
+                             const InstantiateOptions& options) {
+  if (const std::vector<std::string> known = passes(); std::ranges::count(known, after) == 0)
+    detail::refuse_unknown("pass", after, known);
+  return passes::print(DryRun{state_, pipeline.state().definition(), options, {}, true}.run(after));
 }
 
 void Engine::register_callback(const std::string& name, Callback callback) {

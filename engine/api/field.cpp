@@ -7,7 +7,7 @@
 
 #include "dsl/expr/evaluate.hpp"
 #include "dsl/yaml/parse.hpp"
-#include "engine/build/definition.hpp"
+#include "engine/instance/definition.hpp"
 
 namespace hotgraph {
 namespace {

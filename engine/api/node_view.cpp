@@ -2,9 +2,9 @@
 
 #include <fmt/core.h>
 
-#include "engine/build/definition.hpp"
-#include "engine/live/node_owner.hpp"
+#include "engine/instance/definition.hpp"
 #include "engine/profile/range.hpp"
+#include "engine/update/node_owner.hpp"
 
 namespace hotgraph {
 
@@ -14,9 +14,9 @@ std::shared_ptr<detail::NodeOwner> NodeView::owner() const {
   return held;
 }
 
-std::string NodeView::kind() const { return std::string{owner()->find_node(path_)->kind}; }
+std::string NodeView::kind() const { return std::string{owner()->find_node(path_)->kind->key()}; }
 
-Field NodeView::fields() const { return detail::from_tree(*owner()->find_node(path_)->source); }
+Field NodeView::fields() const { return detail::from_tree(dsl::written_fields(*owner()->find_node(path_))); }
 
 Field NodeView::current() const { return owner()->current_fields(path_); }
 

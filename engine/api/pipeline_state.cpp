@@ -1,18 +1,16 @@
 #include "engine/api/pipeline_state.hpp"
 
-#include "engine/build/build.hpp"
-#include "engine/build/describe.hpp"
+#include "engine/instance/draft.hpp"
 
 namespace hotgraph::detail {
 namespace {
 
-/// Asks something of a node, with the params at their defaults.
-template <class Question>
-auto ask(const Definition& definition, const std::string& path, Question question) {
+/// With the params at their defaults.
+Program expand_with_defaults(Definition definition) {
   Diagnostics diagnostics;
-  const plan::Plan plan = expand_definition(definition, {}, diagnostics);
+  Program program = expand_only({std::move(definition)}, nullptr, nullptr, diagnostics);
   diagnostics.throw_if_any();
-  return question(plan, plan.nodes[nodes_at(plan, definition, path).front()]);
+  return program;
 }
 
 }  // namespace
@@ -51,11 +49,13 @@ dsl::NodePtr PipelineState::find_node(const std::string& path) {
 }
 
 Field PipelineState::current_fields(const std::string& path) {
-  return ask(definition(), path, detail::current_fields);
+  const Program program = expand_with_defaults(definition());
+  return from_tree(nodes::current_fields(program.plan, program.find_node(path)));
 }
 
 bool PipelineState::is_enabled(const std::string& path) {
-  return ask(definition(), path, detail::is_enabled);
+  const Program program = expand_with_defaults(definition());
+  return program.plan.is_enabled(program.find_node(path));
 }
 
 UpdateReport PipelineState::apply(const Changes& changes, UpdateOptions /*options*/) {

@@ -2,8 +2,8 @@
 
 #include <mutex>
 
-#include "engine/build/definition.hpp"
-#include "engine/live/node_owner.hpp"
+#include "engine/instance/definition.hpp"
+#include "engine/update/node_owner.hpp"
 
 namespace hotgraph::detail {
 

@@ -66,8 +66,8 @@ std::shared_ptr<const Callback> make(Kind kind, bool repeats, std::function<void
 
 }  // namespace
 
-std::map<std::string, plan::Callable> builtin_callbacks(std::function<void(const std::string&)> on_print,
-                                                        bool on_print_takes_locks) {
+std::map<std::string, nodes::Callable> builtin_callbacks(std::function<void(const std::string&)> on_print,
+                                                         bool on_print_takes_locks) {
   if (!on_print) on_print = print_to_stdout;
   return {
       {"print",

@@ -5,18 +5,18 @@
 #include <cmath>
 #include <complex>
 
-#include "compiler/lower/node_builder.hpp"
+#include "compiler/nodes/support/node_builder.hpp"
 #include "engine/io/elements.hpp"
 #include "runtime/support/diagnostics.hpp"
 
 namespace hotgraph::data {
 namespace {
 
-plan::ScopeId top_scope(const plan::Plan& plan) { return plan.units.front().scope; }
+ir::ScopeId top_scope(const ir::Plan& plan) { return plan.files.front().scope; }
 
-double tolerance(const plan::Plan& plan, const std::optional<dsl::Expr>& given) {
+double tolerance(const ir::Plan& plan, const dsl::ExprPtr& given) {
   if (!given) return 0;
-  const double amount = plan.cells.evaluate(plan.resolve(top_scope(plan), *given)).as_float();
+  const double amount = plan.values.evaluate(plan.resolve(top_scope(plan), given)).as_float();
   if (!(amount >= 0)) fail(given->position, fmt::format("a tolerance must be at least 0, not {}", amount));
   return amount;
 }
@@ -48,27 +48,27 @@ std::string describe(const Contents::Element& element) {
 
 }  // namespace
 
-BufferCheck::Part BufferCheck::locate(const plan::Plan& plan, const dsl::Expr& reference) {
-  const plan::Reference part =
-      lower::refer(plan.cells, plan.resolve(top_scope(plan), reference), reference.root());
-  lower::require_contiguous(part);
-  return {part.buffer, plan::select(plan.cells, part)};
+BufferCheck::Part BufferCheck::locate(const ir::Plan& plan, const dsl::ExprPtr& reference) {
+  const ir::Reference part =
+      nodes::refer(plan.values, plan.resolve(top_scope(plan), reference), reference->root());
+  nodes::require_contiguous(part);
+  return {part.buffer, ir::select(plan.values, part)};
 }
 
-BufferCheck::BufferCheck(const plan::Plan& plan, const dsl::Check& source)
+BufferCheck::BufferCheck(const ir::Plan& plan, const dsl::Check& source)
     : source_(source),
       checked_(locate(plan, source.buffer)),
       rtol_(tolerance(plan, source.rtol)),
       atol_(tolerance(plan, source.atol)) {
   const std::int64_t count = checked_.selection.count;
-  const auto* expr = std::get_if<dsl::Expr>(&source.expected);
-  if (expr != nullptr && lower::is_reference(plan.cells, plan.resolve(top_scope(plan), *expr))) {
+  const auto* expr = std::get_if<dsl::ExprPtr>(&source.expected);
+  if (expr != nullptr && nodes::is_reference(plan.values, plan.resolve(top_scope(plan), *expr))) {
     model_ = locate(plan, *expr);
     if (model_->selection.count == count) return;
-    fail(expr->position, fmt::format("'{}' has {} elements, but '{}' has {}", source.buffer.text, count,
-                                     expr->text, model_->selection.count));
+    fail((*expr)->position, fmt::format("'{}' has {} elements, but '{}' has {}", source.buffer->text, count,
+                                        (*expr)->text, model_->selection.count));
   }
-  expected_.emplace(plan, top_scope(plan), source.expected, fmt::format("'{}'", source.buffer.text),
+  expected_.emplace(plan, top_scope(plan), source.expected, fmt::format("'{}'", source.buffer->text),
                     source.position, plan.buffers[checked_.buffer].type, checked_.selection.shape());
   if (count > 0) (void)expected_->at(0);
 }
@@ -102,7 +102,7 @@ CheckResult BufferCheck::compare(const Array& got, const Contents& expected) con
       worst_excess = excess;
     }
   }
-  CheckResult result{.buffer = source_.buffer.text, .passed = wrong == 0};
+  CheckResult result{.buffer = source_.buffer->text, .passed = wrong == 0};
   if (result.passed) return result;
   const double allowed = allowance(expected.at(worst));
   result.failure = diagnose(

@@ -3,7 +3,7 @@
 #include <functional>
 #include <optional>
 
-#include "compiler/plan/selection.hpp"
+#include "compiler/ir/selection.hpp"
 #include "engine/data/contents.hpp"
 #include "hotgraph/reports.hpp"
 
@@ -12,10 +12,10 @@ namespace hotgraph::data {
 /// One entry of `checks`, with the present values of the params.
 class BufferCheck {
  public:
-  using Fetch = std::function<Array(plan::BufferId, const plan::Selection&)>;
+  using Fetch = std::function<Array(ir::BufferId, const ir::Selection&)>;
 
   /// Throws `PipelineError`.
-  BufferCheck(const plan::Plan& plan, const dsl::Check& source);
+  BufferCheck(const ir::Plan& plan, const dsl::Check& source);
 
   /// An element passes when it equals the expected value rounded to its type, or lies within
   /// `atol + rtol * |expected|` of it. A NaN passes only where one is expected.
@@ -23,11 +23,11 @@ class BufferCheck {
 
  private:
   struct Part {
-    plan::BufferId buffer;
-    plan::Selection selection;
+    ir::BufferId buffer;
+    ir::Selection selection;
   };
 
-  [[nodiscard]] static Part locate(const plan::Plan& plan, const dsl::Expr& reference);
+  [[nodiscard]] static Part locate(const ir::Plan& plan, const dsl::ExprPtr& reference);
   [[nodiscard]] CheckResult compare(const Array& got, const Contents& expected) const;
   [[nodiscard]] double allowance(const Contents::Element& expected) const;
 

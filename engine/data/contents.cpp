@@ -3,13 +3,12 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <future>
-#include <thread>
 
 #include "dsl/rank_paths.hpp"
 #include "engine/data/random.hpp"
 #include "hotgraph/array_files.hpp"
 #include "runtime/support/diagnostics.hpp"
+#include "runtime/support/thread_pool.hpp"
 
 namespace hotgraph::data {
 namespace {
@@ -33,8 +32,8 @@ Contents::Contents(Array array)
       count_(element_count(shape_)),
       at_(elements_of(std::move(array))) {}
 
-Contents::Contents(const plan::Plan& plan, plan::ScopeId scope, const dsl::Contents& source,
-                   std::string subject, Position owner, ElementType type, const Shape& shape)
+Contents::Contents(const ir::Plan& plan, ir::ScopeId scope, const dsl::Contents& source, std::string subject,
+                   Position owner, ElementType type, const Shape& shape)
     : subject_(std::move(subject)),
       type_(type),
       shape_(shape),
@@ -43,16 +42,16 @@ Contents::Contents(const plan::Plan& plan, plan::ScopeId scope, const dsl::Conte
   std::visit([&](const auto& kind) { take(plan, scope, kind); }, source);
 }
 
-void Contents::take(const plan::Plan& plan, plan::ScopeId scope, const dsl::Expr& expr) {
-  position_ = expr.position;
-  plan::Formula formula = plan.resolve(scope, expr);
-  is_uniform_ = std::ranges::count(formula.cells, plan::Cells::index) == 0;
-  at_ = [&cells = plan.cells, formula = std::move(formula)](std::int64_t index) {
-    return Element{cells.evaluate(formula, formula.expr->root(), index), 0};
+void Contents::take(const ir::Plan& plan, ir::ScopeId scope, const dsl::ExprPtr& expr) {
+  position_ = expr->position;
+  ir::Formula formula = plan.resolve(scope, expr);
+  is_uniform_ = std::ranges::count(formula.cells, ir::ValueGraph::index) == 0;
+  at_ = [&values = plan.values, formula = std::move(formula)](std::int64_t index) {
+    return Element{values.evaluate(formula, formula.expr->root(), index), 0};
   };
 }
 
-void Contents::take(const plan::Plan& plan, plan::ScopeId scope, const dsl::ListContents& list) {
+void Contents::take(const ir::Plan& plan, ir::ScopeId scope, const dsl::ListContents& list) {
   position_ = list.position;
   const auto suits = [&](const Shape& given) { return given == shape_ || given == Shape{count_}; };
   const bool has_pairs =
@@ -61,25 +60,25 @@ void Contents::take(const plan::Plan& plan, plan::ScopeId scope, const dsl::List
     fail(position_, fmt::format("the list has shape {}, but {} has shape {}", to_string(list.shape), subject_,
                                 to_string(shape_)));
   }
-  at_ = [&cells = plan.cells, formulas = plan.resolve(scope, list.values), has_pairs](std::int64_t index) {
+  at_ = [&values = plan.values, formulas = plan.resolve(scope, list.values), has_pairs](std::int64_t index) {
     const auto value = [&](std::int64_t k) {
-      const plan::Formula& formula = formulas[static_cast<std::size_t>(k)];
-      return cells.evaluate(formula, formula.expr->root(), index);
+      const ir::Formula& formula = formulas[static_cast<std::size_t>(k)];
+      return values.evaluate(formula, formula.expr->root(), index);
     };
     return has_pairs ? Element{value(2 * index), value(2 * index + 1)} : Element{value(index), 0};
   };
 }
 
-void Contents::take(const plan::Plan& plan, plan::ScopeId scope, const dsl::RandomContents& random) {
+void Contents::take(const ir::Plan& plan, ir::ScopeId scope, const dsl::RandomContents& random) {
   if (random.normal && is_integer(type_)) {
     fail(position_,
          fmt::format("'random: normal' needs a float type, but {} holds {}", subject_, to_string(type_)));
   }
   std::uint64_t seed = 0;
   if (random.seed) {
-    const plan::Formula formula = plan.resolve(scope, *random.seed);
-    const std::optional<std::uint64_t> natural = plan.cells.evaluate(formula).to_uint();
-    seed = natural ? *natural : static_cast<std::uint64_t>(plan.cells.evaluate_int(formula));
+    const ir::Formula formula = plan.resolve(scope, random.seed);
+    const std::optional<std::uint64_t> natural = plan.values.evaluate(formula).to_uint();
+    seed = natural ? *natural : static_cast<std::uint64_t>(plan.values.evaluate_int(formula));
   }
   at_ = [seed, normal = random.normal, type = type_](std::int64_t index) {
     const auto draw = [&](std::int64_t k) {
@@ -90,9 +89,9 @@ void Contents::take(const plan::Plan& plan, plan::ScopeId scope, const dsl::Rand
   };
 }
 
-void Contents::take(const plan::Plan& plan, plan::ScopeId /*scope*/, const dsl::FilePath& pattern) {
+void Contents::take(const ir::Plan& plan, ir::ScopeId /*scope*/, const dsl::FilePath& pattern) {
   // The outermost scope holds the built-in names.
-  const dsl::FilePath file = dsl::for_rank(pattern, plan.cells.value(plan.find(0, "rank")).scalar);
+  const dsl::FilePath file = dsl::for_rank(pattern, plan.values.value(plan.find(0, "rank")).scalar);
   position_ = file.position;
   try {
     // A reference in a .npy file may be more precise than the buffer.
@@ -114,21 +113,14 @@ void Contents::store(std::int64_t index, std::byte* element) const {
 }
 
 std::vector<std::byte> Contents::store_all() const {
-  constexpr std::int64_t least_share = 1 << 16;
+  constexpr std::int64_t share = 1 << 16;
   const std::size_t element_bytes = size_of(type_);
   std::vector<std::byte> bytes(static_cast<std::size_t>(count_) * element_bytes);
-  const auto store_range = [&](std::int64_t begin, std::int64_t end) {
-    for (std::int64_t index = begin; index < end; ++index)
+  parallel_for(static_cast<std::size_t>((count_ + share - 1) / share), [&](std::size_t part) {
+    const std::int64_t begin = static_cast<std::int64_t>(part) * share;
+    for (std::int64_t index = begin; index < std::min(begin + share, count_); ++index)
       store(index, &bytes[static_cast<std::size_t>(index) * element_bytes]);
-  };
-  const std::int64_t share =
-      std::max(least_share, count_ / std::max(std::thread::hardware_concurrency(), 1U) + 1);
-  std::vector<std::future<void>> others;
-  for (std::int64_t begin = share; begin < count_; begin += share) {
-    others.push_back(std::async(std::launch::async, store_range, begin, std::min(begin + share, count_)));
-  }
-  store_range(0, std::min(share, count_));
-  for (std::future<void>& other : others) other.get();
+  });
   return bytes;
 }
 

@@ -5,7 +5,7 @@
 #include <functional>
 #include <string>
 
-#include "compiler/plan/plan.hpp"
+#include "compiler/ir/plan.hpp"
 #include "hotgraph/array.hpp"
 
 namespace hotgraph::data {
@@ -19,7 +19,7 @@ class Contents {
 
   /// `subject` and `owner` say in messages what they are for. Throws `PipelineError` when they do not suit
   /// the type or shape.
-  Contents(const plan::Plan& plan, plan::ScopeId scope, const dsl::Contents& source, std::string subject,
+  Contents(const ir::Plan& plan, ir::ScopeId scope, const dsl::Contents& source, std::string subject,
            Position owner, ElementType type, const Shape& shape);
 
   /// The elements of `array`, as they are.
@@ -34,10 +34,10 @@ class Contents {
   [[nodiscard]] std::vector<std::byte> store_all() const;
 
  private:
-  void take(const plan::Plan& plan, plan::ScopeId scope, const dsl::Expr& expr);
-  void take(const plan::Plan& plan, plan::ScopeId scope, const dsl::ListContents& list);
-  void take(const plan::Plan& plan, plan::ScopeId scope, const dsl::RandomContents& random);
-  void take(const plan::Plan& plan, plan::ScopeId scope, const dsl::FilePath& file);
+  void take(const ir::Plan& plan, ir::ScopeId scope, const dsl::ExprPtr& expr);
+  void take(const ir::Plan& plan, ir::ScopeId scope, const dsl::ListContents& list);
+  void take(const ir::Plan& plan, ir::ScopeId scope, const dsl::RandomContents& random);
+  void take(const ir::Plan& plan, ir::ScopeId scope, const dsl::FilePath& file);
 
   std::string subject_;
   ElementType type_;

@@ -1,6 +1,10 @@
 #include "engine/profile/op_times.hpp"
 
+#include <boost/graph/adjacency_list.hpp>
+#include <boost/graph/dag_shortest_paths.hpp>
+
 #include <algorithm>
+#include <limits>
 #include <unordered_map>
 
 namespace hotgraph::detail {
@@ -22,6 +26,36 @@ double elapsed(std::uint64_t from, std::uint64_t to) {
 }
 
 double microseconds(double nanoseconds) { return std::max(nanoseconds, 0.0) / 1000; }
+
+/// A time, and then a number of edges, so that of two paths that tie, the one through more ops is longer.
+using PathLength = std::pair<double, std::size_t>;
+using TimeGraph = boost::adjacency_list<boost::vecS, boost::vecS, boost::directedS, boost::no_property,
+                                        boost::property<boost::edge_weight_t, PathLength>>;
+
+std::size_t start_of(std::size_t op) { return 2 * op; }
+std::size_t end_of(std::size_t op) { return 2 * op + 1; }
+
+/// Has a vertex for the start and the end of each op, and of the whole launch, which counts as one op more.
+TimeGraph make_time_graph(const runtime::OpGraph& ops, const std::vector<double>& times) {
+  TimeGraph graph{2 * ops.size() + 2};
+  const auto link = [&](std::size_t from, std::size_t to, double time) {
+    add_edge(from, to, PathLength{time, 1}, graph);
+  };
+  std::unordered_map<OpIndex, OpIndex> latest_bodies;
+  link(start_of(ops.size()), end_of(ops.size()), 0);
+  for (OpIndex op = 0; op < ops.size(); ++op) {
+    const OpIndex parent = ops[op].parent;
+    const std::size_t outer = parent == no_parent ? ops.size() : parent;
+    link(start_of(outer), start_of(op), parent == no_parent ? 0 : times[parent]);
+    link(start_of(op), end_of(op), times[op]);
+    link(end_of(op), end_of(outer), 0);
+    for (const OpIndex earlier : ops[op].dependencies) link(end_of(earlier), start_of(op), 0);
+    if (!is_body(ops, op)) continue;
+    if (latest_bodies.contains(parent)) link(end_of(latest_bodies[parent]), start_of(op), 0);
+    latest_bodies[parent] = op;
+  }
+  return graph;
+}
 
 struct Run {
   OpIndex op{};
@@ -71,43 +105,21 @@ std::vector<OpTime> time_ops(const runtime::OpGraph& ops, const Intervals& inter
 }
 
 CriticalPath find_critical_path(const runtime::OpGraph& ops, const std::vector<double>& times) {
-  const auto whole = static_cast<OpIndex>(ops.size());
-  std::vector<std::vector<OpIndex>> inside(ops.size() + 1);
-  for (OpIndex op = 0; op < whole; ++op) inside[std::min(ops[op].parent, whole)].push_back(op);
-
-  // Of two that tie, the later wins, so that the path runs on through ops that take no time.
-  std::vector<double> finish(ops.size());
-  const auto latest = [&](const std::vector<OpIndex>& among) {
-    return std::ranges::max(among, {}, [&](OpIndex op) { return std::pair{finish[op], op}; });
+  const TimeGraph graph = make_time_graph(ops, times);
+  std::vector<PathLength> lengths(num_vertices(graph));
+  std::vector<std::size_t> previous(num_vertices(graph));
+  std::vector<boost::default_color_type> colors(num_vertices(graph));
+  const auto add = [](const PathLength& a, const PathLength& b) {
+    return PathLength{a.first + b.first, a.second + b.second};
   };
-  const auto holds_bodies = [&](OpIndex op) { return op < whole && is_conditional(ops[op]); };
+  // With the comparison reversed, it finds the longest.
+  boost::dag_shortest_paths(graph, start_of(ops.size()), lengths.data(), get(boost::edge_weight, graph),
+                            colors.data(), previous.data(), boost::default_dijkstra_visitor{}, std::greater{},
+                            add, PathLength{std::numeric_limits<double>::lowest(), 0}, PathLength{});
 
-  std::vector<double> length = times;
-  length.push_back(0);
-  const auto measure = [&](OpIndex at) {
-    for (const OpIndex op : inside[at]) {
-      finish[op] = length[op] + (ops[op].dependencies.empty() ? 0 : finish[latest(ops[op].dependencies)]);
-      if (holds_bodies(at)) length[at] += length[op];
-    }
-    if (!holds_bodies(at) && !inside[at].empty()) length[at] += finish[latest(inside[at])];
-  };
-  // Backwards, since an op's length needs those of the ops inside it.
-  for (OpIndex op = whole; op-- > 0;) measure(op);
-  measure(whole);
-
-  CriticalPath path{length[whole], std::vector<bool>(ops.size())};
-  for (std::vector<OpIndex> pending{whole}; !pending.empty();) {
-    const OpIndex op = pending.back();
-    pending.pop_back();
-    if (holds_bodies(op)) {
-      pending.insert(pending.end(), inside[op].begin(), inside[op].end());
-    } else if (!inside[op].empty()) {
-      pending.push_back(latest(inside[op]));
-    }
-    if (op == whole) continue;
-    path.holds[op] = true;
-    if (!ops[op].dependencies.empty() && !is_body(ops, op)) pending.push_back(latest(ops[op].dependencies));
-  }
+  CriticalPath path{lengths.back().first, std::vector<bool>(ops.size())};
+  for (std::size_t at = previous.back(); at != start_of(ops.size()); at = previous[at])
+    path.holds[at / 2] = true;
   return path;
 }
 

@@ -2,9 +2,9 @@
 
 #include <chrono>
 
-#include "engine/live/exclusive.hpp"
 #include "engine/profile/range.hpp"
 #include "engine/profile/time_attribution.hpp"
+#include "engine/update/exclusive.hpp"
 #include "hotgraph/graph.hpp"
 
 namespace hotgraph {
@@ -15,7 +15,8 @@ class Profiler {
   Profiler(Graph& graph, const ProfileOptions& options)
       : graph_(graph.live()),
         reset_(options.reset),
-        copy_(graph_.shop(), graph_.build().modules, graph_.executable().running().size(), options.serial),
+        copy_(graph_.session(), graph_.instance().modules, graph_.instance().running().size(),
+              options.serial),
         result_{.description = graph_.describe(), .launches = options.launches.value_or(usual_launches)} {}
 
   Profile run() && {
@@ -35,7 +36,7 @@ class Profiler {
   static constexpr std::uint64_t usual_launches = 10;
 
   void time_nodes() {
-    const double stamp_cost = measure_stamp_cost(graph_.shop(), graph_.build().modules);
+    const double stamp_cost = measure_stamp_cost(graph_.session(), graph_.instance().modules);
     result_.timestamp_time = stamp_cost / 1000;
     TimeAttribution attribution{result_};
     std::vector<double> timed;
@@ -45,8 +46,7 @@ class Profiler {
       timed.push_back(launch_timed());
       const std::vector<Stamps::Tally> tallies = copy_.stamps().tallies();
       for (const Stamps::Tally& tally : tallies) stamps += tally.count;
-      attribution.add_launch(graph_.build().plan, graph_.executable(),
-                             time_ops(running(), copy_.intervals(), tallies, stamp_cost));
+      attribution.add_launch(graph_.instance(), time_ops(running(), copy_.intervals(), tallies, stamp_cost));
     }
     result_.timed_launch_time = typical(timed, result_);
     result_.timestamps = static_cast<double>(stamps) / static_cast<double>(result_.launches);
@@ -62,7 +62,7 @@ class Profiler {
 
   double launch_plain() {
     graph_.prepare_launch();
-    return launch(graph_.executable());
+    return launch(*graph_.instance().executable);
   }
 
   double launch_timed() {
@@ -81,7 +81,7 @@ class Profiler {
     return std::chrono::duration<double, std::micro>{std::chrono::steady_clock::now() - start}.count();
   }
 
-  [[nodiscard]] const runtime::OpGraph& running() { return graph_.executable().running(); }
+  [[nodiscard]] const runtime::OpGraph& running() { return graph_.instance().running(); }
 
   LiveGraph::Exclusive graph_;
   ProfileOptions::Reset reset_;

@@ -32,8 +32,8 @@ extern "C" __global__ void hotgraph_stamp(const Stamp stamp) {
 }
 )";
 
-runtime::Span allocate(Workshop& shop, std::size_t bytes) {
-  return {shop.allocate("(timestamps)", MemoryKind::device, bytes), 0, bytes};
+runtime::Span allocate(Session& session, std::size_t bytes) {
+  return {session.allocate("(timestamps)", MemoryKind::device, bytes), 0, bytes};
 }
 
 template <class T>
@@ -45,13 +45,13 @@ std::vector<T> read(runtime::Queue& queue, const runtime::Span& from, std::size_
 
 }  // namespace
 
-Stamps::Stamps(Workshop& shop, ModuleSet& modules, std::size_t sites)
-    : queue_(shop.queue()),
-      kernel_(modules.generated(
+Stamps::Stamps(Session& session, ModuleSet& modules, std::size_t sites)
+    : queue_(session.queue()),
+      kernel_(modules.utility(
           {.symbol = "hotgraph_stamp", .parameters = {{0, sizeof(StampArguments)}}, .source = stamp_source})),
       room_(sites + room_for_loops),
-      tallies_(allocate(shop, (sites + 1) * sizeof(Tally))),
-      log_(allocate(shop, room_ * sizeof(Entry))) {
+      tallies_(allocate(session, (sites + 1) * sizeof(Tally))),
+      log_(allocate(session, room_ * sizeof(Entry))) {
   clear();
 }
 
@@ -79,16 +79,16 @@ Stamps::Log Stamps::log() {
   return {read<Entry>(queue_, log_, std::min<std::uint64_t>(taken, room_)), taken > room_};
 }
 
-double measure_stamp_cost(Workshop& shop, ModuleSet& modules) {
+double measure_stamp_cost(Session& session, ModuleSet& modules) {
   constexpr Site length = 33;
   constexpr std::size_t rounds = 9;
-  Stamps stamps{shop, modules, length};
+  Stamps stamps{session, modules, length};
   runtime::OpGraph chain;
   for (Site site = 0; site < length; ++site) {
     chain.push_back({.name = "(timestamp)", .op = stamps.op(site)});
     if (site > 0) chain.back().dependencies = {site - 1};
   }
-  const auto executable = shop.queue().instantiate(std::move(chain));
+  const auto executable = session.queue().instantiate(std::move(chain));
   std::vector<std::uint64_t> spans;
   while (spans.size() < rounds) {
     stamps.clear();

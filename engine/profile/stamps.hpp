@@ -4,12 +4,12 @@
 #include <memory>
 #include <vector>
 
-#include "engine/build/module_set.hpp"
+#include "compiler/passes/instrument.hpp"
+#include "engine/instance/module_set.hpp"
 
 namespace hotgraph::detail {
 
-/// The number of a place in a graph where a timestamp is taken.
-using Site = std::uint32_t;
+using passes::Site;
 
 /// Timestamps that a one-thread kernel takes from the device's clock, in nanoseconds. CUDA's events would not
 /// do, since they cannot stand in the body of a conditional.
@@ -30,7 +30,7 @@ class Stamps {
     bool is_cut{};
   };
 
-  Stamps(Workshop& shop, ModuleSet& modules, std::size_t sites);
+  Stamps(Session& session, ModuleSet& modules, std::size_t sites);
 
   [[nodiscard]] runtime::Op op(Site site) const;
 
@@ -49,6 +49,6 @@ class Stamps {
 };
 
 /// The nanoseconds that one stamp adds to a chain of ops.
-[[nodiscard]] double measure_stamp_cost(Workshop& shop, ModuleSet& modules);
+[[nodiscard]] double measure_stamp_cost(Session& session, ModuleSet& modules);
 
 }  // namespace hotgraph::detail

@@ -9,9 +9,9 @@ namespace {
 using runtime::OpIndex;
 
 /// How often the launch came to the list that a node is in.
-std::uint64_t visits(const plan::Plan& plan, const plan::Node& node, const std::vector<OpTime>& times) {
-  for (plan::NodeId outer = node.parent; outer != plan::none; outer = plan.nodes[outer].parent) {
-    if (plan.nodes[outer].nesting == plan::Nesting::child) return times[plan.nodes[outer].first_op].calls;
+std::uint64_t visits(const ir::Plan& plan, const ir::Node& node, const std::vector<OpTime>& times) {
+  for (ir::NodeId outer = node.parent; outer != ir::none; outer = plan.nodes[outer].parent) {
+    if (plan.nodes[outer].nesting == ir::Nesting::child) return times[plan.nodes[outer].first_op].calls;
   }
   return 1;
 }
@@ -37,26 +37,26 @@ const std::size_t* TimeAttribution::parent_of(std::size_t node) const {
   return parent == numbers_.end() ? nullptr : &parent->second;
 }
 
-std::vector<std::uint64_t> TimeAttribution::count_calls(const plan::Plan& plan,
-                                                        const FusedExecutable& executable,
+std::vector<std::uint64_t> TimeAttribution::count_calls(const Instance& instance,
                                                         const std::vector<OpTime>& times) {
-  const runtime::OpGraph& ops = executable.graph();
+  const ir::Plan& plan = instance.plan;
+  const runtime::OpGraph& ops = instance.running();
   owners_.clear();
   for (const runtime::OpNode& op : ops) owners_.push_back(numbers_.at(op.name));
   std::vector<bool> is_claimed(ops.size());
   std::vector<std::uint64_t> calls(numbers_.size());
-  for (const plan::Node& node : plan.nodes) {
+  for (const ir::Node& node : plan.nodes) {
     const std::size_t number = numbers_.at(node.path);
     if (node.is_helper) {
-      if (node.op_count > 0 && ops[node.first_op].op.enabled && times[node.first_op].calls > 0)
-        runners_[number].insert(executable.runner_of(node.first_op));
+      if (node.op_count > 0 && instance.plain_op(node.first_op).enabled && times[node.first_op].calls > 0)
+        runners_[number].insert(instance.runner_of(node.first_op));
       continue;
     }
-    bool runs = node.nesting != plan::Nesting::leaf && plan.is_enabled(node);
+    bool runs = node.nesting != ir::Nesting::leaf && plan.is_enabled(node);
     for (OpIndex op = node.first_op; op < node.first_op + node.op_count; ++op) {
-      if (!ops[op].op.enabled || times[op].calls == 0) continue;
+      if (!instance.plain_op(op).enabled || times[op].calls == 0) continue;
       runs = true;
-      const OpIndex runner = executable.runner_of(op);
+      const OpIndex runner = instance.runner_of(op);
       if (!is_claimed[runner]) owners_[runner] = number;
       is_claimed[runner] = true;
       if (owners_[runner] != number)
@@ -68,9 +68,8 @@ std::vector<std::uint64_t> TimeAttribution::count_calls(const plan::Plan& plan,
   return calls;
 }
 
-void TimeAttribution::add_launch(const plan::Plan& plan, const FusedExecutable& executable,
-                                 const std::vector<OpTime>& times) {
-  const std::vector<std::uint64_t> calls = count_calls(plan, executable, times);
+void TimeAttribution::add_launch(const Instance& instance, const std::vector<OpTime>& times) {
+  const std::vector<std::uint64_t> calls = count_calls(instance, times);
   std::vector<double> spent(calls.size());
   for (OpIndex op = 0; op < times.size(); ++op) {
     if (times[op].time > 0) samples_[{op, owners_[op]}].push_back(times[op].time);

@@ -7,8 +7,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "compiler/plan/plan.hpp"
-#include "engine/live/fused_executable.hpp"
+#include "engine/instance/instance.hpp"
 #include "engine/profile/op_times.hpp"
 
 namespace hotgraph::detail {
@@ -25,15 +24,13 @@ class TimeAttribution {
   /// Fills in the `nodes` of `profile`, and what follows from them. Its `description` and `launches` are set.
   explicit TimeAttribution(Profile& profile);
 
-  void add_launch(const plan::Plan& plan, const FusedExecutable& executable,
-                  const std::vector<OpTime>& times);
+  void add_launch(const Instance& instance, const std::vector<OpTime>& times);
   /// `spans` name ops of the latest launch.
   void finish(const runtime::OpGraph& ops, std::vector<TimeSpan> spans);
 
  private:
   /// Returns each node's calls, and brings `owners_` up to date.
-  std::vector<std::uint64_t> count_calls(const plan::Plan& plan, const FusedExecutable& executable,
-                                         const std::vector<OpTime>& times);
+  std::vector<std::uint64_t> count_calls(const Instance& instance, const std::vector<OpTime>& times);
   /// The node that holds this one, or null.
   [[nodiscard]] const std::size_t* parent_of(std::size_t node) const;
 

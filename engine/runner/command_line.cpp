@@ -1,6 +1,6 @@
 #include "engine/runner/commands.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <CLI/CLI.hpp>
 
 #include <algorithm>
@@ -209,6 +209,10 @@ class CommandLine {
                 options_.graph_format = format;
               })
         ->excludes("--json");
+    add_value(graph, "--after", "PASS",
+              fmt::format("Print the IR after this pass: {}", fmt::join(Engine::passes(), ", ")),
+              [this](const std::string& pass) { options_.graph_after = pass; })
+        ->excludes("--json", "--format");
   }
 
   void add_profile() {

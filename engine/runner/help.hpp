@@ -24,7 +24,8 @@ inline constexpr const char* check = R"(Examples:
 
 inline constexpr const char* graph = R"(Examples:
   hotgraph graph heat.yaml --format svg > heat.svg
-  hotgraph graph heat.yaml --format json --no-optimize)";
+  hotgraph graph heat.yaml --format json --no-optimize
+  hotgraph graph heat.yaml --after programmatic-edges)";
 
 inline constexpr const char* profile = R"(Examples:
   hotgraph profile heat.yaml --set n=2048

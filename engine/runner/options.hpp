@@ -36,6 +36,7 @@ struct Options {
   } run{};
 
   std::string graph_format{"dot"};
+  std::optional<std::string> graph_after{};
 
   struct Profiling {
     std::optional<std::uint64_t> launches{};

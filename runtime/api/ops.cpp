@@ -12,14 +12,6 @@ namespace {
 
 using Refusal = std::optional<std::string>;
 
-std::string_view kind_name(const Op& op) {
-  static constexpr auto names =
-      std::to_array<std::string_view>({"kernel", "memcpy", "memset", "host", "event record", "event wait",
-                                       "library call", "child graph", "conditional"});
-  static_assert(names.size() == std::variant_size_v<decltype(Op::work)>);
-  return names[op.work.index()];
-}
-
 Refusal refuse(const KernelOp& from, const KernelOp& to) {
   if (from.cluster != to.cluster) return "CUDA cannot change a kernel's cluster size";
   if (from.cooperative != to.cooperative) return "CUDA cannot change whether a kernel is cooperative";
@@ -59,6 +51,14 @@ Refusal refuse(const WithoutFixedFields&, const WithoutFixedFields&) {
 }
 
 }  // namespace
+
+std::string_view kind_name(const Op& op) {
+  static constexpr auto names =
+      std::to_array<std::string_view>({"kernel", "memcpy", "memset", "host", "event record", "event wait",
+                                       "library call", "child graph", "conditional"});
+  static_assert(names.size() == std::variant_size_v<decltype(Op::work)>);
+  return names[op.work.index()];
+}
 
 std::optional<std::string> refuse_update(const Op& from, const Op& to) {
   if (from.work.index() != to.work.index()) {

@@ -141,6 +141,9 @@ struct Op {
   friend bool operator==(const Op&, const Op&) = default;
 };
 
+/// `kernel`, `memcpy`, `child graph`, ...
+[[nodiscard]] std::string_view kind_name(const Op& op);
+
 [[nodiscard]] inline bool takes_locks(const Op& op) {
   const auto* host = std::get_if<HostOp>(&op.work);
   return host != nullptr && host->takes_locks;
@@ -151,6 +154,9 @@ struct OpNode {
   OpIndex parent{no_parent};            ///< The child or conditional that holds it.
   std::vector<OpIndex> dependencies{};  ///< Earlier ops with the same parent.
   Op op{};
+  /// Whether its edges are programmatic dependencies, so that it may start before those ops have ended. They
+  /// must all be plain kernels. A backend ignores this for a kernel that does not allow it.
+  bool is_programmatic{};
 };
 
 /// In top-to-bottom order: the ops inside a child follow it directly. It may be empty, as may a child.

@@ -84,6 +84,9 @@ class Kernel {
   [[nodiscard]] virtual std::optional<std::string> refuse_launch(Dim3 grid, Dim3 block,
                                                                  std::size_t shared_bytes, Dim3 cluster,
                                                                  bool cooperative) const = 0;
+
+  /// Whether it touches no memory before a `griddepcontrol.wait`, as programmatic dependent launch requires.
+  [[nodiscard]] virtual bool allows_programmatic_launch() const { return false; }
 };
 
 /// One instance of linked device code, with its own variables.

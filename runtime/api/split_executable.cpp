@@ -40,7 +40,8 @@ OpGraph cut_out(const OpGraph& ops, Piece& piece) {
 
   OpGraph part;
   const auto add = [&](const OpNode& node) {
-    OpNode& added = part.emplace_back(OpNode{node.name, find(node.parent), {}, piece.local(node.op)});
+    OpNode& added = part.emplace_back(
+        OpNode{node.name, find(node.parent), {}, piece.local(node.op), node.is_programmatic});
     for (const OpIndex earlier : node.dependencies) {
       if (find(earlier) != no_parent) added.dependencies.push_back(find(earlier));
     }

@@ -4,8 +4,8 @@
 #include <optional>
 
 #include "runtime/api/shadow_executable.hpp"
-#include "runtime/cuda/definition.hpp"
 #include "runtime/cuda/event.hpp"
+#include "runtime/cuda/graph_template.hpp"
 #include "runtime/cuda/library/libraries.hpp"
 
 namespace hotgraph::cuda {
@@ -31,7 +31,7 @@ bool can_be_switched_off(const runtime::Op& op) {
 /// All that the launches of a destroyed executable still use. The members are released last to first.
 struct Parts {
   runtime::OpGraph ops;
-  std::optional<Definition> definition;
+  std::optional<GraphTemplate> graph_template;
   Owned<CUgraphExec> exec;
   Owned<CUevent> ordering_event;
   std::vector<bool> switched_off;
@@ -83,16 +83,16 @@ class Executable final : public runtime::ShadowExecutable {
   }
 
  private:
-  [[nodiscard]] Definition& definition() { return *parts_->definition; }
+  [[nodiscard]] GraphTemplate& graph_template() { return *parts_->graph_template; }
   [[nodiscard]] CUgraphExec exec() const { return parts_->exec.get(); }
 
   [[nodiscard]] std::shared_ptr<Parts> instantiate() {
     auto parts = std::make_shared<Parts>();
-    parts->definition.emplace(*timeline_, placeholders_, graph());
+    parts->graph_template.emplace(*timeline_, placeholders_, graph());
     const auto flags =
         std::ranges::any_of(graph(), has_priority) ? CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY : 0;
     CUgraphExec created{};
-    context_.check(driver_.cuGraphInstantiateWithFlags(&created, parts->definition->graph(), flags),
+    context_.check(driver_.cuGraphInstantiateWithFlags(&created, parts->graph_template->graph(), flags),
                    "instantiating the graph");
     parts->exec = {created, {timeline_->shared_context(), driver_.cuGraphExecDestroy, "destroying a graph"}};
     parts->switched_off.resize(graph().size());
@@ -110,7 +110,7 @@ class Executable final : public runtime::ShadowExecutable {
 
   void retire(OpIndex index) override {
     if (timeline_->reached(timeline_->submitted())) return;
-    std::shared_ptr<const void> resources = definition().host_call(index);
+    std::shared_ptr<const void> resources = graph_template().host_call(index);
     timeline_->retire(resources ? resources : std::make_shared<runtime::Op>(graph()[index].op));
   }
 
@@ -119,12 +119,12 @@ class Executable final : public runtime::ShadowExecutable {
     if (const auto* library = std::get_if<runtime::LibraryOp>(&op.work))
       return apply_library(index, *library);
     if (!is_leaf(op)) return;
-    if (const char* reason = definition().admit(index, op)) {
+    if (const char* reason = graph_template().admit(index, op)) {
       refused_.needs_new_graph = {index, reason};
       return;
     }
-    const CUresult status =
-        set_in_executable(context_, exec(), definition().node(index), definition().params(graph(), index));
+    const CUresult status = set_in_executable(context_, exec(), graph_template().node(index),
+                                              graph_template().params(graph(), index));
     // CUDA does not promise that a node inside a child or a body can be addressed. Nor does it let a copy
     // move to every memory that the caller may have bound, such as that of another context.
     const bool is_copy = std::holds_alternative<runtime::CopyOp>(op.work);
@@ -139,8 +139,9 @@ class Executable final : public runtime::ShadowExecutable {
 
   void apply_arguments(OpIndex index) override {
     const CUDA_KERNEL_NODE_PARAMS params =
-        definition().kernel_params(std::get<runtime::KernelOp>(graph()[index].op.work));
-    const CUresult status = driver_.cuGraphExecKernelNodeSetParams(exec(), definition().node(index), &params);
+        graph_template().kernel_params(std::get<runtime::KernelOp>(graph()[index].op.work));
+    const CUresult status =
+        driver_.cuGraphExecKernelNodeSetParams(exec(), graph_template().node(index), &params);
     if (status == CUDA_SUCCESS) return;
     if (is_refusal(status)) return apply(index);
     context_.check(status, updating, graph()[index].name);
@@ -148,7 +149,7 @@ class Executable final : public runtime::ShadowExecutable {
 
   void apply_library(OpIndex index, const runtime::LibraryOp& op) {
     const std::string& name = graph()[index].name;
-    const CUresult status = definition().library_node(index).replace(exec(), recording_of(name, op));
+    const CUresult status = graph_template().library_node(index).replace(exec(), recording_of(name, op));
     if (is_refusal(status))
       throw UpdateRefused(name, "the library picks other kernels, which CUDA cannot change in place");
     context_.check(status, updating, name);
@@ -156,7 +157,7 @@ class Executable final : public runtime::ShadowExecutable {
   }
 
   void renamed(OpIndex index) override {
-    if (const std::shared_ptr<HostCall>& call = definition().host_call(index))
+    if (const std::shared_ptr<HostCall>& call = graph_template().host_call(index))
       call->rename(graph()[index].name);
   }
 
@@ -166,13 +167,13 @@ class Executable final : public runtime::ShadowExecutable {
   void set_switch(Parts& parts, OpIndex index) {
     const runtime::OpNode& node = graph()[index];
     if (const auto* library = std::get_if<runtime::LibraryOp>(&node.op.work)) {
-      return parts.definition->library_node(index).set_switches(
+      return parts.graph_template->library_node(index).set_switches(
           parts.exec.get(), node.name, recording_of(node.name, *library), node.op.enabled);
     }
     const bool off = !node.op.enabled && can_be_switched_off(node.op);
     if (parts.switched_off[index] == off) return;
     const CUresult status =
-        driver_.cuGraphNodeSetEnabled(parts.exec.get(), parts.definition->node(index), off ? 0 : 1);
+        driver_.cuGraphNodeSetEnabled(parts.exec.get(), parts.graph_template->node(index), off ? 0 : 1);
     if (off && is_refusal(status) && is_inner(index)) return;
     context_.check(status, updating, node.name);
     parts.switched_off[index] = off;
@@ -184,8 +185,8 @@ class Executable final : public runtime::ShadowExecutable {
     if (!refused.node) return;
     const runtime::Reinstantiation last_resort{*refused.node,
                                                "the driver will not make this change to the node"};
-    // A child of the definition cannot be replaced, so it may hold a library call that is long gone.
-    if (definition().has_library_nodes()) return instantiate_again(last_resort);
+    // A child of the template cannot be replaced, so it may hold a library call that is long gone.
+    if (graph_template().has_library_nodes()) return instantiate_again(last_resort);
     const CUresult status = update_whole_graph();
     if (refused.copy && is_refusal(status)) return instantiate_again(last_resort);
     context_.check(status, updating, graph()[*refused.node].name);
@@ -198,16 +199,16 @@ class Executable final : public runtime::ShadowExecutable {
     reinstantiation_ = why;
   }
 
-  // It reads the definition, which knows nothing of earlier per-node updates.
+  // It reads the template, which knows nothing of earlier per-node updates.
   [[nodiscard]] CUresult update_whole_graph() {
     for (OpIndex index = 0; index < graph().size(); ++index) {
       if (!is_leaf(graph()[index].op)) continue;
       const CUresult status =
-          set_in_definition(context_, definition().node(index), definition().params(graph(), index));
+          set_in_template(context_, graph_template().node(index), graph_template().params(graph(), index));
       if (status != CUDA_SUCCESS) return status;
     }
     CUgraphExecUpdateResultInfo result{};
-    return driver_.cuGraphExecUpdate(exec(), definition().graph(), &result);
+    return driver_.cuGraphExecUpdate(exec(), graph_template().graph(), &result);
   }
 
   void undo_failed(const Error& cause) override { context_.fail_for_good(cause); }

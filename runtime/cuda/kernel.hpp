@@ -36,8 +36,7 @@ class Kernel final : public runtime::Kernel {
   void check_grid_counts_blocks() const;
 
   [[nodiscard]] CUcontext context() const { return context_->handle(); }
-  /// Whether it executes `griddepcontrol.wait` before any memory access.
-  [[nodiscard]] bool allows_programmatic_launch() const { return waits_ && !has_compiled_cluster(); }
+  [[nodiscard]] bool allows_programmatic_launch() const override { return waits_ && !has_compiled_cluster(); }
   [[nodiscard]] bool has_compiled_cluster() const { return compiled_cluster_ != Dim3{}; }
   [[nodiscard]] CUfunction function() const { return function_; }
   [[nodiscard]] const std::vector<runtime::ParameterSlot>& parameters() const { return parameters_; }

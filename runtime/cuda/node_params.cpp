@@ -124,7 +124,7 @@ CUresult add_node(const Context& context, CUgraphNode& node, CUgraph graph,
   return std::visit(add_kind, params);
 }
 
-CUresult set_in_definition(const Context& context, CUgraphNode node, const NodeParams& params) {
+CUresult set_in_template(const Context& context, CUgraphNode node, const NodeParams& params) {
   const Driver& driver = context.driver();
   const Overloaded set_kind{
       [&](const CUDA_KERNEL_NODE_PARAMS& kernel) { return driver.cuGraphKernelNodeSetParams(node, &kernel); },

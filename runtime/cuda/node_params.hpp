@@ -52,7 +52,7 @@ class Translator {
 [[nodiscard]] CUresult add_node(const Context& context, CUgraphNode& node, CUgraph graph,
                                 std::span<const CUgraphNode> dependencies, const NodeParams& params);
 /// `cuGraph*NodeSetParams`: changes the `CUgraph`, and not any `CUgraphExec`.
-[[nodiscard]] CUresult set_in_definition(const Context& context, CUgraphNode node, const NodeParams& params);
+[[nodiscard]] CUresult set_in_template(const Context& context, CUgraphNode node, const NodeParams& params);
 [[nodiscard]] CUresult set_in_executable(const Context& context, CUgraphExec exec, CUgraphNode node,
                                          const NodeParams& params);
 

@@ -1,1 +1,1 @@
-hotgraph_test(plan_test FOLDERS plan LINK hotgraph hotgraph_compiler)
+hotgraph_test(passes_test FOLDERS passes LINK hotgraph hotgraph_passes)

@@ -1,1 +1,1 @@
-hotgraph_test(dsl_tests LINK hotgraph_dsl)
+hotgraph_test(dsl_tests LINK hotgraph_nodes)

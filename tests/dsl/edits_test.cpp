@@ -1,5 +1,6 @@
 #include "dsl/edits.hpp"
 
+#include "compiler/nodes/kernel.hpp"
 #include "tests/dsl/reading.hpp"
 
 namespace hotgraph::dsl {
@@ -17,9 +18,13 @@ class EditsTest : public testing::Test {
 
   NodePtr find(const char* path) const { return find_node(*reading_.document, edits_, path); }
 
-  template <class Body>
-  Body body(const char* path) const {
-    return std::get<Body>(find(path)->body);
+  const nodes::KernelNode& kernel() const { return *find("scale")->as<nodes::KernelNode>(); }
+
+  /// The texts of the node's expressions, in the order in which its kind reads them.
+  std::vector<std::string> expressions(const char* path) const {
+    std::vector<std::string> texts;
+    for (const auto& expression : find(path)->expressions) texts.push_back(expression.second->text);
+    return texts;
   }
 
   void edit(const char* path, const char* fields) {
@@ -49,9 +54,9 @@ class EditsTest : public testing::Test {
 };
 
 TEST_F(EditsTest, APathLeadsThroughGraphsLoopsAndBranches) {
-  EXPECT_EQ(body<MemsetNode>("even/fill").value.at(0).text, "alpha");
-  EXPECT_EQ(body<MemsetNode>("layer[99]/fill").value.at(0).text, "k");
-  EXPECT_EQ(body<MemsetNode>("branch/child/fill").value.at(0).text, "7");
+  EXPECT_EQ(expressions("even/fill").back(), "alpha");
+  EXPECT_EQ(expressions("layer[99]/fill").back(), "k");
+  EXPECT_EQ(expressions("branch/child/fill").back(), "7");
 }
 
 TEST_F(EditsTest, AWrongPathSaysWhatIsWrongWithIt) {
@@ -72,30 +77,29 @@ TEST_F(EditsTest, EditsAddUpAndLeaveOtherFieldsAlone) {
   edit("scale", "{grid: n // 2, enabled: launch > 0}");
   edit("scale", "{block: null, shared: null, kernel: saxpy}");
 
-  const auto kernel = body<KernelNode>("scale");
-  EXPECT_FALSE(kernel.counts_threads);
-  EXPECT_EQ(kernel.extent.at(0).text, "n // 2");
-  EXPECT_THAT(kernel.block, IsEmpty());
-  EXPECT_EQ(kernel.args.size(), 2);
-  EXPECT_TRUE(kernel.module);
-  EXPECT_EQ(find("scale")->enabled.value().text, "launch > 0");
+  EXPECT_FALSE(kernel().counts_threads);
+  EXPECT_EQ(kernel().extent.at(0)->text, "n // 2");
+  EXPECT_THAT(kernel().block, IsEmpty());
+  EXPECT_EQ(kernel().args.size(), 2);
+  EXPECT_TRUE(kernel().module);
+  EXPECT_EQ(find("scale")->enabled->text, "launch > 0");
   EXPECT_THAT(find("scale")->after, Optional(ElementsAre(0)));
 }
 
 TEST_F(EditsTest, ANewKernelDropsItsModule) {
   edit("scale", "{kernel: daxpy}");
-  EXPECT_FALSE(body<KernelNode>("scale").module);
+  EXPECT_FALSE(kernel().module);
 }
 
 TEST_F(EditsTest, AnInnerEditSeesItsScopeAndHoldsForOneUse) {
   edit("even/fill", "{memset: {value: alpha + n}}");
   edit("layer[1]/fill", "{memset: {value: 2 * k}}");
 
-  EXPECT_EQ(body<MemsetNode>("even/fill").value.at(0).text, "alpha + n");
-  EXPECT_EQ(body<MemsetNode>("even/fill").to.text, "dst");
-  EXPECT_EQ(body<MemsetNode>("even-more/fill").value.at(0).text, "alpha");
-  EXPECT_EQ(body<MemsetNode>("layer[1]/fill").value.at(0).text, "2 * k");
-  EXPECT_EQ(body<MemsetNode>("layer[2]/fill").value.at(0).text, "k");
+  EXPECT_EQ(expressions("even/fill").back(), "alpha + n");
+  EXPECT_EQ(expressions("even/fill").front(), "dst");
+  EXPECT_EQ(expressions("even-more/fill").back(), "alpha");
+  EXPECT_EQ(expressions("layer[1]/fill").back(), "2 * k");
+  EXPECT_EQ(expressions("layer[2]/fill").back(), "k");
 }
 
 TEST_F(EditsTest, ControlFlowKeepsItsInnerNodes) {
@@ -103,20 +107,20 @@ TEST_F(EditsTest, ControlFlowKeepsItsInnerNodes) {
 
   edit("branch", "{if: 'x[0] > 0'}");
 
-  EXPECT_EQ(body<IfNode>("branch").condition.text, "x[0] > 0");
-  EXPECT_THAT(body<IfNode>("branch").bodies, ElementsAre(IsEmpty(), ElementsAre(child)));
+  EXPECT_EQ(find("branch")->source->find("if")->text, "x[0] > 0");
+  EXPECT_THAT(find("branch")->lists, ElementsAre(IsEmpty(), ElementsAre(child)));
   EXPECT_EQ(find("branch/child"), child);
 }
 
 TEST_F(EditsTest, BindingsAreEditedOneByOne) {
   edit("even/fill", "{enabled: false}");
   edit("even", "{with: {dst: y}}");
-  EXPECT_EQ(body<ChildNode>("even").with.size(), 2);
+  EXPECT_EQ(expressions("even").size(), 2);
 
   edit("even", "{with: {alpha: null}}");
 
-  ASSERT_EQ(body<ChildNode>("even").with.size(), 1);
-  EXPECT_EQ(body<ChildNode>("even").with[0].second.text, "y");
+  ASSERT_EQ(expressions("even").size(), 1);
+  EXPECT_EQ(expressions("even")[0], "y");
   EXPECT_TRUE(find("even/fill")->enabled);
 }
 
@@ -126,9 +130,24 @@ TEST_F(EditsTest, ANewGraphDropsTheBindingsAndEditsOfTheOldOne) {
 
   edit("even", "{graph: other}");
 
-  EXPECT_EQ(body<ChildNode>("even").with.size(), 1);
-  EXPECT_EQ(body<MemsetNode>("even/fill").value.at(0).text, "7");
+  EXPECT_EQ(expressions("even").size(), 1);
+  EXPECT_EQ(expressions("even/fill").back(), "7");
   EXPECT_THAT(edits_, ElementsAre(Key("even"), Key("even-more/fill")));
+}
+
+TEST_F(EditsTest, DisablingLeavesTheConditionAsItIs) {
+  edit("scale", "{enabled: n > 2}");
+  const ExprPtr condition = find("scale")->enabled;
+
+  edits_["scale"] = switch_node(*reading_.document, edits_, "scale", false);
+  EXPECT_EQ(find("scale")->enabled, condition);
+  EXPECT_EQ(written_fields(*find("scale")).find("enabled")->text, "false");
+
+  edit("scale", "{enabled: false, block: 32}");
+  EXPECT_TRUE(find("scale")->is_disabled);
+
+  edits_["scale"] = switch_node(*reading_.document, edits_, "scale", true);
+  EXPECT_EQ(written_fields(*find("scale")).find("enabled")->text, "n > 2");
 }
 
 TEST_F(EditsTest, WhatCannotBeEditedMayBeRepeated) {

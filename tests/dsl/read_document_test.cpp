@@ -1,12 +1,16 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include "compiler/nodes/kernel.hpp"
+#include "compiler/nodes/loop.hpp"
 #include "runtime/support/files.hpp"
 #include "tests/dsl/reading.hpp"
 
 namespace hotgraph::dsl {
 namespace {
 
+using nodes::KernelNode;
+using nodes::LoopNode;
 using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
@@ -20,7 +24,7 @@ Document read_sound(const std::string& text, const std::filesystem::path& direct
 }
 
 std::string text_of(const Name& name) { return name.text; }
-std::string text_of(const Expr& expr) { return expr.text; }
+std::string text_of(const ExprPtr& expr) { return expr->text; }
 std::string text_of(const NodePtr& node) { return node->id; }
 std::string text_of(const FilePath& file) { return file.path.string(); }
 template <class Named>
@@ -38,7 +42,7 @@ std::string listed(const std::vector<Item>& items) {
 
 template <class Body>
 const Body& body(const NodeList& nodes, std::size_t index) {
-  return std::get<Body>(nodes.at(index)->body);
+  return *nodes.at(index)->as<Body>();
 }
 
 std::size_t error_count(const std::string& errors) {
@@ -121,11 +125,11 @@ TEST(ReadDocumentTest, AModulesPathsAreJoinedAndItsConstantsKeepTheirTypes) {
   EXPECT_EQ(listed(read.include_dirs), "home/inc");
   EXPECT_THAT(read.options, ElementsAre("-G"));
   EXPECT_TRUE(read.lto);
-  EXPECT_EQ(read.defines.at(0).second.text, "2 * 4");
+  EXPECT_EQ(read.defines.at(0).second->text, "2 * 4");
   const Argument& table = read.constants.at(0).value;
-  EXPECT_EQ(table.items.at(0).items.at(1).value.text, "2");
+  EXPECT_EQ(table.items.at(0).items.at(1).value->text, "2");
   EXPECT_EQ(table.items.at(0).items.at(1).tag, std::nullopt);
-  EXPECT_EQ(table.items.at(1).items.at(1).value.text, "4");
+  EXPECT_EQ(table.items.at(1).items.at(1).value->text, "4");
   EXPECT_EQ(table.items.at(1).items.at(1).tag, ElementType::i32);
 }
 
@@ -138,36 +142,27 @@ TEST(ReadDocumentTest, AKernelKeepsTheStructureOfItsArguments) {
   EXPECT_FALSE(kernel.counts_threads);
   EXPECT_EQ(listed(kernel.extent) + " " + listed(kernel.block) + " " + listed(kernel.reads), "2|3 64 x");
   EXPECT_EQ(kernel.args.at(0).kind, Argument::Kind::null);
-  EXPECT_EQ(kernel.args.at(1).value.text, "x[1:]");
+  EXPECT_EQ(kernel.args.at(1).value->text, "x[1:]");
   EXPECT_EQ(kernel.args.at(2).kind, Argument::Kind::list);
   EXPECT_THAT(kernel.args.at(2).items.at(0).tag, Optional(ElementType::f32));
   EXPECT_EQ(kernel.args.at(2).items.at(1).tag, std::nullopt);
 }
 
-TEST(ReadDocumentTest, StatementsAndLoopsAreTakenApart) {
+TEST(ReadDocumentTest, LoopsAreTakenApart) {
   const Document document = read_sound(R"(
     buffers: {a: &v {type: f32, shape: 4}, b: *v, sum: *v}
     nodes:
-      - map: a[0:2 + (1 == 1)] = b[a[i]] >= conj(b[1:])
-      - reduce: sum[0] = max( min(a, b) )
-      - memset: {to: "a[0:1, 0:1]"}
       - {repeat: 3, swap: [a, b], nodes: []}
       - {while: sum > 0, limit: 9, swap: [[a, b], [b, sum]], nodes: []}
       - {while: sum > 0, limit: 9, on_limit: stop, nodes: []}
       - {for: k, to: 4, nodes: [{kernel: f, threads: k, cluster: k}]})");
   const NodeList& nodes = document.nodes;
 
-  EXPECT_EQ(body<MapNode>(nodes, 0).target.text, "a[0:2 + (1 == 1)]");
-  EXPECT_EQ(body<MapNode>(nodes, 0).value.text, "b[a[i]] >= conj(b[1:])");
-  EXPECT_EQ(body<ReduceNode>(nodes, 1).operation, ReduceNode::Operation::max);
-  EXPECT_EQ(body<ReduceNode>(nodes, 1).value.text, "min(a, b)");
-  EXPECT_EQ(listed(body<MemsetNode>(nodes, 2).value), "0");
-  EXPECT_TRUE(body<LoopNode>(nodes, 3).stops_at_limit && !body<LoopNode>(nodes, 3).condition);
-  EXPECT_EQ(body<LoopNode>(nodes, 3).limit.text, "3");
-  EXPECT_EQ(body<LoopNode>(nodes, 4).swaps.at(1).second.text, "sum");
-  EXPECT_FALSE(body<LoopNode>(nodes, 4).stops_at_limit);
-  EXPECT_TRUE(body<LoopNode>(nodes, 5).stops_at_limit);
-  EXPECT_EQ(body<ForNode>(nodes, 6).from.text, "0");
+  EXPECT_TRUE(body<LoopNode>(nodes, 0).stops_at_limit && !body<LoopNode>(nodes, 0).condition);
+  EXPECT_EQ(body<LoopNode>(nodes, 0).limit->text, "3");
+  EXPECT_EQ(body<LoopNode>(nodes, 1).swaps.at(1).second->text, "sum");
+  EXPECT_FALSE(body<LoopNode>(nodes, 1).stops_at_limit);
+  EXPECT_TRUE(body<LoopNode>(nodes, 2).stops_at_limit);
 }
 
 TEST(ReadDocumentTest, NodesAreNumberedThroughAllTheListsOfTheirHolder) {
@@ -178,8 +173,8 @@ TEST(ReadDocumentTest, NodesAreNumberedThroughAllTheListsOfTheirHolder) {
       - {host: print, after: [first step, first step], x-note: ignored})");
 
   EXPECT_EQ(listed(document.nodes), "first step|if#1|host#2");
-  EXPECT_EQ(listed(body<IfNode>(document.nodes, 1).bodies.at(0)), "capture#0|first step");
-  EXPECT_EQ(listed(body<IfNode>(document.nodes, 1).bodies.at(1)), "capture#2");
+  EXPECT_EQ(listed(document.nodes[1]->lists.at(0)), "capture#0|first step");
+  EXPECT_EQ(listed(document.nodes[1]->lists.at(1)), "capture#2");
   EXPECT_EQ(document.nodes[0]->after, std::nullopt);
   EXPECT_THAT(document.nodes[1]->after, Optional(IsEmpty()));
   EXPECT_THAT(document.nodes[2]->after, Optional(ElementsAre(0)));

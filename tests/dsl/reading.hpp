@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "compiler/nodes/kinds.hpp"
 #include "dsl/read_document.hpp"
 #include "dsl/yaml/parse.hpp"
 
@@ -31,7 +32,7 @@ struct Reading {
 inline Reading read_tree(const Tree& root, const std::filesystem::path& directory = {}) {
   Reading reading;
   Diagnostics diagnostics;
-  reading.document = read_document(root, directory, diagnostics, reading.imports);
+  reading.document = read_document(nodes::all_kinds(), root, directory, diagnostics, reading.imports);
   reading.errors = error_of([&] { diagnostics.throw_if_any(); });
   return reading;
 }

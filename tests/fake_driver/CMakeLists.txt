@@ -1,4 +1,4 @@
 hotgraph_layer(hotgraph_fake_driver FOLDERS driver PUBLIC hotgraph_cuda hotgraph_cuda_headers)
 target_compile_options(hotgraph_fake_driver PRIVATE -O0)
 
-hotgraph_test(fake_driver_tests LINK hotgraph hotgraph_backend_rig hotgraph_fake_driver)
+hotgraph_test(fake_driver_tests LINK hotgraph hotgraph_passes hotgraph_backend_rig hotgraph_fake_driver)

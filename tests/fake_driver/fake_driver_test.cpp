@@ -1,4 +1,5 @@
 #include "tests/fake_driver/driver/fake_driver.hpp"
+#include "compiler/passes/passes.hpp"
 
 #include <cuda.h>
 #include <gmock/gmock.h>
@@ -116,6 +117,7 @@ TEST_F(FakeDriverTest, OnlyAKernelThatWaitsEverHasProgrammaticEdges) {
                        urgent, waits, waits, waits});
   ops[10].dependencies = {3, 9};
   ops[11].dependencies = {6, 10};
+  passes::run_op_passes(ops);
   const auto graph = rig->queue->instantiate(ops);
   EXPECT_THAT(driver->take_programmatic_edges(), ElementsAre("0>1", "1>2", "2>3", "3>10", "9>10"));
 
@@ -125,7 +127,8 @@ TEST_F(FakeDriverTest, OnlyAKernelThatWaitsEverHasProgrammaticEdges) {
   update(*graph, {{3, rushes}});
   EXPECT_EQ(graph->reinstantiation().value().op, 3);
   EXPECT_EQ(graph->instantiations(), 2);
-  EXPECT_THAT(driver->take_programmatic_edges(), ElementsAre("1>2", "3>10", "9>10"));
+  // Op 1 keeps its edge while it is disabled, since the placeholder waits.
+  EXPECT_THAT(driver->take_programmatic_edges(), ElementsAre("0>1", "1>2", "3>10", "9>10"));
 }
 
 TEST_F(FakeDriverTest, NothingRunsBesideAConditional) {
@@ -145,6 +148,7 @@ TEST_F(FakeDriverTest, NothingRunsBesideAConditional) {
   ops[1].dependencies = {0};
   ops[6].dependencies = {2};
   ops[7].dependencies = {5};
+  passes::run_op_passes(ops);
   static_cast<void>(rig->queue->instantiate(ops));
   // A body is no node, so the later ops stand one place earlier.
   EXPECT_THAT(driver->take_plain_edges(),

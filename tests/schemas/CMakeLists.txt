@@ -1,4 +1,4 @@
-hotgraph_test(schema_tests LINK hotgraph_dsl)
+hotgraph_test(schema_tests LINK hotgraph_nodes)
 
 # The system's Python comes first, because that is where a distribution's packages go.
 find_program(HOTGRAPH_PATH_PYTHON python3)

@@ -1,4 +1,4 @@
-#include "dsl/read/field_tables.hpp"
+#include "dsl/read/fields.hpp"
 #include "runtime/support/files.hpp"
 #include "tests/dsl/reading.hpp"
 
@@ -14,8 +14,10 @@ using Strings = std::vector<std::string>;
 
 std::vector<const FieldTable*> all_tables() {
   std::vector<const FieldTable*> all(tables::declarations.begin(), tables::declarations.end());
-  all.insert(all.end(), tables::operations.begin(), tables::operations.end());
-  for (const FieldTable& node : tables::nodes) all.push_back(&node);
+  for (const NodeKind& kind : nodes::all_kinds()) {
+    all.push_back(&kind.fields);
+    if (kind.operation) all.push_back(&*kind.operation);
+  }
   return all;
 }
 
@@ -58,7 +60,8 @@ TEST_F(SchemaTest, ItsMapsAreTheReadersWithTheSameKeys) {
 
 TEST_F(SchemaTest, ANodeIsOfOneOfTheReadersKinds) {
   Strings expected;
-  for (const FieldTable& table : tables::nodes) expected.push_back("#/$defs/" + definition_name(table));
+  for (const NodeKind& kind : nodes::all_kinds())
+    expected.push_back("#/$defs/" + definition_name(kind.fields));
   Strings choices;
   for (const TreePtr& choice : definitions_->find("node")->find("oneOf")->items)
     choices.push_back(choice->find("$ref")->text);

@@ -80,6 +80,13 @@ class Engine {
   /// `check` for a file. `Pipeline::load` stops at errors in the YAML; this reports the kernels' errors too.
   Description check_file(const std::filesystem::path& file, const InstantiateOptions& options = {});
 
+  /// The names of the compiler's passes, in order.
+  [[nodiscard]] static std::vector<std::string> passes();
+  /// The IR as it stands after one of them, as text for people to read; its form may change. Needs no GPU,
+  /// and throws as `check` does.
+  [[nodiscard]] std::string print_ir(const Pipeline& pipeline, std::string_view after,
+                                     const InstantiateOptions& options = {});
+
   /// For `host`, `capture` and `kernel` nodes respectively. Registering a name twice throws `InputError`.
   void register_callback(const std::string& name, Callback callback);
   void register_capture(const std::string& name, Callback function);

@@ -7,7 +7,13 @@
 namespace hotgraph::runner {
 
 Status graph_command(const Options& options) {
-  const Description plan = make_engine(options, true).check_file(options.file, options.instantiate);
+  Engine engine = make_engine(options, true);
+  if (options.graph_after) {
+    console::print(engine.print_ir(load_pipeline(engine, options.file, options.instantiate),
+                                   *options.graph_after, options.instantiate));
+    return Status::done;
+  }
+  const Description plan = engine.check_file(options.file, options.instantiate);
   if (options.json || options.graph_format == "json") {
     console::print(to_json(plan).text() + '\n');
   } else {

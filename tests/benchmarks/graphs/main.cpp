@@ -33,6 +33,8 @@ constexpr std::array groups{
     Group{"replay", measure_replay, true, true, "launches of a chain of kernels"},
     Group{"elementwise", measure_elementwise, true, true, "map and reduce"},
     Group{"set", measure_set, true, true, "setting a param"},
+    Group{"edit", measure_edits, false, false,
+          "an edit to a slice or a statement among 100 and 10,000 nodes"},
     Group{"ageing", measure_ageing, false, false, "time and allocations over a million sets"},
     Group{"python", measure_python, true, true, "a set and a launch from Python"},
 };

@@ -131,7 +131,7 @@ TEST(CodegenInputs, WhatTheTypesRuleOutIsAnErrorAtTheTerm) {
   const Generate real = [](const TypedExpr& value) { return generate_map(f32, value); };
   const Generate complex = [](const TypedExpr& value) { return generate_map(c64, value); };
   const Generate largest = [](const TypedExpr& value) {
-    return generate_reduce(c64, dsl::ReduceNode::Operation::max, value);
+    return generate_reduce(c64, codegen::Reduction::max, value);
   };
   std::string crowded = "x";
   for (int k = 0; k < 600; ++k) crowded += " + x[" + std::to_string(k) + "]";

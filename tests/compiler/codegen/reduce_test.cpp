@@ -5,8 +5,8 @@
 namespace hotgraph::codegen {
 namespace {
 
-using Operation = dsl::ReduceNode::Operation;
-using enum dsl::ReduceNode::Operation;
+using Operation = codegen::Reduction;
+using enum codegen::Reduction;
 using U64 = std::uint64_t;
 using U8 = std::uint8_t;
 

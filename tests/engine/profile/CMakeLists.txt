@@ -1,4 +1,4 @@
-hotgraph_test(profile_tests LINK hotgraph hotgraph_compiler)
+hotgraph_test(profile_tests LINK hotgraph hotgraph_passes)
 
 find_package(Python3 3.9 COMPONENTS Interpreter)
 if(Python3_FOUND)

@@ -11,6 +11,7 @@ void measure_replay(Session& session);
 void measure_repeat(Session& session);
 void measure_set(Session& session);
 void measure_ageing(Session& session);
+void measure_edits(Session& session);
 void measure_python(Session& session);
 void measure_elementwise(Session& session);
 void measure_solver(Session& session);

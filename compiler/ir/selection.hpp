@@ -1,0 +1,38 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "compiler/ir/value_graph.hpp"
+#include "dsl/limits.hpp"
+
+namespace hotgraph::ir {
+
+inline constexpr std::size_t most_axes = dsl::limits::buffer_axes;
+
+/// The elements that a reference means at present: a box within its buffer, counted in elements.
+struct Selection {
+  std::int64_t offset = 0;
+  std::int64_t count = 1;
+  std::uint32_t rank = 0;
+  std::array<std::int64_t, most_axes> extents;
+  std::array<std::int64_t, most_axes> strides;
+
+  [[nodiscard]] Shape shape() const { return {extents.begin(), extents.begin() + rank}; }
+  /// From its first element to just past its last.
+  [[nodiscard]] std::int64_t reach() const;
+};
+
+/// All of a buffer, or of a view that starts at `offset`.
+[[nodiscard]] Selection select_all(const Shape& shape, std::int64_t offset = 0);
+
+/// Throws `PipelineError` for a subscript that is out of range.
+[[nodiscard]] Selection select(const ValueGraph& values, const Reference& reference);
+/// The same, with other subscripts of its formula.
+[[nodiscard]] Selection select(const ValueGraph& values, const Reference& reference,
+                               std::span<const dsl::Subscript> subscripts);
+
+/// Whether two selections from one buffer of this shape share an element.
+[[nodiscard]] bool overlap(const Selection& a, const Selection& b, const Shape& shape);
+
+}  // namespace hotgraph::ir

@@ -1,0 +1,151 @@
+#include "compiler/nodes/host.hpp"
+
+#include <algorithm>
+
+#include "compiler/nodes/kinds.hpp"
+#include "compiler/nodes/support/calls.hpp"
+#include "runtime/support/diagnostics.hpp"
+
+namespace hotgraph::nodes {
+namespace {
+
+/// A callback with the arguments of one node. It keeps the memory behind them alive.
+class BoundCallback final : public runtime::HostFunction {
+ public:
+  std::shared_ptr<const Callback> callback;
+  Call call;
+  std::vector<std::shared_ptr<runtime::Memory>> memory;
+
+  void run() const override { (*callback)(call); }
+
+  [[nodiscard]] bool does_the_same_as(const BoundCallback& other) const {
+    return callback == other.callback && memory == other.memory && call.node == other.call.node &&
+           call.path == other.call.path && runtime::same_arguments(call, other.call);
+  }
+};
+
+/// Its ops are a copy in for each staged buffer, the call, and a copy out for each that it writes. Even those
+/// are copied in, so that a callback that fails or writes only a part leaves the rest as it was.
+struct HostWork final : ir::Work {
+  LoweredCall call;
+  PathFormula path;
+  std::vector<bool> is_staged;  ///< By operand: whether the callback gets a copy in pinned memory.
+
+  [[nodiscard]] std::string describe() const override { return "callback " + call.name; }
+
+  [[nodiscard]] ir::SideEffects side_effects() const override {
+    return {{{ir::EdgeReason::host_order}},
+            is_staged.empty() ? ir::SideEffects::Barrier::signal : ir::SideEffects::Barrier::no};
+  }
+
+  void bind(const ir::Binding& binding) const override {
+    const auto call_at = static_cast<std::size_t>(std::ranges::count(is_staged, true));
+    const std::shared_ptr<BoundCallback> bound = bind_arguments(binding, call_at);
+    const bool takes_locks = call.callable.callback->signature().takes_locks;
+    binding.ops[call_at] = {runtime::HostOp{.takes_locks = takes_locks}, false};
+    if (!binding.enabled) return;
+
+    bound->callback = call.callable.callback;
+    bound->call.node = binding.node.path;
+    bound->call.path = path.evaluate(binding.plan.values);
+    try {
+      if (call.callable.vet) call.callable.vet(bound->call);
+    } catch (const InputError& error) {
+      fail(path.text ? path.text->position : binding.node.source->position, error.message());
+    }
+    const auto* before = binding.replaced<runtime::HostOp>(call_at);
+    const auto* previous =
+        before == nullptr ? nullptr : dynamic_cast<const BoundCallback*>(before->function.get());
+    binding.ops[call_at] = {previous != nullptr && bound->does_the_same_as(*previous)
+                                ? *before
+                                : runtime::HostOp{bound, takes_locks},
+                            true};
+  }
+
+  /// Also fills in the copies on either side of the op at `call_at`.
+  [[nodiscard]] std::shared_ptr<BoundCallback> bind_arguments(const ir::Binding& binding,
+                                                              std::size_t call_at) const {
+    auto bound = std::make_shared<BoundCallback>();
+    std::size_t next_in = 0;
+    std::size_t next_out = call_at + 1;
+    for (std::size_t k = 0; k < call.args.size(); ++k) {
+      const LoweredCall::Argument& argument = call.args[k];
+      if (argument.operand == ir::none) {
+        if (binding.enabled) bound->call.args.push_back(argument.evaluate_scalar(binding));
+        continue;
+      }
+      runtime::Span own;
+      runtime::Span seen;
+      if (binding.enabled) {
+        seen = own = binding.span(argument.operand);
+        if (is_staged[argument.operand])
+          seen = {binding.resources.staging(binding.node.path, k, own.bytes), 0, own.bytes};
+        bound->memory.push_back(seen.memory);
+        bound->call.args.push_back(argument.evaluate_buffer(binding, seen));
+      }
+      if (!is_staged[argument.operand]) continue;
+      const MemoryKind kind = binding.memory(argument.operand)->kind();
+      binding.ops[next_in++] = ir::copy_op(own, kind, seen, MemoryKind::pinned);
+      if (binding.node.operands[argument.operand].writes)
+        binding.ops[next_out++] = ir::copy_op(seen, MemoryKind::pinned, own, kind);
+    }
+    return bound;
+  }
+};
+
+std::shared_ptr<const dsl::TextTemplate> read_template(const dsl::Reader& reader, const dsl::Tree& tree) {
+  try {
+    auto text =
+        std::make_shared<const dsl::TextTemplate>(dsl::parse_template(reader.name(tree).text, tree.position));
+    for (const dsl::TextTemplate::Part& part : text->parts) {
+      if (part.hole) check_use(reader.reporter, reader.scope, *part.hole, dsl::Use::field);
+    }
+    return text;
+  } catch (const PipelineError& error) {
+    reader.reporter.error(error);
+    return nullptr;
+  }
+}
+
+}  // namespace
+
+std::string PathFormula::evaluate(const ir::ValueGraph& values) const {
+  if (!text) return {};
+  std::string filled;
+  auto hole = holes.begin();
+  for (const dsl::TextTemplate::Part& part : text->parts)
+    filled += part.text + (part.hole ? dsl::format_hole(part, values.evaluate(*hole++)) : "");
+  return (directory / filled).string();
+}
+
+HostNode::HostNode(const dsl::Reader& reader, const dsl::Fields& fields)
+    : callback(fields.get("host", reader.as_name())),
+      args(fields.get("args", reader.as_list(reader.as(dsl::Use::argument)))),
+      path(fields.get("path", [&](const dsl::Tree& tree) { return read_template(reader, tree); })) {}
+
+PathFormula HostNode::resolve_path(const ir::Plan& plan, const ir::Node& node) const {
+  if (!path) return {};
+  PathFormula formula{.text = path, .directory = plan.file_of(node).document->directory};
+  for (const dsl::TextTemplate::Part& part : path->parts) {
+    if (part.hole) formula.holes.push_back(plan.resolve(node.scope, dsl::ExprPtr{path, &*part.hole}));
+  }
+  return formula;
+}
+
+void HostNode::lower(NodeBuilder& builder) const {
+  ir::Node& node = builder.node();
+  auto& work = builder.make<HostWork>();
+  work.call = lower_call(builder, callback, args, false);
+  work.path = resolve_path(builder.plan(), node);
+  for (const ir::Formula& hole : work.path.holes) builder.follow(hole);
+  for (std::uint32_t k = 0; k < node.operands.size(); ++k) {
+    work.is_staged.push_back(!builder.catalog().host_can_reach(builder.buffer(k).memory));
+    if (work.is_staged.back()) node.op_count += node.operands[k].writes ? 2 : 1;
+  }
+}
+
+dsl::NodeKind host_kind() {
+  return define_kind<HostNode>(Role::host_side, dsl::node_fields("host node", {"host"}, {"args", "path"}));
+}
+
+}  // namespace hotgraph::nodes

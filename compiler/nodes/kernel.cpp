@@ -1,0 +1,285 @@
+#include "compiler/nodes/kernel.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <limits>
+
+#include "compiler/nodes/kinds.hpp"
+#include "compiler/nodes/support/builtin_kernels.hpp"
+#include "compiler/nodes/support/kernel_arguments.hpp"
+#include "runtime/support/diagnostics.hpp"
+
+namespace hotgraph::nodes {
+namespace {
+
+constexpr std::size_t launch_axes = 3;
+
+std::uint32_t evaluate_shared(const ir::Binding& binding, const KernelLaunch& work) {
+  if (!work.shared) return 0;
+  const std::int64_t bytes = binding.plan.values.evaluate_int(*work.shared);
+  const std::size_t most = binding.resources.limits().shared_bytes_per_block;
+  if (bytes < 0 || static_cast<std::size_t>(bytes) > most) {
+    fail(work.shared->position(), fmt::format("'shared' is {} bytes, and must be from 0 to {}", bytes, most));
+  }
+  return static_cast<std::uint32_t>(bytes);
+}
+
+void store_pointer(const ir::Binding& binding, const PointerSlot& slot, runtime::KernelOp& launch) {
+  const runtime::Span& span = launch.accesses[slot.operand].span;
+  const ir::Reference& reference = binding.reference(slot.operand);
+  if (span.bytes > 0 && span.bytes < slot.least_bytes) {
+    fail(reference.position(), fmt::format("{} points to {} bytes, but '{}' has only {}", slot.role,
+                                           slot.least_bytes, reference.text(), span.bytes));
+  }
+  if (span.bytes > 0 && (reinterpret_cast<std::uintptr_t>(span.address()) & (slot.alignment - 1)) != 0) {
+    fail(reference.position(),
+         fmt::format("{} must be aligned to {} bytes, but '{}' is not: it starts {} bytes into its buffer",
+                     slot.role, slot.alignment, reference.text(), span.offset));
+  }
+  ir::store_at(launch.arguments, slot.offset, span.address());
+}
+
+void allow_hidden_accesses(const ir::Binding& binding, runtime::KernelOp& launch) {
+  for (std::uint32_t k = 0; k < binding.node.operands.size(); ++k) {
+    runtime::Span& span = launch.accesses[k].span;
+    if (!binding.node.operands[k].leaves_slice) continue;
+    span.offset = 0;
+    span.bytes = span.memory->bytes();
+  }
+  launch.indirect = binding.node.indirect;
+  if (launch.indirect != runtime::IndirectAccess::none) launch.buffers = binding.resources.all_memory();
+}
+
+void bind_launch(const ir::Binding& binding, const KernelLaunch& work) {
+  runtime::Op& op = binding.ops[0];
+  const ir::ValueGraph& values = binding.plan.values;
+  const std::shared_ptr<runtime::Kernel>& kernel = binding.kernel(work.kernel);
+  const Dim3 cluster = evaluate_cluster(values, work);
+  const bool cooperative = work.cooperative && values.evaluate(*work.cooperative).as_bool();
+  constexpr std::int64_t far = std::numeric_limits<int>::max();
+  const int priority =
+      work.priority ? static_cast<int>(std::clamp(values.evaluate_int(*work.priority), -far, far)) : 0;
+
+  runtime::KernelOp& launch = ir::blank_kernel_op(op);
+  if (binding.enabled) {
+    const Geometry geometry = evaluate_geometry(values, work, cluster, binding.resources.limits());
+    launch.grid = geometry.grid;
+    launch.block = geometry.block;
+    launch.shared_bytes = evaluate_shared(binding, work);
+    binding.add_accesses(launch);
+    launch.arguments.resize(work.argument_bytes);
+    for (const ir::ScalarSlot& slot : work.scalars) ir::store_scalar(values, slot, launch.arguments.data());
+    for (const PointerSlot& slot : work.pointers) store_pointer(binding, slot, launch);
+    allow_hidden_accesses(binding, launch);
+    op.enabled = launch.grid.volume() > 0;
+  }
+  if (op.enabled) {
+    if (const auto reason =
+            kernel->refuse_launch(launch.grid, launch.block, launch.shared_bytes, cluster, cooperative)) {
+      fail(binding.node.source->position,
+           fmt::format("node '{}' cannot be launched: {}", binding.node.path, *reason));
+    }
+    launch.grid = grid_for_driver(work, launch.grid);
+  } else {
+    ir::blank_kernel_op(op);
+  }
+  launch.kernel = kernel;
+  launch.cluster = cluster;
+  launch.cooperative = cooperative;
+  launch.priority = priority;
+}
+
+struct KernelWork final : ir::Work {
+  KernelLaunch launch;
+  std::string name;
+  ir::ModuleId stateful_module = ir::none;  ///< Its module, if that has variables that kernels may write.
+  ir::KernelId swap_kernel = ir::none;
+  std::vector<ir::CellId> other_reads;  ///< The cells that the node reads anywhere but in scalar arguments.
+
+  [[nodiscard]] std::string describe() const override { return "launch of " + name; }
+
+  [[nodiscard]] ir::SideEffects side_effects() const override {
+    if (stateful_module == ir::none) return {};
+    return {{{ir::EdgeReason::module_state, stateful_module}}};
+  }
+
+  void bind(const ir::Binding& binding) const override {
+    bind_launch(bind_content_swaps(binding, swap_kernel), launch);
+  }
+
+  [[nodiscard]] std::span<const ir::ScalarSlot> scalars_if_alone(
+      std::span<const ir::CellId> changed) const override {
+    const auto is_changed = [&](ir::CellId cell) { return std::ranges::binary_search(changed, cell); };
+    if (swap_kernel != ir::none || std::ranges::any_of(other_reads, is_changed)) return {};
+    return launch.scalars;
+  }
+};
+
+/// Each use of a cell has its own entry in `Node::reads` until the builder finishes, so one is taken out for
+/// each.
+std::vector<ir::CellId> reads_outside_scalars(const ir::Node& node, const KernelLaunch& launch) {
+  std::vector<ir::CellId> reads = node.reads;
+  for (const ir::ScalarSlot& slot : launch.scalars) {
+    for (const ir::CellId cell : slot.value.cells) reads.erase(std::ranges::find(reads, cell));
+  }
+  return reads;
+}
+
+struct Found {
+  const jit::KernelSignature* signature{};
+  ir::ModuleId module = ir::none;
+};
+
+[[noreturn]] void refuse_unknown(const ir::Plan& plan, const std::vector<ir::ModuleId>& searched,
+                                 const KernelNode& launch) {
+  const dsl::Name& name = launch.kernel;
+  std::vector<std::string> known;
+  for (const ir::ModuleId id : searched) {
+    const jit::CompiledModule* module = plan.modules[id].compiled.get();
+    // The kernel may well be in a module that failed, whose own errors are reported.
+    if (module == nullptr) throw PipelineError({});
+    if (const auto why = module->unusable.find(name.text); why != module->unusable.end()) {
+      fail(name.position, fmt::format("'{}' of module '{}' cannot be launched: {}", name.text,
+                                      plan.modules[id].name, why->second));
+    }
+    known.insert(known.end(), module->kernel_names.begin(), module->kernel_names.end());
+  }
+  fail(name.position,
+       launch.module ? fmt::format("module '{}' has no kernel '{}'", launch.module->text, name.text)
+                     : fmt::format("no module has a kernel '{}'", name.text),
+       known.empty() ? "a kernel is a __global__ function of a module under 'modules'"
+                     : suggest(name.text, known));
+}
+
+Found find_kernel(const NodeBuilder& builder, const KernelNode& launch) {
+  const ir::Plan& plan = builder.plan();
+  const std::vector<ir::ModuleId> searched = launch.searched_modules(plan, builder.node());
+  Found found;
+  for (const ir::ModuleId id : searched) {
+    const jit::CompiledModule* module = plan.modules[id].compiled.get();
+    if (module == nullptr || !module->kernels.contains(launch.kernel.text)) continue;
+    if (found.signature != nullptr) {
+      fail(launch.kernel.position,
+           fmt::format("modules '{}' and '{}' both have a kernel '{}'", plan.modules[found.module].name,
+                       plan.modules[id].name, launch.kernel.text),
+           fmt::format("choose one, as in 'module: {}'", plan.modules[id].source->name.text));
+    }
+    found = {&module->kernels.at(launch.kernel.text), id};
+  }
+  if (found.signature == nullptr && !launch.module)
+    found.signature = builder.catalog().registered_kernel(launch.kernel.text);
+  if (found.signature == nullptr) refuse_unknown(plan, searched, launch);
+  return found;
+}
+
+void check_module(const dsl::Reader& reader, const KernelNode& kernel) {
+  const dsl::Document& document = *reader.scope.document;
+  const dsl::SymbolTable& modules = document.module_names;
+  if (kernel.module) {
+    resolve(reader.reporter, modules, dsl::Symbol::Kind::module, *kernel.module);
+  } else if (modules.is_partial || modules.symbols.size() != document.modules.size()) {
+    // The kernel may be in a module that was left out.
+    reader.reporter.leave_out();
+  }
+}
+
+dsl::TreePtr to_list(Dim3 size) {
+  std::vector<dsl::TreePtr> axes;
+  for (const std::uint32_t extent : {size.x, size.y, size.z})
+    axes.push_back(dsl::make_scalar(std::to_string(extent)));
+  return dsl::make_list(std::move(axes));
+}
+
+}  // namespace
+
+KernelNode::KernelNode(const dsl::Reader& reader, const dsl::Fields& fields)
+    : counts_threads(fields.has("threads")) {
+  using dsl::Use;
+  fields.require_any({"threads", "grid"}, "`threads` counts all threads, and `grid` counts blocks");
+  fields.forbid_both("threads", "grid");
+  // A key with nothing after it is no promise that the list is empty.
+  const auto is_given = [&](std::string_view key) {
+    return fields.has(key) && fields.find(key)->value->kind != dsl::Tree::Kind::null;
+  };
+  kernel = fields.get("kernel", reader.as_name());
+  module = fields.optional("module", reader.as_name());
+  extent = fields.get(counts_threads ? "threads" : "grid", reader.as_axes(Use::field, launch_axes));
+  block = fields.get("block", reader.as_axes(Use::field, launch_axes));
+  shared = fields.get("shared", reader.as(Use::field));
+  cluster = fields.get("cluster", reader.as_axes(Use::structure, launch_axes));
+  cooperative = fields.get("cooperative", reader.as(Use::structure));
+  priority = fields.get("priority", reader.as(Use::structure));
+  args = fields.get(
+      "args", reader.as_list([&](const dsl::Tree& tree) { return reader.argument(tree, Use::argument); }));
+  args_position = fields.has("args") ? fields.find("args")->value->position : kernel.position;
+  reads = fields.get("reads", reader.as_list(reader.as(Use::buffer)));
+  writes = fields.get("writes", reader.as_list(reader.as(Use::buffer)));
+  lists_accesses = is_given("reads") || is_given("writes");
+  confined = fields.get("confined", reader.as_constant()).value_or(false).as_bool();
+  check_module(reader, *this);
+}
+
+std::vector<ir::ModuleId> KernelNode::searched_modules(const ir::Plan& plan, const ir::Node& node) const {
+  std::vector<ir::ModuleId> ids = plan.file_of(node).modules;
+  std::erase_if(
+      ids, [&](ir::ModuleId id) { return module && module->text != plan.modules[id].source->name.text; });
+  return ids;
+}
+
+void KernelNode::lower(NodeBuilder& builder) const {
+  ir::Plan& plan = builder.plan();
+  const Found found = find_kernel(builder, *this);
+  auto& work = builder.make<KernelWork>();
+  KernelLaunch& launch = work.launch;
+  launch = {.counts_threads = counts_threads,
+            .extent = builder.use(extent),
+            .block = builder.use(block),
+            .cluster = builder.use(cluster),
+            .shared = builder.use_optional(shared),
+            .cooperative = builder.use_fixed(cooperative),
+            .priority = builder.use_fixed(priority),
+            .required = found.signature->required};
+  for (const ir::Formula& axis : launch.cluster) plan.values.mark(axis, ir::in_fixed_field);
+  lower_arguments(builder, *this, *found.signature, launch);
+  work.swap_kernel = add_kernel_effects(builder, *this, launch, found.signature->effects.get());
+  work.other_reads = reads_outside_scalars(builder.node(), launch);
+  work.name = kernel.text;
+  if (found.module != ir::none && plan.modules[found.module].compiled->has_state)
+    work.stateful_module = found.module;
+
+  ir::Kernel symbol{.symbol = found.signature->symbol, .module = found.module};
+  for (const jit::Parameter& parameter : found.signature->parameters) {
+    symbol.parameters.push_back({parameter.offset, parameter.size});
+    launch.argument_bytes = std::max(launch.argument_bytes, parameter.offset + parameter.size);
+  }
+  launch.kernel = plan.add_kernel(std::move(symbol));
+}
+
+// `grid` and `block` replace what is written, as the launch has them.
+void KernelNode::add_derived_fields(const ir::Plan& plan, const ir::Node& node, dsl::Tree& fields) const {
+  const auto* lowered = node.work_as<KernelWork>();
+  const KernelLaunch launch{.counts_threads = counts_threads,
+                            .extent = plan.resolve(node.scope, extent),
+                            .block = plan.resolve(node.scope, block),
+                            .cluster = plan.resolve(node.scope, cluster),
+                            .required = lowered != nullptr ? lowered->launch.required : jit::RequiredShape{}};
+  Diagnostics{}.attempt([&] {
+    const Geometry geometry =
+        evaluate_geometry(plan.values, launch, evaluate_cluster(plan.values, launch), {});
+    std::erase_if(fields.entries, [](const dsl::Tree::Entry& entry) {
+      return entry.key->text == "threads" || entry.key->text == "grid" || entry.key->text == "block";
+    });
+    fields.entries.push_back({dsl::make_scalar("grid"), to_list(geometry.grid)});
+    fields.entries.push_back({dsl::make_scalar("block"), to_list(geometry.block)});
+  });
+}
+
+dsl::NodeKind kernel_kind() {
+  return define_kind<KernelNode>(
+      Role::light_work, dsl::node_fields("kernel node", {"kernel"},
+                                         {"module", "threads", "grid", "block", "shared", "cluster",
+                                          "cooperative", "priority", "args", "reads", "writes", "confined"}));
+}
+
+}  // namespace hotgraph::nodes

@@ -1,0 +1,153 @@
+#include <bit>
+#include <cstring>
+#include <set>
+#include <tuple>
+
+#include "compiler/ir/dag.hpp"
+#include "compiler/passes/passes.hpp"
+
+// The passes that make ops of the plan.
+
+namespace hotgraph::passes {
+namespace {
+
+using codegen::FusedCall;
+
+std::int64_t argument(const runtime::KernelOp& launch, std::size_t index) {
+  std::int64_t value = 0;
+  std::memcpy(&value, launch.arguments.data() + 8 * index, sizeof value);
+  return value;
+}
+
+bool take_arguments(const std::vector<FusedCall::Source>& sources, const runtime::KernelOp& own,
+                    runtime::KernelOp& launch) {
+  for (const auto [to, from] : sources) {
+    const std::int64_t held = argument(launch, to);
+    if (held != 0 && held != argument(own, from)) return false;
+    ir::store_at(launch.arguments, std::size_t{8} * to, argument(own, from));
+    for (const runtime::HandleArgument& handle : own.handles) {
+      if (handle.offset == 8 * from) launch.handles.push_back({8 * to, handle.conditional});
+    }
+  }
+  launch.accesses.insert(launch.accesses.end(), own.accesses.begin(), own.accesses.end());
+  return true;
+}
+
+/// The scheduled ops, of which only those of containers are filled in.
+runtime::OpGraph make_ops(const ir::Plan& plan) {
+  runtime::OpGraph ops;
+  ops.reserve(plan.schedule.owners.size());
+  for (OpIndex op = 0; op < plan.schedule.owners.size(); ++op) {
+    const ir::Node& node = plan.nodes[plan.schedule.owners[op]];
+    ops.push_back(
+        {node.path, plan.schedule.parents[op], plan.schedule.dependencies[op], {runtime::ChildOp{}, true}});
+    if (node.nesting == ir::Nesting::conditional)
+      ops.back().op.work = runtime::ConditionalOp{node.conditional};
+  }
+  return ops;
+}
+
+}  // namespace
+
+void bind(Compilation& compilation) {
+  const ir::Plan& plan = compilation.plan;
+  ir::Resources& resources = compilation.resources();
+  runtime::OpGraph earlier = std::exchange(compilation.ops, make_ops(plan));
+  runtime::OpGraph& ops = compilation.ops;
+  // After a placement was rejected. Binding again would call the capture functions again.
+  if (!earlier.empty() && !compilation.is_fitted() && compilation.bound_owners == plan.schedule.owners) {
+    for (OpIndex op = 0; op < ops.size(); ++op) ops[op].op = std::move(earlier[op].op);
+    return;
+  }
+  compilation.bound_owners = plan.schedule.owners;
+  Diagnostics& diagnostics = compilation.diagnostics;
+  std::vector<runtime::Op> own;
+  std::set<std::tuple<std::string, int, int>> reported;
+  for (const ir::Node& node : plan.nodes) {
+    if (diagnostics.full()) break;
+    own.resize(node.op_count);
+    try {
+      ir::bind_node(plan, node, resources, own,
+                    compilation.is_fitted() ? compilation.live->data() + node.first_op : nullptr);
+    } catch (const PipelineError& error) {
+      // One line of a child or a loop would otherwise be reported for each use of it.
+      for (const Diagnostic& found : error.diagnostics()) {
+        if (found.line == 0 || reported.emplace(found.file, found.line, found.column).second)
+          diagnostics.add(found);
+      }
+    }
+    for (std::uint32_t k = 0; k < node.op_count; ++k) ops[node.first_op + k].op = std::move(own[k]);
+  }
+  diagnostics.throw_if_any();
+}
+
+bool bind_fusion(const ir::Fusion& fusion, OpIndex first, std::span<const runtime::Op* const> parts,
+                 ir::Resources& resources, runtime::Op& op) {
+  runtime::KernelOp& launch = ir::blank_kernel_op(op);
+  launch.arguments.resize(std::size_t{8} * fusion.call.arguments);
+  std::uint64_t mask = 0;
+  for (std::size_t part = 0; part < fusion.call.sources.size(); ++part) {
+    const runtime::Op& own = *parts[part];
+    if (!own.enabled) continue;
+    if (!take_arguments(fusion.call.sources[part], std::get<runtime::KernelOp>(own.work), launch))
+      return false;
+    mask |= std::uint64_t{1} << part;
+  }
+  if (std::popcount(mask) < 2) return false;
+
+  const runtime::Span& scratch = resources.fused_scratch(first);
+  ir::store_at(launch.arguments, std::size_t{8} * FusedCall::mask_argument, mask);
+  ir::store_at(launch.arguments, std::size_t{8} * FusedCall::scratch_argument, scratch.address());
+  launch.accesses.push_back({scratch, true});
+  const codegen::LaunchShape shape = fusion.call.launch(argument(launch, FusedCall::count_argument));
+  launch.kernel = resources.kernel(fusion.kernel);
+  launch.grid.x = shape.blocks;
+  launch.block.x = shape.threads;
+  op.enabled = true;
+  return true;
+}
+
+void apply_fusions(Compilation& compilation) {
+  const ir::Plan& plan = compilation.plan;
+  runtime::OpGraph& ops = compilation.ops;
+  ir::Resources& resources = compilation.resources();
+  for (const auto& [first, fusion] : plan.fusions) {
+    std::vector<const runtime::Op*> parts;
+    for (OpIndex op = first; op < first + fusion.size(); ++op)
+      parts.push_back(&(compilation.parts[op] = ops[op].op));
+    runtime::Op fused;
+    if (!bind_fusion(fusion, first, parts, resources, fused)) continue;
+    for (OpIndex op = first; op < first + fusion.size(); ++op) ops[op].op = std::exchange(fused, {});
+  }
+  if (!plan.fusions.empty()) chain_ops(ops, plan.schedule.is_chained);
+}
+
+OpIndex runner_of(const FusedParts& parts, const runtime::OpGraph& running, OpIndex op) {
+  const auto part = parts.find(op);
+  if (part == parts.end() || !part->second.enabled) return op;
+  while (!running[op].op.enabled) --op;
+  return op;
+}
+
+void chain_ops(runtime::OpGraph& ops, const std::vector<bool>& joins) {
+  const auto count = static_cast<OpIndex>(ops.size());
+  std::vector<OpIndex> last(count);
+  for (OpIndex op = count; op-- > 0;) last[op] = op + 1 < count && joins[op + 1] ? last[op + 1] : op;
+
+  std::vector<ir::Edge> edges;
+  OpIndex first = 0;
+  for (OpIndex op = 0; op < count; ++op) {
+    if (joins[op]) {
+      edges.push_back({op - 1, op});
+    } else {
+      first = op;
+    }
+    for (const OpIndex earlier : std::exchange(ops[op].dependencies, {})) {
+      if (earlier < first) edges.push_back({last[earlier], first});
+    }
+  }
+  for (const ir::Edge& edge : ir::remove_redundant_edges(std::move(edges)))
+    ops[edge.to].dependencies.push_back(edge.from);
+}
+
+}  // namespace hotgraph::passes

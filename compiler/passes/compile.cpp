@@ -1,0 +1,183 @@
+#include "compiler/passes/compile.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <filesystem>
+#include <set>
+
+#include "compiler/nodes/kernel.hpp"
+#include "compiler/passes/passes.hpp"
+
+namespace hotgraph::passes {
+namespace {
+
+std::string as_source(Value value) {
+  if (value.is_float() && std::isnan(value.as_float())) return "(__builtin_nan(\"\"))";
+  if (value.is_float() && std::isinf(value.as_float()))
+    return value.as_float() > 0 ? "(__builtin_huge_val())" : "(-__builtin_huge_val())";
+  return to_string(value) + (value.is_large() ? "ULL" : "");
+}
+
+std::vector<std::pair<std::string, std::string>> evaluate_defines(const ir::Plan& plan,
+                                                                  const ir::Module& module) {
+  std::vector<std::pair<std::string, std::string>> defines;
+  defines.reserve(module.defines.size());
+  for (std::size_t k = 0; k < module.defines.size(); ++k) {
+    defines.emplace_back(module.source->defines[k].first.text,
+                         as_source(plan.values.evaluate(module.defines[k])));
+  }
+  return defines;
+}
+
+/// For two requests that come from one document.
+bool asks_the_same(const jit::ModuleRequest& a, const jit::ModuleRequest& b) {
+  return a.name == b.name && a.defines == b.defines && a.kernels == b.kernels;
+}
+
+// Names stay looked up, so that swapping between two kernels compiles once. Each template instance adds to
+// every later compilation and may not suit other defines, so only the latest stay.
+std::set<std::string> with_earlier_names(const ir::Plan& plan, const ir::Module& module,
+                                         const ir::Module& old) {
+  std::set<std::string> names = module.named;
+  const bool has_same_defines = old.request.defines == evaluate_defines(plan, module);
+  const bool needs_no_compiling = has_same_defines && std::ranges::includes(old.request.kernels, names);
+  for (const std::string& name : old.request.kernels) {
+    const bool may_instantiate = name.find_first_of("<(") != std::string::npos;
+    if (needs_no_compiling || !may_instantiate || (has_same_defines && old.named.contains(name)))
+      names.insert(name);
+  }
+  return names;
+}
+
+jit::ModuleRequest make_request(const ir::Plan& plan, const ir::Module& module,
+                                const std::set<std::string>& kernels) {
+  const dsl::Module& source = *module.source;
+  jit::ModuleRequest request{.name = module.name,
+                             .position = source.name.position,
+                             .directory = module.directory,
+                             .defines = evaluate_defines(plan, module),
+                             .options = source.options,
+                             .lto = source.lto,
+                             .kernels = {kernels.begin(), kernels.end()}};
+  if (source.source) {
+    const dsl::Tree& text = *source.source;
+    const bool keeps_lines =
+        text.style == dsl::Tree::Style::literal ||
+        (text.style != dsl::Tree::Style::folded && text.text.find('\n') == std::string::npos);
+    request.units.push_back({.source = text.text, .position = text.position, .keeps_lines = keeps_lines});
+  }
+  for (const dsl::FilePath& file : source.files)
+    request.units.push_back({.file = file.path, .position = file.position});
+  for (const dsl::FilePath& folder : source.include_dirs) request.include_dirs.push_back(folder.path);
+  for (const dsl::Module::Constant& constant : source.constants)
+    request.variables.push_back(constant.symbol.text);
+  return request;
+}
+
+/// The module of the live graph that comes from the same declaration, unless its files are to be read again.
+const ir::Module* find_reusable(const Compilation& compilation, const ir::Module& module) {
+  const ir::Plan* previous = compilation.previous;
+  if (previous == nullptr || compilation.rereads_sources) return nullptr;
+  const auto found = previous->module_ids.find(module.name);
+  const ir::Module* old = found == previous->module_ids.end() ? nullptr : &previous->modules[found->second];
+  return old != nullptr && old->source == module.source ? old : nullptr;
+}
+
+}  // namespace
+
+std::optional<CodeStore::Modules> CodeStore::find(std::vector<jit::ModuleRequest> requests,
+                                                  Diagnostics& diagnostics) {
+  if (requests.empty()) return Modules{};
+  for (const Batch& batch : batches_) {
+    if (!std::ranges::equal(batch.requests, requests, asks_the_same)) continue;
+    diagnostics.attempt([&] { batch.mistakes.throw_if_any(); });
+    return batch.modules;
+  }
+  lacking_ = std::move(requests);
+  return std::nullopt;
+}
+
+void CodeStore::compile_lacking(const Compiler& compiler) {
+  Batch batch{std::exchange(lacking_, {})};
+  batch.modules = compiler(batch.requests, batch.mistakes);
+  batches_.push_back(std::move(batch));
+}
+
+void compile_modules(Compilation& compilation) {
+  ir::Plan& plan = compilation.plan;
+  for (const ir::Node& node : plan.nodes) {
+    const auto* launch = node.source->as<nodes::KernelNode>();
+    if (launch == nullptr) continue;
+    for (const ir::ModuleId id : launch->searched_modules(plan, node))
+      plan.modules[id].named.insert(launch->kernel.text);
+  }
+  std::vector<jit::ModuleRequest> requests;
+  std::vector<ir::Module*> requesters;
+  for (ir::Module& module : plan.modules) {
+    compilation.diagnostics.attempt([&] {
+      const ir::Module* old = find_reusable(compilation, module);
+      module.request =
+          make_request(plan, module, old != nullptr ? with_earlier_names(plan, module, *old) : module.named);
+      if (old != nullptr && asks_the_same(old->request, module.request)) {
+        module.compiled = old->compiled;
+      } else {
+        requests.push_back(module.request);
+        requesters.push_back(&module);
+      }
+    });
+  }
+  const auto results = compilation.code.find(std::move(requests), compilation.diagnostics);
+  for (std::size_t k = 0; results && k < results->size(); ++k) requesters[k]->compiled = (*results)[k];
+}
+
+void compile_generated(Compilation& compilation) {
+  const ir::Plan* previous = compilation.previous;
+  for (ir::Kernel& kernel : compilation.plan.kernels) {
+    if (previous == nullptr || kernel.source.empty()) continue;
+    const auto known = previous->kernel_ids.find({ir::none, kernel.symbol});
+    if (known != previous->kernel_ids.end()) kernel.compiled = previous->kernels[known->second].compiled;
+  }
+  find_generated_code(compilation.plan.kernels, compilation.skips_fused_code, compilation.code,
+                      compilation.diagnostics);
+}
+
+void find_generated_code(std::span<ir::Kernel> kernels, bool skips_fused, CodeStore& code,
+                         Diagnostics& diagnostics) {
+  std::vector<jit::ModuleRequest> requests;
+  std::vector<ir::Kernel*> requesters;
+  for (ir::Kernel& kernel : kernels) {
+    if (kernel.source.empty() || kernel.compiled || (kernel.is_fused && skips_fused)) continue;
+    requests.push_back(module_request(kernel));
+    requesters.push_back(&kernel);
+  }
+  const auto results = code.find(std::move(requests), diagnostics);
+  for (std::size_t k = 0; results && k < results->size(); ++k) requesters[k]->compiled = (*results)[k];
+}
+
+jit::ModuleRequest module_request(const ir::Kernel& kernel) {
+  // With `fmad`, which products of the maths functions are contracted would depend on the code around them.
+  // Without `default-device`, NVRTC takes a generic lambda for host code.
+  return {.name = kernel.symbol,
+          .units = {{.source = std::string{kernel.prelude} + kernel.source}},
+          .options = {"--fmad=false", "-default-device"}};
+}
+
+bool defines_hold(const ir::Plan& plan) {
+  return std::ranges::all_of(plan.modules, [&](const ir::Module& module) {
+    return module.request.defines == evaluate_defines(plan, module);
+  });
+}
+
+std::vector<std::filesystem::path> module_sources(const ir::Plan& plan) {
+  std::vector<std::filesystem::path> files;
+  for (const ir::Module& module : plan.modules) {
+    if (module.compiled)
+      files.insert(files.end(), module.compiled->sources.begin(), module.compiled->sources.end());
+    for (const jit::UnitRequest& unit : module.request.units) {
+      if (!unit.file.empty()) files.push_back(unit.file);
+    }
+  }
+  return files;
+}
+
+}  // namespace hotgraph::passes

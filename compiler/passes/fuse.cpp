@@ -1,0 +1,299 @@
+#include "compiler/passes/fuse.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include "compiler/ir/linear.hpp"
+#include "compiler/nodes/support/generated.hpp"
+#include "compiler/passes/passes.hpp"
+
+namespace hotgraph::passes {
+namespace {
+
+using nodes::GeneratedWork;
+using Kind = GeneratedWork::Kind;
+
+constexpr std::size_t pack_bytes = 16;
+/// What a thread holds of all arrays, which must fit its registers.
+constexpr std::size_t most_held_bytes = 160;
+/// Over all lanes. Longer kernels are bound by arithmetic, and slow to compile.
+constexpr std::size_t most_terms = 2048;
+/// Every driver takes 512.
+constexpr std::size_t most_inputs = 500;
+
+/// Generated kernels with neighbouring ops that one kernel can stand in for, whatever the params.
+struct FusedNodes {
+  std::vector<ir::NodeId> nodes{};
+  /// The nodes before it are statements over one number of elements; one thread runs the others.
+  std::size_t tail_start{};
+  /// The distinct buffers and slices that those statements take element by element.
+  std::vector<ElementType> arrays{};
+  /// For each of those statements and each of its operands, an index into `arrays`, or `none`.
+  std::vector<std::vector<std::uint32_t>> operand_arrays{};
+  std::uint32_t lanes{};  ///< How many neighbours a thread takes at a time.
+  bool tail_waits{};
+};
+
+/// The ways in which a fusion uses one buffer before its tail.
+struct BufferUse {
+  ir::BufferId buffer{};
+  std::size_t arrays{};
+  bool is_written{};  ///< Element by element.
+  bool is_indexed{};
+  bool takes_total{};  ///< Which is stored only after all threads have finished.
+};
+
+/// A fusion that is being gathered. After `add` has failed it is of no more use.
+class Group {
+ public:
+  Group(const ir::Plan& plan, ir::Linearizer& linearizer) : plan_(&plan), linearizer_(&linearizer) {}
+
+  [[nodiscard]] bool add(ir::NodeId id) {
+    const ir::Node& node = plan_->nodes[id];
+    const auto& work = *node.work_as<GeneratedWork>();
+    const bool is_for_one_thread =
+        work.is_decision() ||
+        (work.kind == Kind::map && linearizer_->size(node.operands[work.target].reference) == ir::Linear{1});
+    if (is_for_one_thread) {
+      add_to_tail(node);
+    } else if (!add_statement(node, work)) {
+      return false;
+    }
+    fusion_.nodes.push_back(id);
+    inputs_ += work.inputs.size();
+    terms_ += work.formula ? work.formula->expr->terms.size() : 0;
+    return fits();
+  }
+
+  /// Nodes that have nothing in common are left to run side by side.
+  [[nodiscard]] bool gains_from(const ir::Node& node) const {
+    if (fusion_.nodes.empty()) return false;
+    if (node.is_helper && node.parent < fusion_.nodes.back() && plan_->nodes[node.parent].in_sequence)
+      return true;
+    return std::ranges::any_of(fusion_.nodes, [&](ir::NodeId id) {
+      const auto buffer = [](const ir::Operand& operand) { return operand.reference.buffer; };
+      return std::ranges::find_first_of(node.operands, plan_->nodes[id].operands, {}, buffer, buffer) !=
+             node.operands.end();
+    });
+  }
+
+  [[nodiscard]] const FusedNodes& fusion() const { return fusion_; }
+
+ private:
+  void add_to_tail(const ir::Node& node) {
+    for (const ir::Operand& operand : node.operands) {
+      const auto use = std::ranges::find(uses_, operand.reference.buffer, &BufferUse::buffer);
+      if (use != uses_.end() && (operand.writes || use->is_written || use->takes_total))
+        fusion_.tail_waits = true;
+    }
+  }
+
+  bool add_statement(const ir::Node& node, const GeneratedWork& work) {
+    if (fusion_.tail_start < fusion_.nodes.size()) return false;
+    if (work.run_length != 0) {
+      if (run_length_ != 0 && run_length_ != work.run_length) return false;
+      run_length_ = work.run_length;
+    }
+    ++fusion_.tail_start;
+    std::vector<std::uint32_t>& arrays = fusion_.operand_arrays.emplace_back(node.operands.size(), ir::none);
+    for (std::uint32_t k = 0; k < node.operands.size(); ++k) {
+      if (work.kind == Kind::reduce && k == work.target) continue;
+      const ir::Reference& reference = node.operands[k].reference;
+      BufferUse& use = use_of(reference.buffer);
+      if (reference.takes_all) {
+        use.is_indexed = true;
+      } else {
+        const ir::Linear size = linearizer_->size(reference);
+        if (size_ && *size_ != size) return false;
+        size_ = size;
+        arrays[k] = array_of(reference, use);
+        use.is_written = use.is_written || node.operands[k].writes;
+      }
+      // One thread could read what another has yet to write, or has written too soon.
+      if (use.takes_total || (use.is_written && (use.is_indexed || use.arrays > 1))) return false;
+    }
+    if (work.kind == Kind::reduce) use_of(node.operands[work.target].reference.buffer).takes_total = true;
+    return true;
+  }
+
+  BufferUse& use_of(ir::BufferId buffer) {
+    const auto known = std::ranges::find(uses_, buffer, &BufferUse::buffer);
+    return known == uses_.end() ? uses_.emplace_back(BufferUse{buffer}) : *known;
+  }
+
+  // Two parts of one row look alike here. Their addresses tell them apart when the kernel is bound.
+  std::uint32_t array_of(const ir::Reference& reference, BufferUse& use) {
+    const std::optional<ir::Rows> rows = linearizer_->rows(reference);
+    const std::pair place{reference.buffer, rows ? rows->lo : ir::Linear{}};
+    const auto index = static_cast<std::uint32_t>(std::ranges::find(places_, place) - places_.begin());
+    if (index == places_.size()) {
+      places_.push_back(place);
+      fusion_.arrays.push_back(plan_->buffers[reference.buffer].type);
+      ++use.arrays;
+    }
+    return index;
+  }
+
+  bool fits() {
+    std::size_t widest = 0;
+    std::size_t element_bytes = 0;
+    for (const ElementType type : fusion_.arrays) {
+      widest = std::max(widest, size_of(type));
+      element_bytes += size_of(type);
+    }
+    const std::size_t lanes = run_length_ != 0 ? run_length_ : (widest == 0 ? 1 : pack_bytes / widest);
+    fusion_.lanes = static_cast<std::uint32_t>(lanes);
+    return fusion_.nodes.size() <= codegen::most_fused_parts && inputs_ <= most_inputs &&
+           lanes * terms_ <= most_terms && lanes * element_bytes <= most_held_bytes;
+  }
+
+  const ir::Plan* plan_;
+  ir::Linearizer* linearizer_;
+  FusedNodes fusion_;
+  std::vector<BufferUse> uses_;
+  std::vector<std::pair<ir::BufferId, ir::Linear>> places_;  ///< By array: its buffer and first row.
+  std::optional<ir::Linear> size_;
+  std::uint32_t run_length_ = 0;
+  std::size_t inputs_ = 0;
+  std::size_t terms_ = 0;
+};
+
+/// The longest runs of generated kernels among `candidates` whose ops stand next to each other in one graph.
+/// In a live graph, the ops must also be chained.
+std::vector<std::vector<ir::NodeId>> find_neighbours(const ir::Plan& plan,
+                                                     const std::vector<ir::NodeId>& candidates,
+                                                     bool is_live) {
+  std::vector<std::vector<ir::NodeId>> runs;
+  ir::NodeId last = ir::none;
+  for (const ir::NodeId id : candidates) {
+    if (plan.nodes[id].work_as<GeneratedWork>() == nullptr) continue;
+    const OpIndex op = plan.nodes[id].first_op;
+    if (last != ir::none && plan.nodes[last].first_op + 1 == op &&
+        plan.schedule.parents[op] == plan.schedule.parents[op - 1] && !plan.nodes[last].is_timed &&
+        (!is_live || plan.schedule.is_chained[op])) {
+      if (runs.empty() || runs.back().back() != last) runs.push_back({last});
+      runs.back().push_back(id);
+    }
+    last = id;
+  }
+  return runs;
+}
+
+/// For each op, the last one that depends on it, or 0.
+std::vector<OpIndex> find_last_followers(const ir::Schedule& schedule) {
+  std::vector<OpIndex> last_followers(schedule.dependencies.size());
+  for (OpIndex op = 0; op < last_followers.size(); ++op) {
+    for (const OpIndex earlier : schedule.dependencies[op]) last_followers[earlier] = op;
+  }
+  return last_followers;
+}
+
+/// Whether `op` waits for something that `first` does not, apart from the ops between them.
+bool waits_for_more(const ir::Schedule& schedule, OpIndex first, OpIndex op) {
+  return std::ranges::any_of(schedule.dependencies[op], [&](OpIndex earlier) {
+    return earlier < first && !std::ranges::binary_search(schedule.dependencies[first], earlier);
+  });
+}
+
+std::vector<FusedNodes> find_fusions(const ir::Plan& plan, const std::vector<ir::NodeId>& candidates,
+                                     bool is_live) {
+  ir::Linearizer linearizer{plan.values};
+  const std::vector<OpIndex> last_followers =
+      is_live ? std::vector<OpIndex>{} : find_last_followers(plan.schedule);
+  std::vector<FusedNodes> fusions;
+  for (const std::vector<ir::NodeId>& run : find_neighbours(plan, candidates, is_live)) {
+    const auto op_at = [&](std::size_t k) { return plan.nodes[run[k]].first_op; };
+    for (std::size_t next = 0; next < run.size();) {
+      Group group{plan, linearizer};
+      const OpIndex first = op_at(next);
+      if (!group.add(run[next++])) continue;
+      for (bool is_awaited = false; next < run.size() && group.gains_from(plan.nodes[run[next]]); ++next) {
+        // Two branches that ran side by side must not be put in line, since either may be long.
+        is_awaited = is_awaited || (!is_live && last_followers[op_at(next - 1)] > op_at(run.size() - 1));
+        if (is_awaited && waits_for_more(plan.schedule, first, op_at(next))) break;
+        Group larger = group;
+        if (!larger.add(run[next])) break;
+        group = std::move(larger);
+      }
+      if (group.fusion().nodes.size() > 1) fusions.push_back(group.fusion());
+    }
+  }
+  return fusions;
+}
+
+std::vector<std::uint32_t> arrays_by_input(const GeneratedWork& work,
+                                           const std::vector<std::uint32_t>& by_operand) {
+  static_assert(codegen::FusedPart::no_array == ir::none);
+  std::vector<std::uint32_t> arrays;
+  for (std::size_t k = 0; k < work.inputs.size(); ++k) {
+    const bool is_target = work.inputs[k].kind == codegen::Input::Kind::target;
+    const std::uint32_t operand = is_target ? work.target : work.input_operands[k];
+    arrays.push_back(operand == ir::none ? ir::none : by_operand[operand]);
+  }
+  return arrays;
+}
+
+/// Writes the kernel, and adds it to the plan.
+ir::Fusion write_kernel(ir::Plan& plan, const FusedNodes& fusion) {
+  codegen::FusionRequest request{.tail_start = fusion.tail_start,
+                                 .arrays = fusion.arrays,
+                                 .lanes = fusion.lanes,
+                                 .tail_waits = fusion.tail_waits};
+  for (std::size_t k = 0; k < fusion.nodes.size(); ++k) {
+    const ir::Node& node = plan.nodes[fusion.nodes[k]];
+    const GeneratedWork& work = *node.work_as<GeneratedWork>();
+    codegen::FusedPart part{
+        .kind = work.kind, .operation = work.operation, .step = work.step, .inputs = work.inputs};
+    if (work.formula) part.value = nodes::typed(plan.values, *work.formula);
+    if (work.target != ir::none) part.target = plan.type_of(node.operands[work.target]);
+    if (k < fusion.tail_start) part.arrays = arrays_by_input(work, fusion.operand_arrays[k]);
+    request.parts.push_back(std::move(part));
+  }
+  codegen::FusedKernel fused = codegen::generate_fused(request);
+  const ir::KernelId kernel =
+      nodes::add_generated_kernel(plan, std::move(fused.name), std::move(fused.source), fused.call.arguments);
+  plan.kernels[kernel].is_fused = true;
+  return {kernel, std::move(fused.call)};
+}
+
+}  // namespace
+
+void fuse(Compilation& compilation) {
+  const bool is_refused = !compilation.is_fitted() && !compilation.may_rebuild;
+  if (!compilation.overrides.optimize || is_refused || !compilation.diagnostics.empty()) return;
+  ir::Plan& plan = compilation.plan;
+  for (const ir::Node& node : plan.nodes) {
+    const auto resource = node.side_effects().resource;
+    if (!node.after || !resource || resource->kind != ir::EdgeReason::event) continue;
+    for (const ir::NodeId earlier : *node.after) plan.nodes[plan.nodes[earlier].end - 1].is_timed = true;
+  }
+  std::vector<ir::NodeId> all(plan.nodes.size());
+  std::iota(all.begin(), all.end(), 0);
+  for (const FusedNodes& found : find_fusions(plan, all, compilation.is_fitted())) {
+    const OpIndex first = plan.nodes[found.nodes.front()].first_op;
+    plan.fusions[first] = write_kernel(plan, found);
+    std::fill_n(plan.schedule.is_chained.begin() + first + 1, found.nodes.size() - 1, true);
+  }
+}
+
+std::pair<OpIndex, OpIndex> chain_of(const ir::Schedule& schedule, OpIndex op) {
+  OpIndex first = op;
+  while (schedule.is_chained[first]) --first;
+  OpIndex end = op + 1;
+  while (end < schedule.is_chained.size() && schedule.is_chained[end]) ++end;
+  return {first, end};
+}
+
+void fuse_chain(ir::Plan& plan, OpIndex op, ir::Journal& journal) {
+  const auto [first, end] = chain_of(plan.schedule, op);
+  std::vector<ir::NodeId> candidates{plan.schedule.owners.begin() + first,
+                                     plan.schedule.owners.begin() + end};
+  std::ranges::sort(candidates);
+  for (OpIndex index = first; index < end; ++index) {
+    if (plan.fusions.contains(index)) journal.put(plan.fusions, index, std::nullopt);
+  }
+  for (const FusedNodes& found : find_fusions(plan, candidates, true))
+    journal.put(plan.fusions, plan.nodes[found.nodes.front()].first_op, write_kernel(plan, found));
+}
+
+}  // namespace hotgraph::passes

@@ -1,0 +1,92 @@
+#include "compiler/passes/passes.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "compiler/ir/printer.hpp"
+#include "runtime/support/overloaded.hpp"
+
+namespace hotgraph::passes {
+namespace {
+
+using PlanPass = void (*)(Compilation&);
+using OpPass = void (*)(runtime::OpGraph&);
+
+struct Pass {
+  std::string_view name;
+  std::variant<PlanPass, OpPass> run;
+};
+
+constexpr auto all_passes = std::to_array<Pass>({
+    {"expand", expand},
+    // Before the bodies of loops are copied.
+    {"unroll", unroll},
+    {"lower-control-flow", lower_control_flow},
+    // After `expand`, which says what kernels and template instances the modules are asked for.
+    {"compile", compile_modules},
+    // Each copy of a loop's body is lowered by itself, since `swap` gives it other buffers.
+    {"lower", lower_leaves},
+    {"dependencies", find_dependencies},
+    {"schedule", schedule},
+    // After `schedule`, since only nodes whose ops are neighbours in one graph can share a kernel.
+    {"fuse", fuse},
+    // One batch for statements, decisions and fusions, so that they compile in parallel.
+    {"compile-generated", compile_generated},
+    // An update that fits the live graph ends here, and the engine sends the ops that differ.
+    {"bind", bind},
+    {"apply-fusions", apply_fusions},
+    // Before the passes on edges, since timestamps are kernels that need them too.
+    {"instrument", add_timestamps},
+    {"serialize-conditionals", serialize_conditionals},
+    {"cap-width", cap_width},
+    // Last, since it holds only if every edge into a kernel is known.
+    {"programmatic-edges", add_programmatic_edges},
+});
+
+std::size_t index_of(std::string_view name) {
+  const auto* found = std::ranges::find(all_passes, name, &Pass::name);
+  if (found == all_passes.end()) internal_error(fmt::format("there is no pass '{}'", name));
+  return static_cast<std::size_t>(found - all_passes.begin());
+}
+
+}  // namespace
+
+std::vector<std::string> pass_names() {
+  std::vector<std::string> names(all_passes.size());
+  std::ranges::transform(all_passes, names.begin(), &Pass::name);
+  return names;
+}
+
+bool run_passes(Compilation& compilation, std::string_view last) {
+  const std::size_t end = last.empty() ? all_passes.size() : index_of(last) + 1;
+  for (; compilation.next_pass < end; ++compilation.next_pass) {
+    std::visit(
+        Overloaded{[&](PlanPass pass) { pass(compilation); }, [&](OpPass pass) { pass(compilation.ops); }},
+        all_passes[compilation.next_pass].run);
+    if (compilation.code.is_lacking()) return false;
+  }
+  return true;
+}
+
+void run_op_passes(runtime::OpGraph& ops) {
+  for (const Pass& pass : all_passes) {
+    if (const auto* run = std::get_if<OpPass>(&pass.run)) (*run)(ops);
+  }
+}
+
+void Compilation::reject_placement(std::optional<RebuildReason> reason) {
+  // Once nodes have moved, a comparison by position would blame the wrong ones.
+  if (reason && (!rebuild_reason || placements.front() == Placement::by_identity))
+    rebuild_reason = std::move(reason);
+  placements.erase(placements.begin());
+  next_pass = index_of("schedule");
+}
+
+std::string print(const Compilation& compilation) {
+  compilation.diagnostics.throw_if_any();
+  ir::verify(compilation.plan);
+  return compilation.next_pass > index_of("bind") ? ir::print(compilation.ops) : ir::print(compilation.plan);
+}
+
+}  // namespace hotgraph::passes

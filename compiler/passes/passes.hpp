@@ -1,0 +1,64 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "compiler/passes/compilation.hpp"
+
+namespace hotgraph::passes {
+
+// The passes on the plan. They report the pipeline's mistakes to `Compilation::diagnostics` and go on, so
+// that one run finds them all; `bind` throws them.
+
+/// Evaluates params, lets and shapes, and expands child graphs and `for` nodes. Control flow stays as
+/// written.
+void expand(Compilation& compilation);
+/// Has a short `repeat` run several passes in each round of its CUDA `while` node.
+void unroll(Compilation& compilation);
+/// Turns `if`, `switch`, `repeat` and `while` into decision kernels, conditional nodes and copies of their
+/// bodies.
+void lower_control_flow(Compilation& compilation);
+/// Gets the code of each module, with the signatures and effects of its kernels.
+void compile_modules(Compilation& compilation);
+/// Checks each leaf's types against that code, and gives it its operands and its work.
+void lower_leaves(Compilation& compilation);
+/// Finds the edges that make a launch give the result of running the nodes top to bottom.
+void find_dependencies(Compilation& compilation);
+/// Gives each node its ops: those of the live graph if that has the structure and the edges, or else new
+/// ones.
+void schedule(Compilation& compilation);
+/// Finds neighbouring generated kernels that one kernel can stand in for, and writes it.
+void fuse(Compilation& compilation);
+/// Gets the code of the kernels that the passes so far have written.
+void compile_generated(Compilation& compilation);
+/// Evaluates every node into ops with pointers and sizes.
+void bind(Compilation& compilation);
+
+// The passes on the ops of a new graph.
+
+/// Puts each fused kernel in the first op of its fusion, disables the others, and chains them.
+void apply_fusions(Compilation& compilation);
+/// With `Compilation::instrumentation`, puts a timestamp kernel on either side of each op.
+void add_timestamps(Compilation& compilation);
+/// Adds edges so that nothing runs beside a conditional node.
+void serialize_conditionals(runtime::OpGraph& ops);
+/// Adds edges so that no graph is wider than a GPU can use.
+void cap_width(runtime::OpGraph& ops);
+/// Marks the kernels that may start before those ahead of them have ended.
+void add_programmatic_edges(runtime::OpGraph& ops);
+
+/// The names of the passes, in order.
+[[nodiscard]] std::vector<std::string> pass_names();
+
+/// Runs the passes that are left, up to the one named `last`, or all. Returns false when a pass needs code
+/// that `Compilation::code` lacks; once that is compiled, another call goes on from there.
+[[nodiscard]] bool run_passes(Compilation& compilation, std::string_view last = {});
+
+/// Runs the passes that need nothing but ops.
+void run_op_passes(runtime::OpGraph& ops);
+
+/// The IR as the latest pass left it. It is verified first.
+[[nodiscard]] std::string print(const Compilation& compilation);
+
+}  // namespace hotgraph::passes

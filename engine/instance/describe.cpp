@@ -1,0 +1,92 @@
+#include "engine/instance/describe.hpp"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "compiler/ir/printer.hpp"
+#include "compiler/nodes/support/node_body.hpp"
+#include "compiler/passes/dependencies.hpp"
+#include "engine/instance/definition.hpp"
+
+namespace hotgraph::detail {
+namespace {
+
+/// For each cell, the uses of it and of all that follow it.
+std::vector<std::uint8_t> inherited_uses(const ir::ValueGraph& values) {
+  std::vector<std::uint8_t> uses(values.size());
+  for (auto id = static_cast<ir::CellId>(values.size()); id-- > 0;) {
+    uses[id] = values[id].uses;
+    for (const ir::CellId follower : values[id].derived) uses[id] |= uses[follower];
+  }
+  return uses;
+}
+
+ParamInfo::Change cost_of(std::uint8_t uses) {
+  if ((uses & (ir::in_structure | ir::in_fixed_field)) != 0) return ParamInfo::Change::may_rebuild;
+  return (uses & ir::in_defines) != 0 ? ParamInfo::Change::recompiles : ParamInfo::Change::in_place;
+}
+
+std::string detail_of(const dsl::Node& node) {
+  if (std::string label = node.as<nodes::NodeBody>()->label(); !label.empty()) return label;
+  const dsl::Tree& main = *node.source->find(node.kind->key());
+  return main.kind == dsl::Tree::Kind::scalar ? main.text : to_string(from_tree(main));
+}
+
+}  // namespace
+
+BufferInfo describe(const ir::Plan& plan, ir::BufferId id) {
+  const ir::Buffer& buffer = plan.buffers[id];
+  return {buffer.name, buffer.type, plan.shape_of(id), buffer.memory};
+}
+
+Description describe(const ir::Plan& plan) {
+  const dsl::Document& document = *plan.document;
+  Description description{.name = document.name, .events = plan.events};
+  const std::vector<std::uint8_t> uses = inherited_uses(plan.values);
+  for (const dsl::Param& param : document.params) {
+    const ir::CellId cell = plan.find(param.name.text);
+    description.params.push_back({param.name.text, plan.values.value(cell).scalar, cost_of(uses[cell]),
+                                  param.min, param.max, param.doc});
+  }
+  for (ir::BufferId id = 0; id < plan.buffers.size(); ++id) description.buffers.push_back(describe(plan, id));
+  for (const dsl::Name& output : document.outputs) description.outputs.push_back(output.text);
+
+  const auto is_shown = [&](ir::NodeId id) { return !plan.nodes[id].is_helper && !plan.nodes[id].is_copy; };
+  for (ir::NodeId id = 0; id < plan.nodes.size(); ++id) {
+    const ir::Node& node = plan.nodes[id];
+    if (!is_shown(id)) continue;
+    description.nodes.push_back({node.path, std::string{node.source->kind->key()},
+                                 node.owner == ir::none ? "" : plan.nodes[node.owner].path,
+                                 detail_of(*node.source), plan.is_enabled(node)});
+  }
+  for (const ir::Edge& edge : plan.has_stale_edges ? passes::infer_edges(plan) : plan.edges) {
+    if (is_shown(edge.from) && is_shown(edge.to))
+      description.edges.push_back(
+          {plan.nodes[edge.from].path, plan.nodes[edge.to].path, explain(plan, edge)});
+  }
+  return description;
+}
+
+std::vector<std::vector<std::string>> describe_fusions(const ir::Plan& plan, const passes::FusedParts& parts,
+                                                       const runtime::OpGraph& running) {
+  std::map<runtime::OpIndex, std::vector<const ir::Node*>> by_runner;
+  for (const ir::Node& node : plan.nodes) {
+    if (node.op_count > 0 && parts.contains(node.first_op) && parts.at(node.first_op).enabled)
+      by_runner[passes::runner_of(parts, running, node.first_op)].push_back(&node);
+  }
+  // A loop may hold several copies of a node, and of a whole fusion.
+  std::vector<std::vector<std::string>> lists;
+  std::set<std::vector<std::string>> listed;
+  for (const auto& [runner, nodes] : by_runner) {
+    if (nodes.size() < 2) continue;
+    std::vector<std::string> paths;
+    for (const ir::Node* node : nodes) {
+      if (std::ranges::count(paths, node->path) == 0) paths.push_back(node->path);
+    }
+    if (listed.insert(paths).second) lists.push_back(std::move(paths));
+  }
+  return lists;
+}
+
+}  // namespace hotgraph::detail

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "compiler/passes/fuse.hpp"
+#include "hotgraph/reports.hpp"
+
+namespace hotgraph::detail {
+
+[[nodiscard]] Description describe(const ir::Plan& plan);
+[[nodiscard]] BufferInfo describe(const ir::Plan& plan, ir::BufferId id);
+
+/// For `Description::fused`. `running` is what the device runs.
+[[nodiscard]] std::vector<std::vector<std::string>> describe_fusions(const ir::Plan& plan,
+                                                                     const passes::FusedParts& parts,
+                                                                     const runtime::OpGraph& running);
+
+}  // namespace hotgraph::detail

@@ -1,0 +1,92 @@
+#include "engine/instance/draft.hpp"
+
+#include <algorithm>
+
+#include "hotgraph/array_files.hpp"
+
+namespace hotgraph::detail {
+namespace {
+
+nodes::ExpandOptions expand_options(const GraphSpec& spec, const Session* session, const ir::Plan* previous) {
+  // Only a reload looks at a data file again: it may have changed or gone since its contents were taken.
+  const ir::Plan* known = spec.policy == ModulePolicy::reread ? nullptr : previous;
+  const auto probe_file = [known](const ir::Buffer& buffer, std::optional<ElementType> type,
+                                  const std::optional<Shape>& shape) {
+    if (known != nullptr && known->buffer_ids.contains(buffer.name)) {
+      const ir::BufferId id = known->buffer_ids.at(buffer.name);
+      return nodes::FileLayout{known->buffers[id].type, known->shape_of(id)};
+    }
+    const ArrayLayout layout = probe_array(buffer.file->path, {type, shape});
+    return nodes::FileLayout{*layout.type, *layout.shape};
+  };
+  if (session == nullptr) return {probe_file, runtime::DeviceLimits{}.memory_bytes};
+  const Communicator& ranks = session->engine().options().communicator;
+  return {probe_file, session->device().limits.memory_bytes, spec.launch, ranks.rank(), ranks.size()};
+}
+
+}  // namespace
+
+const jit::KernelSignature* EngineCatalog::registered_kernel(const std::string& name) const {
+  const RegisteredKernel* registered = session_.engine().kernel(name);
+  return registered == nullptr ? nullptr : &registered->signature;
+}
+
+nodes::Callable EngineCatalog::callable(const std::string& name, bool is_capture) const {
+  const auto own = definition_.callbacks.find(name);
+  return is_capture || own == definition_.callbacks.end() ? session_.engine().callback(name, is_capture)
+                                                          : nodes::Callable{own->second};
+}
+
+std::vector<std::string> EngineCatalog::callable_names(bool is_capture) const {
+  std::vector<std::string> names = session_.engine().callback_names(is_capture);
+  for (const auto& entry : definition_.callbacks) {
+    if (!is_capture) names.push_back(entry.first);
+  }
+  return names;
+}
+
+Draft::Draft(Session& session, GraphSpec spec, const Instance* previous, RankValidator& ranks,
+             passes::CodeStore& code, Diagnostics diagnostics)
+    : program(new Program{std::move(spec)}),
+      catalog(session, program->spec.definition),
+      compilation{
+          .edits = program->spec.definition.edits,
+          .overrides = program->spec.overrides,
+          .options = expand_options(program->spec, &session, previous == nullptr ? nullptr : &previous->plan),
+          .catalog = catalog,
+          .code = code,
+          .rereads_sources = program->spec.policy == ModulePolicy::reread,
+          .plan = program->plan,
+          .diagnostics = std::move(diagnostics)} {
+  compilation.resources = [this, &session, previous, &ranks]() -> ir::Resources& {
+    if (!instance) {
+      instance = std::make_unique<Instance>(session, *program, previous, compilation.diagnostics);
+      // Before any node is bound, where NCCL would wait for its peers.
+      if (previous == nullptr) ranks.open(*program, compilation.diagnostics);
+    }
+    ir::Journal unused;
+    instance->provide_fused_scratch(0, runtime::no_parent, unused);
+    return *instance;
+  };
+  if (previous == nullptr) return;
+  compilation.previous = &previous->plan;
+  compilation.live = &previous->running();
+  compilation.placements = {passes::Placement::by_position, passes::Placement::by_identity};
+  if (previous->plan.schedule.is_reordered) std::ranges::reverse(compilation.placements);
+}
+
+void Draft::drop_instance() {
+  compilation.ops.clear();
+  instance.reset();
+}
+
+Program expand_only(GraphSpec spec, const Session* session, const ir::Plan* previous,
+                    Diagnostics& diagnostics) {
+  Program program{std::move(spec)};
+  nodes::Expander{program.plan, program.spec.definition.edits, program.spec.overrides,
+                  expand_options(program.spec, session, previous), diagnostics}
+      .run();
+  return program;
+}
+
+}  // namespace hotgraph::detail

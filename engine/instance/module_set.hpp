@@ -1,0 +1,74 @@
+#pragma once
+
+#include <algorithm>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "compiler/nodes/support/constants.hpp"
+#include "engine/instance/module_variables.hpp"
+#include "engine/instance/program.hpp"
+
+namespace hotgraph::detail {
+
+/// The loaded code of one plan: its modules, the kernels that the engine wrote, and the values of
+/// `constants`.
+class ModuleSet {
+ public:
+  /// The bytes of each constant of each module.
+  using ConstantValues = std::vector<std::vector<std::vector<std::byte>>>;
+
+  /// Loads the plan's modules, or takes them over from `previous`, which may be null.
+  ModuleSet(Session& session, const ir::Plan& plan, const ModuleSet* previous, ModulePolicy policy,
+            Diagnostics& diagnostics);
+
+  /// Queues what the variables of new instances can keep of their namesakes' contents, and lists the rest.
+  [[nodiscard]] std::vector<std::string> carry_variables(const ModuleSet& previous);
+
+  /// Throws `InputError` when the device cannot run it. Null for a generated kernel that has no code.
+  [[nodiscard]] const std::shared_ptr<runtime::Kernel>& kernel(ir::KernelId id);
+  /// For when the plan has dropped its latest kernels.
+  void forget_dropped_kernels() noexcept { kernels_.resize(std::min(kernels_.size(), plan_.kernels.size())); }
+  /// A kernel of the engine's own that no node launches, compiled now if need be.
+  [[nodiscard]] const std::shared_ptr<runtime::Kernel>& utility(const ir::Kernel& kernel);
+
+  /// The modules whose code is not that of their namesake in the previous set.
+  [[nodiscard]] const std::vector<std::string>& recompiled() const { return recompiled_; }
+
+  /// Constants change in three steps, so that an update cannot half happen: evaluating may throw, setting
+  /// cannot, and the device gets the values just before the next launch.
+  [[nodiscard]] ConstantValues evaluate_constants() const;
+  void set_constants(ConstantValues values) noexcept;
+  void send_constants();
+
+ private:
+  struct Constant {
+    nodes::ConstantLayout layout;
+    std::shared_ptr<runtime::Memory> variable;
+    std::vector<std::byte> value{};
+    bool is_sent{};
+  };
+  struct Loaded {
+    std::shared_ptr<runtime::Module> module{};           ///< Null if it did not compile or load.
+    std::shared_ptr<const ModuleVariables> variables{};  ///< Null without state, and in a dry session.
+    std::vector<Constant> constants{};
+
+    [[nodiscard]] bool has_sent(const Constant& constant) const;
+  };
+
+  /// `previous` is null unless it has a module of the same name.
+  void load(ir::ModuleId id, const ModuleSet* previous);
+  void prepare_constants(ir::ModuleId id, const Loaded* same_module);
+
+  Session& session_;
+  const ir::Plan& plan_;
+  ModulePolicy policy_;
+  std::vector<Loaded> modules_;
+  std::vector<std::shared_ptr<runtime::Kernel>> kernels_;
+  std::map<std::string, std::shared_ptr<runtime::Kernel>> utilities_;
+  std::vector<std::string> recompiled_;
+  bool has_unsent_constants_ = true;
+};
+
+}  // namespace hotgraph::detail

@@ -1,0 +1,176 @@
+#include "engine/instance/module_variables.hpp"
+
+#include <algorithm>
+#include <cstring>
+#include <optional>
+
+namespace hotgraph::detail {
+namespace {
+
+using Address = std::uint64_t;
+
+Address word_at(const runtime::Memory& memory, std::size_t offset) {
+  Address word = 0;
+  std::memcpy(&word, memory.address() + offset, sizeof word);
+  return word;
+}
+
+Address start_of(const runtime::Memory& memory) { return reinterpret_cast<std::uintptr_t>(memory.address()); }
+
+void queue_copy(runtime::Queue& queue, const std::shared_ptr<runtime::Memory>& from,
+                const std::shared_ptr<runtime::Memory>& to) {
+  queue.run(
+      to->name(),
+      {runtime::CopyOp{from->kind(), to->kind(), {from, 0, from->bytes()}, {to, 0, to->bytes()}}, true});
+}
+
+}  // namespace
+
+class ModuleVariables::Carry {
+ public:
+  Carry(const ModuleVariables& from, const ModuleVariables* to) : from_(from), to_(to) {}
+
+  std::set<std::string> run(const std::set<std::string>& forgone) && {
+    may_miss_pointers_ = from_.code_->globals.may_point_to_code;
+    for (const auto& [name, old] : from_.globals_) {
+      const Placed* next = counterpart(old);
+      may_miss_pointers_ = may_miss_pointers_ || !old.memory;
+      if (old.memory) ranges_[start_of(*old.memory)] = {&old, next};
+      if (!old.global->is_state) continue;
+      if (next == nullptr || forgone.contains(old.global->symbol)) {
+        lost_.insert(name);
+      } else {
+        begin(old, *next);
+      }
+    }
+    if (!downloads_.empty()) finish_downloads();
+    return std::move(lost_);
+  }
+
+ private:
+  struct Pair {
+    const Placed* old;
+    const Placed* next;
+  };
+  struct Download {
+    Pair pair;
+    std::shared_ptr<runtime::Memory> contents;
+  };
+
+  [[nodiscard]] const Placed* counterpart(const Placed& old) const {
+    const jit::Global& was = *old.global;
+    if (to_ == nullptr || !old.memory || !to_->globals_.contains(was.name)) return nullptr;
+    if (was.is_state && (from_.globals_.count(was.name) > 1 || to_->globals_.count(was.name) > 1))
+      return nullptr;
+    const Placed& next = to_->globals_.find(was.name)->second;
+    const bool stands = next.memory && next.memory->bytes() == old.memory->bytes() &&
+                        next.global->declaration == was.declaration;
+    return stands ? &next : nullptr;
+  }
+
+  void begin(const Placed& old, const Placed& next) {
+    const jit::Global& global = *old.global;
+    if (old.memory->bytes() == 0) return;
+    if (global.is_untyped || !global.pointers.empty() || !global.addresses.empty()) {
+      downloads_.push_back({{&old, &next}, from_.queue_download(old.memory)});
+    } else {
+      queue_copy(from_.session_.queue(), old.memory, next.memory);
+    }
+  }
+
+  void finish_downloads() {
+    // A fence would also take the failures that the next sync is to report.
+    runtime::Queue& queue = from_.session_.queue();
+    const std::shared_ptr<runtime::Event> arrived = from_.session_.create_event();
+    queue.run("(variables)", {runtime::RecordOp{arrived}, true});
+    while (!queue.flush(std::chrono::hours{1})) {
+      // The record may be waiting on the host, behind a callback.
+    }
+    arrived->wait();
+
+    for (const Download& download : downloads_) {
+      const auto [old, next] = download.pair;
+      for (const std::uint32_t offset : old->global->addresses)
+        initial_addresses_[word_at(*old->initial, offset)] = word_at(*next->initial, offset);
+    }
+    for (const Download& download : downloads_) {
+      const auto [old, next] = download.pair;
+      if (move_pointers(*old, *download.contents)) {
+        queue_copy(queue, download.contents, next->memory);
+      } else {
+        lost_.insert(old->global->name);
+      }
+    }
+  }
+
+  /// Returns false when one has nowhere to go.
+  [[nodiscard]] bool move_pointers(const Placed& old, const runtime::Memory& contents) const {
+    const jit::Global& global = *old.global;
+    std::vector<std::uint32_t> offsets = global.pointers;
+    for (std::uint32_t offset = 0; global.is_untyped && offset + sizeof(Address) <= contents.bytes();
+         offset += sizeof(Address))
+      offsets.push_back(offset);
+    offsets.insert(offsets.end(), global.addresses.begin(), global.addresses.end());
+    std::ranges::sort(offsets);
+    offsets.erase(std::unique(offsets.begin(), offsets.end()), offsets.end());
+
+    for (const std::uint32_t offset : offsets) {
+      const Address word = word_at(contents, offset);
+      // A function's address may be a small number, which an integer could equal.
+      const bool is_pointer = !global.is_untyped || (old.initial && word == word_at(*old.initial, offset) &&
+                                                     std::ranges::count(global.addresses, offset) > 0);
+      const std::optional<Address> moved = moved_address(word, is_pointer);
+      if (!moved) return false;
+      std::memcpy(contents.address() + offset, &*moved, sizeof(Address));
+    }
+    return true;
+  }
+
+  [[nodiscard]] std::optional<Address> moved_address(Address word, bool is_pointer) const {
+    if (const auto known = initial_addresses_.find(word); is_pointer && known != initial_addresses_.end())
+      return known->second;
+    if (word == 0) return word;
+    if (auto range = ranges_.upper_bound(word); range != ranges_.begin()) {
+      const auto& [start, pair] = *--range;
+      if (word - start <= pair.old->memory->bytes())
+        return pair.next == nullptr ? std::nullopt
+                                    : std::optional{start_of(*pair.next->memory) + (word - start)};
+    }
+    return may_miss_pointers_ ? std::nullopt : std::optional{word};
+  }
+
+  const ModuleVariables& from_;
+  const ModuleVariables* to_;
+  std::map<Address, Pair> ranges_;                ///< By where each global of the old module starts.
+  std::map<Address, Address> initial_addresses_;  ///< The only way to learn where a function went.
+  bool may_miss_pointers_ = false;  ///< Whether the old module has more than `ranges_` to point to.
+  std::vector<Download> downloads_;
+  std::set<std::string> lost_;
+};
+
+ModuleVariables::ModuleVariables(const Session& session, std::shared_ptr<const jit::CompiledModule> code,
+                                 runtime::Module& loaded)
+    : session_(session), code_(std::move(code)) {
+  std::map<std::string_view, int> definitions;
+  for (const jit::Global& global : code_->globals.all) ++definitions[global.symbol];
+  for (const jit::Global& global : code_->globals.all) {
+    Placed placed{&global};
+    if (definitions[global.symbol] == 1) placed.memory = loaded.find_variable(global.symbol);
+    if (placed.memory && !global.addresses.empty()) placed.initial = queue_download(placed.memory);
+    globals_.emplace(global.name, std::move(placed));
+  }
+}
+
+std::shared_ptr<runtime::Memory> ModuleVariables::queue_download(
+    const std::shared_ptr<runtime::Memory>& memory) const {
+  auto copy = session_.allocate(memory->name(), MemoryKind::pinned, memory->bytes());
+  queue_copy(session_.queue(), memory, copy);
+  return copy;
+}
+
+std::set<std::string> ModuleVariables::carry_to(const ModuleVariables* next,
+                                                const std::set<std::string>& forgone) const {
+  return Carry{*this, next}.run(forgone);
+}
+
+}  // namespace hotgraph::detail

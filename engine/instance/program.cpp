@@ -1,0 +1,92 @@
+#include "engine/instance/program.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace hotgraph::detail {
+namespace {
+
+template <class Declared>
+std::vector<std::string> declared_names(const std::vector<Declared>& declarations) {
+  std::vector<std::string> names;
+  names.reserve(declarations.size());
+  for (const Declared& declared : declarations) names.push_back(declared.name.text);
+  return names;
+}
+
+}  // namespace
+
+void refuse_unknown(std::string_view kind, std::string_view name, const std::vector<std::string>& known) {
+  const std::string hint = suggest(name, known);
+  throw InputError(fmt::format("there is no {} '{}'{}{}", kind, name, hint.empty() ? "" : "; ", hint));
+}
+
+const dsl::Param& find_param(const dsl::Document& document, std::string_view name) {
+  const dsl::Symbol* symbol = document.names.find(name);
+  if (symbol == nullptr || symbol->left_out) refuse_unknown("param", name, declared_names(document.params));
+  if (symbol->kind != dsl::Symbol::Kind::param) {
+    throw InputError(fmt::format("'{}' is a {}, and only a param can be set", name, to_string(symbol->kind)));
+  }
+  return document.params[symbol->index];
+}
+
+void GraphSpec::set_param(std::string_view name, Value value) {
+  const dsl::Param& param = find_param(*definition.document, name);
+  overrides.params[param.name.text] = dsl::accept_value(param, value);
+}
+
+void GraphSpec::set_input(const std::string& buffer, const std::filesystem::path& file) {
+  const dsl::Symbol* symbol = definition.document->names.find(buffer);
+  if (symbol == nullptr || symbol->kind != dsl::Symbol::Kind::buffer)
+    refuse_unknown("buffer", buffer, declared_names(definition.document->buffers));
+  overrides.inputs[buffer] = std::filesystem::absolute(file);
+}
+
+GraphSpec make_spec(Definition definition, const InstantiateOptions& options, Diagnostics& diagnostics) {
+  GraphSpec spec{std::move(definition), {.optimize = !options.no_optimize}};
+  try {
+    for (const auto& [name, value] : options.params) spec.set_param(name, value);
+    for (const auto& [buffer, file] : options.inputs) spec.set_input(buffer, file);
+  } catch (const InputError&) {
+    // What is named may be missing only because its declaration has a mistake.
+    diagnostics.throw_if_any();
+    throw;
+  }
+  for (const auto& [buffer, memory] : options.bind) spec.memory[buffer] = memory;
+  return spec;
+}
+
+GraphSpec Program::current_spec(std::span<const ir::CellId> also_set) const {
+  GraphSpec again{spec.definition, spec.overrides};
+  again.definition.drop_unused_own_callbacks();
+  again.launch = plan.values.value(ir::ValueGraph::launch).scalar.as_int();
+  for (const dsl::Param& param : plan.document->params) {
+    const ir::CellId cell = plan.find(param.name.text);
+    if (was_set[cell] || std::ranges::count(also_set, cell) > 0)
+      again.overrides.params[param.name.text] = plan.values.value(cell).scalar;
+  }
+  return again;
+}
+
+ir::BufferId Program::find_buffer(std::string_view name) const {
+  if (const auto found = plan.buffer_ids.find(name); found != plan.buffer_ids.end()) return found->second;
+  std::vector<std::string> known;
+  known.reserve(plan.buffers.size());
+  for (const ir::Buffer& buffer : plan.buffers) known.push_back(buffer.name);
+  refuse_unknown("buffer", name, known);
+}
+
+ir::EventId Program::find_event(std::string_view name) const {
+  const auto found = std::ranges::find(plan.events, name);
+  if (found == plan.events.end()) refuse_unknown("event", name, plan.events);
+  return static_cast<ir::EventId>(found - plan.events.begin());
+}
+
+const std::vector<ir::NodeId>& Program::find_nodes(const std::string& path) const {
+  if (const auto found = plan.node_ids.find(path); found != plan.node_ids.end()) return found->second;
+  (void)dsl::find_node(*plan.document, spec.definition.edits, path);
+  throw InputError(fmt::format("there is no node '{}': its 'for' has no such pass", path));
+}
+
+}  // namespace hotgraph::detail

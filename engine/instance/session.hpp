@@ -1,0 +1,59 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "engine/instance/engine_state.hpp"
+
+namespace hotgraph::detail {
+
+/// Where one graph gets its code, memory and events. A dry one, for checking a pipeline, compiles for real
+/// and hands out stand-ins for the rest.
+class Session {
+ public:
+  using Modules = std::vector<std::shared_ptr<const jit::CompiledModule>>;
+
+  [[nodiscard]] static Session live(std::shared_ptr<EngineState> engine, bool optimize);
+  /// Checks against the engine's device if there is one, and otherwise against an sm_90 GPU. Creates no CUDA
+  /// context.
+  [[nodiscard]] static Session dry(std::shared_ptr<EngineState> engine, bool optimize = false);
+
+  [[nodiscard]] EngineState& engine() const { return *engine_; }
+  [[nodiscard]] const runtime::DeviceInfo& device() const { return device_; }
+  [[nodiscard]] const jit::CompileCounts& counts() const { return counts_; }
+  [[nodiscard]] bool is_dry() const { return !queue_; }
+  /// These are for a live one alone.
+  [[nodiscard]] runtime::Backend& backend() const { return *backend_; }
+  [[nodiscard]] runtime::Queue& queue() const { return *queue_; }
+
+  [[nodiscard]] Modules compile(std::span<const jit::ModuleRequest> requests, Diagnostics& diagnostics);
+  /// The same in two steps, of which the first needs no lock.
+  [[nodiscard]] Modules run_compiler(std::span<const jit::ModuleRequest> requests, jit::CompileCounts& counts,
+                                     Diagnostics& diagnostics) const;
+  void add_counts(const jit::CompileCounts& counts);
+
+  [[nodiscard]] std::shared_ptr<runtime::Module> load(const jit::CompiledModule& compiled) const;
+  [[nodiscard]] std::shared_ptr<runtime::Memory> allocate(std::string name, MemoryKind kind,
+                                                          std::size_t bytes) const;
+  [[nodiscard]] std::shared_ptr<runtime::Memory> adopt(std::string name, const ExternalMemory& memory,
+                                                       MemoryKind assumed) const;
+  [[nodiscard]] std::shared_ptr<const runtime::LibraryCall> prepare(
+      const runtime::LibraryRequest& request) const;
+  /// Null in a dry one.
+  [[nodiscard]] std::shared_ptr<runtime::Event> create_event() const;
+
+  /// Queues a fill with zeros.
+  void clear(const std::shared_ptr<runtime::Memory>& memory) const;
+
+ private:
+  std::shared_ptr<EngineState> engine_;
+  std::shared_ptr<runtime::Backend> backend_;
+  std::shared_ptr<runtime::Queue> queue_;
+  runtime::DeviceInfo device_;
+  jit::Target target_;
+  jit::CompileCounts counts_;
+};
+
+}  // namespace hotgraph::detail

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <array>
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "compiler/ir/plan.hpp"
+#include "engine/instance/module_set.hpp"
+#include "engine/instance/session.hpp"
+#include "runtime/support/files.hpp"
+
+namespace hotgraph::detail {
+
+/// A buffer's data file, as it was when the buffer was filled. Empty for a buffer that has none.
+struct FileVersion {
+  std::filesystem::path path{};  ///< Absolute.
+  FileStamp stamp{};
+
+  [[nodiscard]] static FileVersion of(const ir::Buffer& buffer);
+};
+
+/// The memory behind one buffer.
+struct Storage {
+  std::shared_ptr<runtime::Memory> memory{};
+  ElementType type{};
+  Shape shape{};
+  bool is_bound{};                       ///< Whether it is the caller's.
+  std::weak_ptr<const void> exported{};  ///< Alive while the caller holds an `ExportedBuffer`.
+  bool read_only{};
+  FileVersion file{};
+  std::string why_unwritable{};  ///< Empty when nodes may write it.
+
+  [[nodiscard]] runtime::Span span() const { return {memory, 0, memory->bytes()}; }
+};
+
+/// Uninitialised memory for the buffer's present shape.
+[[nodiscard]] Storage allocate_storage(const Session& session, const ir::Plan& plan, ir::BufferId id);
+/// Throws `InputError` when the memory has another type or shape than the buffer.
+[[nodiscard]] Storage adopt_storage(const Session& session, const ir::Plan& plan, ir::BufferId id,
+                                    const ExternalMemory& memory);
+/// Forbids writes to each buffer that is bound to read-only memory, or that shares memory with another.
+void mark_unwritable(const ir::Plan& plan, std::vector<Storage>& storage);
+
+/// Throws `InputError` when the node writes such a buffer.
+void check_writes(const ir::Plan& plan, const std::vector<Storage>& storage, const ir::Node& node);
+
+/// Throws `PipelineError` when the buffer may not leave `old` for its present shape.
+void require_resizable(const ir::Plan& plan, ir::BufferId id, const Storage& old, bool may_reread_file);
+
+/// Evaluates what the buffer starts as, which may throw `PipelineError`, and returns the step that queues it.
+[[nodiscard]] std::function<void()> prepare_contents(const Session& session, const ir::Plan& plan,
+                                                     ir::BufferId id, const Storage& storage);
+/// A quick look for what `prepare_contents` would throw.
+void check_contents(const ir::Plan& plan, ir::BufferId id);
+
+/// Queues what fills a buffer's new memory: its starting contents, or what it can keep of `old`, which may be
+/// null.
+void fill_storage(const Session& session, const ir::Plan& plan, ModuleSet& modules, ir::BufferId id,
+                  const Storage& storage, const Storage* old);
+
+}  // namespace hotgraph::detail

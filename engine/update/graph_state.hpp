@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "engine/instance/instance.hpp"
+#include "engine/instance/rank_validator.hpp"
+
+namespace hotgraph::detail {
+
+/// All that the lock of a live graph guards.
+struct GraphState {
+  Session session;
+  RankValidator ranks{session.engine().options().communicator};
+  std::unique_ptr<Program> program{};
+  std::unique_ptr<Instance> instance{};
+  std::uint64_t version = 0;      ///< Counts the updates.
+  std::uint64_t plan_number = 0;  ///< Counts those that replaced the plan.
+  std::int64_t launch_number = 0;
+  Stats stats{};
+  /// What a `reset` or a reload has decided and the device has yet to be given.
+  std::deque<std::function<void()>> unsent_resets{};
+  std::vector<std::filesystem::path> sources_of_failed_reload{};
+
+  void send_resets() {
+    for (; !unsent_resets.empty(); unsent_resets.pop_front()) unsent_resets.front()();
+  }
+  /// Takes over steps that are no longer to be undone. What the device cannot take now, it gets before
+  /// anything else.
+  void commit_resets(std::deque<std::function<void()>> steps);
+};
+
+}  // namespace hotgraph::detail

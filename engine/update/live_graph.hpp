@@ -1,0 +1,120 @@
+#pragma once
+
+#include <atomic>
+#include <deque>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <span>
+
+#include "engine/update/node_owner.hpp"
+#include "engine/update/updater.hpp"
+#include "runtime/support/fork.hpp"
+
+namespace hotgraph::detail {
+
+/// What a `Param` handle remembers. It is read and written under its graph's lock.
+struct ParamKey {
+  std::string name;
+  std::uint64_t plan_number{};
+  const dsl::Param* param{};
+  ir::CellId cell{};
+};
+
+/// The state behind a `Graph`, whose members these mirror. Each takes the graph's lock, and none holds it
+/// while it compiles a pipeline's code or waits for launches, apart from `step`. Its members are in three
+/// files: updates, running, and buffers.
+class LiveGraph final : public NodeOwner {
+ public:
+  class Exclusive;
+
+  LiveGraph(std::shared_ptr<EngineState> engine, GraphSpec spec);
+
+  [[nodiscard]] const runtime::OwnerProcess& home() const { return home_; }
+
+  // live_updates.cpp
+  UpdateReport apply(const Changes& changes, UpdateOptions options) override;
+  UpdateReport set(std::string_view name, Value value, UpdateOptions options);
+  UpdateReport set(ParamKey& key, Value value, UpdateOptions options);
+  UpdateReport update(const Definition& definition, UpdateOptions options);
+  UpdateReport reload(UpdateOptions options);
+  [[nodiscard]] Value get(std::string_view name);
+  [[nodiscard]] Value get(ParamKey& key);
+  [[nodiscard]] dsl::NodePtr find_node(const std::string& path) override;
+  [[nodiscard]] Field current_fields(const std::string& path) override;
+  [[nodiscard]] bool is_enabled(const std::string& path) override;
+  [[nodiscard]] std::vector<std::filesystem::path> sources();
+
+  // live_running.cpp
+  void launch(std::optional<Stream> stream);
+  void follow(Stream stream);
+  void precede(Stream stream);
+  void step();
+  void sync();
+  [[nodiscard]] bool flush(std::chrono::milliseconds patience);
+  void cancel() noexcept;
+  /// A flag that the next `cancel` sets.
+  [[nodiscard]] const std::atomic<bool>& next_cancel() {
+    stop_saving_ = false;
+    return stop_saving_;
+  }
+  [[nodiscard]] Stats stats();
+  [[nodiscard]] std::vector<DataFile> data_files(const ParamValues& params, std::uint64_t launches);
+  [[nodiscard]] Description describe();
+  [[nodiscard]] std::shared_ptr<runtime::Event> event(std::string_view name);
+
+  // live_buffers.cpp
+  using Destination = std::function<std::span<std::byte>(const BufferInfo&)>;
+  void read(std::string_view buffer, const Destination& destination);
+  void write(std::string_view buffer, ElementType type, std::span<const std::byte> bytes);
+  void reset(const std::vector<std::string>* buffers);
+  [[nodiscard]] BufferInfo describe(std::string_view buffer);
+  [[nodiscard]] ExportedBuffer export_buffer(std::string_view name);
+  [[nodiscard]] std::vector<CheckResult> check();
+
+ private:
+  using Lock = GraphLock;
+
+  /// Throws inside a callback, where waiting could mean waiting for oneself, and in a child of `fork`.
+  void check_caller() const;
+  [[nodiscard]] Lock lock();
+  [[nodiscard]] const ir::Plan& plan() const { return state_.program->plan; }
+  [[nodiscard]] Instance& instance() const { return *state_.instance; }
+  [[nodiscard]] runtime::Queue& queue() const { return state_.session.queue(); }
+  [[nodiscard]] Storage& storage_of(std::string_view buffer) const {
+    return instance().storage[state_.program->find_buffer(buffer)];
+  }
+
+  UpdateReport replace_definition(Update update, const Definition& definition, const Diagnostics& mistakes);
+  void refresh(ParamKey& key);
+
+  /// Brings the nodes that use `launch` and the modules' constants up to date.
+  void prepare_launch();
+  void step_through(ir::NodeId first, ir::NodeId end);
+  void step_conditional(ir::NodeId id);
+  void step_leaf(const ir::Node& node);
+  /// Takes the fault that a generated kernel has recorded.
+  [[nodiscard]] std::optional<LaunchError> fault();
+  /// If `error` is fatal and a node failed before it, throws that failure, which is the likelier cause.
+  void throw_earlier_failure(const Error& error);
+  /// Waits for all queued work, and throws its failures. `released`, if given, is let go for the wait.
+  void wait_for_queue(Lock* released);
+  void sync(Lock& held);
+  /// Syncs, and takes the lock with no launch queued, unless other threads keep launching.
+  [[nodiscard]] Lock lock_when_idle();
+  [[nodiscard]] Description describe_held() const;
+  void reset_held(const std::vector<std::string>* buffers);
+  /// Waits until the device has all the work, if others can see its events or messages.
+  void flush_if_watched();
+
+  runtime::OwnerProcess home_;
+  std::mutex mutex_;
+  GraphState state_;
+  Updater updater_{state_};
+  bool has_lent_events_ = false;
+  std::atomic<bool> stop_stepping_ = false;
+  std::atomic<bool> stop_saving_ = false;
+};
+
+}  // namespace hotgraph::detail
