@@ -95,7 +95,8 @@ struct KernelWork final : ir::Work {
   std::string name;
   ir::ModuleId stateful_module = ir::none;  ///< Its module, if that has variables that kernels may write.
   ir::KernelId swap_kernel = ir::none;
-  std::vector<ir::CellId> other_reads;  ///< The cells that the node reads anywhere but in scalar arguments.
+  std::vector<ir::CellId>
+      other_reads;  ///< The cells that the node reads anywhere but in whole scalar arguments.
 
   [[nodiscard]] std::string describe() const override { return "launch of " + name; }
 
@@ -121,6 +122,8 @@ struct KernelWork final : ir::Work {
 std::vector<ir::CellId> reads_outside_scalars(const ir::Node& node, const KernelLaunch& launch) {
   std::vector<ir::CellId> reads = node.reads;
   for (const ir::ScalarSlot& slot : launch.scalars) {
+    // A bit-field shares its bytes with other members, so all the arguments have to be packed again.
+    if (slot.bits != 0) continue;
     for (const ir::CellId cell : slot.value.cells) reads.erase(std::ranges::find(reads, cell));
   }
   return reads;

@@ -45,6 +45,18 @@ struct StructCase {
   std::vector<double> expected;
 };
 
+TEST_P(Structs, SettingAParamInABitFieldLeavesItsNeighboursAndChecksItsRange) {
+  Graph graph =
+      instantiate(showing("struct Value { unsigned low : 3; unsigned middle : 5; unsigned high : 8; };",
+                          "double(v.low), double(v.middle), double(v.high)", "[5, gain, 9]"));
+
+  graph.set("gain", 2);
+
+  EXPECT_THAT(run<double>(graph, "y"), ElementsAre(5, 2, 9));
+  EXPECT_THAT(error_of<PipelineError>([&] { graph.set("gain", 32); }),
+              HasSubstr("32 does not fit the 5 bits"));
+}
+
 TEST_P(Structs, EverySpellingHasTheCompilersLayoutAsAnArgumentAndAsAConstant) {
   const std::vector<StructCase> cases{
       {"struct Value { float power; float4 colour; };",
