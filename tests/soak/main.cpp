@@ -103,11 +103,11 @@ int run_soak(const Options& options) {
     fmt::print("seed {}, optimisation {}: {}\n", failure.seed, failure.optimizes ? "on" : "off",
                failure.message);
   const Failure& first = outcome.failures.front();
-  fmt::print("\nshrinking seed {}\n", first.seed);
+  fmt::print("\n{}\nshrinking seed {}\n", first.log, first.seed);
   hunt.deadline = Clock::now() + std::chrono::seconds{options.shrink_seconds};
   const std::optional<std::string> shrunk = shrink_failure(hunt, first, trial);
   fmt::print("{}\n\nto repeat: HOTGRAPH_BACKEND={} ./dev soak --seed {} --pipelines 1\n",
-             shrunk.value_or(first.log + first.message + "\nit did not fail again, and so was not shrunk"),
+             shrunk.value_or("it did not fail again, and so was not shrunk"),
              to_string(backend), first.seed);
   return 1;
 }

@@ -1,15 +1,27 @@
 #include "tests/soak/harness/processes.hpp"
 
+#include <execinfo.h>
 #include <fmt/core.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <array>
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
 
 namespace hotgraph::soak {
+namespace {
+
+/// Shows where the process stands, and lets the signal end it.
+void print_stack(int signal) {
+  std::array<void*, 64> frames{};
+  backtrace_symbols_fd(frames.data(), backtrace(frames.data(), frames.size()), STDERR_FILENO);
+  static_cast<void>(std::raise(signal));
+}
+
+}  // namespace
 
 pid_t start_process(const std::function<void()>& body) {
   static_cast<void>(std::fflush(nullptr));
@@ -39,7 +51,13 @@ Ending wait_for(pid_t awaited) {
   return {process, fmt::format("the process was ended by signal {}", WTERMSIG(status))};
 }
 
-Watchdog::Watchdog() { alarm(120); }
+Watchdog::Watchdog() {
+  struct sigaction action {};
+  action.sa_handler = print_stack;
+  action.sa_flags = static_cast<int>(SA_RESETHAND);
+  sigaction(SIGALRM, &action, nullptr);
+  alarm(120);
+}
 
 Watchdog::~Watchdog() { alarm(0); }
 

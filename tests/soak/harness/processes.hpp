@@ -48,7 +48,7 @@ struct Ending {
 inline constexpr pid_t any_process = -1;
 [[nodiscard]] Ending wait_for(pid_t awaited);
 
-/// Ends this process, as one that hangs, unless it is destroyed within two minutes.
+/// Prints the stack and ends this process, as one that hangs, unless it is destroyed within two minutes.
 class Watchdog {
  public:
   Watchdog();
