@@ -39,7 +39,11 @@ std::optional<Formula> Plan::resolve_enabled(ScopeId scope, const dsl::Node& sou
 KernelId Plan::add_kernel(Kernel kernel) {
   const auto [entry, added] =
       kernel_ids.try_emplace({kernel.module, kernel.symbol}, static_cast<KernelId>(kernels.size()));
-  if (added) kernels.push_back(std::move(kernel));
+  if (added) {
+    kernels.push_back(std::move(kernel));
+  } else if (kernels[entry->second].source != kernel.source) {
+    internal_error("two kernels with different sources are named '" + kernel.symbol + "'");
+  }
   return entry->second;
 }
 

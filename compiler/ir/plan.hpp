@@ -213,6 +213,7 @@ struct Plan {
            (!node.enabled || values.evaluate(*node.enabled).as_bool());
   }
 
+  /// A symbol that is added again must come with the same source, and gets the same id.
   KernelId add_kernel(Kernel kernel);
   /// Returns the new area's offset.
   std::size_t add_scratch(std::size_t bytes);

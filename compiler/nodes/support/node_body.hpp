@@ -3,6 +3,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <type_traits>
 
 #include "compiler/ir/binding.hpp"
 #include "dsl/read/reader.hpp"
@@ -49,6 +50,8 @@ class ContainerNode : public NodeBody {
 template <std::derived_from<NodeBody> Body>
 [[nodiscard]] dsl::NodeKind define_kind(Role role, dsl::FieldTable fields,
                                         std::optional<dsl::FieldTable> operation = {}) {
+  static_assert(std::is_constructible_v<Body, const dsl::Reader&, const dsl::Fields&>,
+                "a kind of node needs a constructor from a Reader and Fields, and every pure virtual member");
   return {role, fields, operation, [](const dsl::Reader& reader, const dsl::Fields& given) {
             return std::shared_ptr<const dsl::NodeBody>{std::make_shared<const Body>(reader, given)};
           }};

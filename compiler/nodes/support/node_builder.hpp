@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <type_traits>
 #include <vector>
 
 #include "compiler/codegen/generated_kernel.hpp"
@@ -68,6 +69,7 @@ class NodeBuilder {
   /// Gives the node its work, for the caller to fill in. A leaf gets one op; set `Node::op_count` for more.
   template <std::derived_from<ir::Work> Work>
   Work& make() {
+    static_assert(!std::is_abstract_v<Work>, "a work needs `describe`, `side_effects` and `bind`");
     const auto work = std::make_shared<Work>();
     node_.work = work;
     node_.op_count = node_.nesting == ir::Nesting::leaf ? 1 : 0;

@@ -79,6 +79,14 @@ TEST_F(PlanTest, ACopyHasValuesOfItsOwn) {
   EXPECT_THAT(launch_and_read(*instantiate(program_)), ElementsAre(2, 2));
 }
 
+TEST_F(PlanTest, ASymbolStandsForOneSource) {
+  ir::Plan& plan = program_.plan;
+  const ir::KernelId first = plan.add_kernel({.symbol = "count", .source = "one"});
+  EXPECT_EQ(plan.add_kernel({.symbol = "count", .source = "one"}), first);
+  EXPECT_THAT([&] { plan.add_kernel({.symbol = "count", .source = "other"}); },
+              ThrowsMessage<Error>(HasSubstr("different sources are named 'count'")));
+}
+
 TEST_F(PlanTest, TheVerifierNamesWhatAPassHasBroken) {
   const auto broken = [&](const auto& damage) {
     return [plan = program_.plan, damage]() mutable {
