@@ -160,11 +160,19 @@ NodePtr switch_node(const Document& document, const Edits& edits, std::string_vi
   return node;
 }
 
+std::vector<std::string> outdated_edits(const Document& document, const Edits& edits, const std::string& path,
+                                        const Node& node) {
+  const Name* graph = node.body->graph();
+  if (graph == nullptr || graph->text == find_node(document, edits, path)->body->graph()->text) return {};
+  std::vector<std::string> paths;
+  const std::string prefix = path + '/';
+  for (auto edit = edits.lower_bound(prefix); edit != edits.end() && edit->first.starts_with(prefix); ++edit)
+    paths.push_back(edit->first);
+  return paths;
+}
+
 void store_edit(const Document& document, Edits& edits, const std::string& path, NodePtr node) {
-  const Name* graph = node->body->graph();
-  // '0' is the character after '/'.
-  if (graph != nullptr && graph->text != find_node(document, edits, path)->body->graph()->text)
-    edits.erase(edits.lower_bound(path + '/'), edits.lower_bound(path + '0'));
+  for (const std::string& outdated : outdated_edits(document, edits, path, *node)) edits.erase(outdated);
   edits.insert_or_assign(path, std::move(node));
 }
 

@@ -4,6 +4,7 @@
 #include <map>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "dsl/model/document.hpp"
 
@@ -31,7 +32,11 @@ using Edits = std::map<std::string, NodePtr, std::less<>>;
 [[nodiscard]] NodePtr switch_node(const Document& document, const Edits& edits, std::string_view path,
                                   bool turns_on);
 
-/// Stores the result of `edit_node` or `switch_node`. When it names another graph, the edits below `path` go.
+/// The paths of the edits that go when `node` is stored at `path`: those below it, if it names another graph.
+[[nodiscard]] std::vector<std::string> outdated_edits(const Document& document, const Edits& edits,
+                                                      const std::string& path, const Node& node);
+
+/// Stores the result of `edit_node` or `switch_node`, and erases the edits that it outdates.
 void store_edit(const Document& document, Edits& edits, const std::string& path, NodePtr node);
 
 /// For a node and an edited version of it.

@@ -3,12 +3,10 @@
 #include <algorithm>
 #include <bitset>
 #include <boost/graph/adjacency_list.hpp>
-#include <boost/graph/depth_first_search.hpp>
 #include <boost/graph/topological_sort.hpp>
 #include <boost/graph/transitive_reduction.hpp>
 #include <boost/range/iterator_range.hpp>
 #include <tuple>
-#include <unordered_map>
 
 namespace hotgraph::ir {
 namespace {
@@ -142,16 +140,8 @@ std::vector<Edge> remove_redundant_edges(std::vector<Edge> edges) {
   return needed;
 }
 
-/// The edges, backwards. Along a stretch of a path that no other edge enters, they lead straight to its
-/// start.
-struct Reachability::Shortcuts {
-  explicit Shortcuts(std::size_t ops) : graph(ops) {}
-
-  boost::adjacency_list<boost::vecS, boost::vecS, boost::directedS> graph;
-};
-
 Reachability::Reachability(const Plan& plan)
-    : plan_(plan), shortcuts_(std::make_unique<Shortcuts>(plan.schedule.parents.size())) {
+    : plan_(plan), seen_in_(plan.schedule.parents.size()), latest_(plan.schedule.parents.size()) {
   const Schedule& schedule = plan.schedule;
   const auto count = static_cast<OpIndex>(schedule.parents.size());
   std::vector<bool> is_continued(count);
@@ -173,17 +163,13 @@ Reachability::Reachability(const Plan& plan)
       is_entered[parent] = true;
       paths_[op] = paths_[parent];
     }
-    if (stretch_start[op] != op) {
-      add_edge(op, stretch_start[op], shortcuts_->graph);
-    } else {
-      for (const OpIndex earlier : dependencies) add_edge(op, earlier, shortcuts_->graph);
-    }
+    shortcuts_.push_back(stretch_start[op] != op ? std::vector{stretch_start[op]} : dependencies);
+    std::ranges::sort(shortcuts_.back(), {}, [&](OpIndex earlier) { return place_of(earlier); });
   }
 }
 
-Reachability::~Reachability() = default;
-
-bool Reachability::follows(OpIndex later, OpIndex earlier) const {
+bool Reachability::follows(OpIndex later, OpIndex earlier) {
+  ++steps_;
   // The ops inside another one follow it, so the parent with the higher index is never the outer one.
   const std::vector<OpIndex>& parents = plan_.schedule.parents;
   const bool is_inner = parents[later] != parents[earlier];
@@ -192,18 +178,37 @@ bool Reachability::follows(OpIndex later, OpIndex earlier) const {
     inner = parents[inner];
   }
   const OpIndex common = parents[later];
-  if (is_inner && common != runtime::no_parent &&
-      plan_.nodes[plan_.schedule.owners[common]].nesting == Nesting::conditional)
-    return true;
-  bool is_found = false;
-  const auto ends_search = [&](std::size_t op, const auto& /*graph*/) {
-    is_found = is_found || (op >= earlier && paths_[op] == paths_[earlier]);
-    return is_found || op < earlier;
-  };
-  std::unordered_map<std::size_t, boost::default_color_type> colors;
-  boost::depth_first_visit(shortcuts_->graph, later, boost::default_dfs_visitor{},
-                           boost::make_assoc_property_map(colors), ends_search);
-  return is_found;
+  return (is_inner && common != runtime::no_parent &&
+          plan_.nodes[plan_.schedule.owners[common]].nesting == Nesting::conditional) ||
+         search(later, earlier);
+}
+
+bool Reachability::search(OpIndex later, OpIndex earlier) {
+  if (std::exchange(origin_, later) != later) {
+    ++search_;
+    frontier_.clear();
+    reach(later);
+  }
+  while (latest_[paths_[earlier]] < std::pair{search_, earlier}) {
+    if (frontier_.empty() || frontier_.front() <= earlier) return false;
+    const std::vector<OpIndex>& before = shortcuts_[frontier_.front()];
+    // A wide join is looked into before all its edges are followed.
+    const auto nearest =
+        std::ranges::lower_bound(before, place_of(earlier), {}, [&](OpIndex op) { return place_of(op); });
+    if (nearest != before.end() && paths_[*nearest] == paths_[earlier]) break;
+    std::ranges::pop_heap(frontier_);
+    frontier_.pop_back();
+    steps_ += before.size();
+    for (const OpIndex op : before) reach(op);
+  }
+  return true;
+}
+
+void Reachability::reach(OpIndex op) {
+  if (std::exchange(seen_in_[op], search_) == search_) return;
+  latest_[paths_[op]] = std::max(latest_[paths_[op]], {search_, op});
+  frontier_.push_back(op);
+  std::ranges::push_heap(frontier_);
 }
 
 }  // namespace hotgraph::ir

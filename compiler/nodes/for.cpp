@@ -73,7 +73,7 @@ struct ForNode final : ContainerNode {
     const std::int64_t passes = limit ? expander.structural_int(limit, id, "the 'limit' of a 'for'")
                                       : std::max<std::int64_t>(plan.values.value(count).scalar.as_int(), 0);
     if (passes < 0) fail(limit->position, fmt::format("'limit' is {}, and cannot be negative", passes));
-    // Each pass is at least one node's worth of work, even with nothing in it.
+    // Too many passes are refused before the first is expanded.
     expander.count().require_room(passes, plan.nodes[id].source->position);
 
     NodeBuilder builder{plan, plan.nodes[id]};

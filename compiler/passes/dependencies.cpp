@@ -49,7 +49,7 @@ std::vector<Access> summarise(std::vector<Access> accesses) {
   std::map<std::pair<Resource, bool>, std::vector<Access>> groups;
   for (Access& access : accesses) {
     std::vector<Access>& group = groups[{access.resource, access.writes}];
-    if (!group.empty() && !group.front().rows) continue;
+    if ((!group.empty() && !group.front().rows) || std::ranges::count(group, access) > 0) continue;
     if (!access.rows || group.size() == most_slices) {
       group.clear();
       access.rows.reset();
@@ -135,7 +135,8 @@ class ListOrder {
 
 class EdgeFinder {
  public:
-  explicit EdgeFinder(const ir::Plan& plan) : plan_(plan), finder_(plan) {}
+  EdgeFinder(const ir::Plan& plan, bool sees_accesses)
+      : plan_(plan), finder_(plan), sees_accesses_(sees_accesses) {}
 
   std::vector<ir::Edge> run() {
     order_list(0, static_cast<ir::NodeId>(plan_.nodes.size()), nullptr);
@@ -147,8 +148,8 @@ class EdgeFinder {
   std::vector<Access> accesses_of(ir::NodeId id) {
     const ir::Node& node = plan_.nodes[id];
     if (node.nesting == ir::Nesting::expanded) return {};
-    return node.nesting == ir::Nesting::leaf ? finder_.accesses_of(node)
-                                             : summarise(order_list(id + 1, node.end, &node));
+    if (node.nesting != ir::Nesting::leaf) return summarise(order_list(id + 1, node.end, &node));
+    return sees_accesses_ ? finder_.accesses_of(node) : std::vector<Access>{};
   }
 
   /// Returns all that the nodes of a container's list touch.
@@ -170,6 +171,7 @@ class EdgeFinder {
 
   const ir::Plan& plan_;
   AccessFinder finder_;
+  bool sees_accesses_;
   std::vector<ir::Edge> edges_;
 };
 
@@ -197,7 +199,9 @@ std::vector<Access> AccessFinder::accesses_of(const ir::Node& leaf) {
   return accesses;
 }
 
-std::vector<ir::Edge> infer_edges(const ir::Plan& plan) { return EdgeFinder{plan}.run(); }
+std::vector<ir::Edge> infer_edges(const ir::Plan& plan) { return EdgeFinder{plan, true}.run(); }
+
+std::vector<ir::Edge> infer_control_edges(const ir::Plan& plan) { return EdgeFinder{plan, false}.run(); }
 
 void find_dependencies(Compilation& compilation) { compilation.plan.edges = infer_edges(compilation.plan); }
 

@@ -36,6 +36,8 @@ class AccessFinder {
 /// The edges that make a launch give the result of running the nodes top to bottom, for every value of
 /// the params. Sorted by `to`, and none is redundant. Expects every leaf to be lowered.
 [[nodiscard]] std::vector<ir::Edge> infer_edges(const ir::Plan& plan);
+/// Only those that do not come from what nodes touch: `after`, barriers, and the steps of control flow.
+[[nodiscard]] std::vector<ir::Edge> infer_control_edges(const ir::Plan& plan);
 
 /// Whether two versions of a leaf need the same edges for certain.
 [[nodiscard]] bool need_same_edges(const ir::Node& a, const ir::Node& b);

@@ -3,6 +3,11 @@
 #include <algorithm>
 
 namespace hotgraph::passes {
+namespace {
+
+OpIndex last_op(const ir::Node& leaf) { return leaf.first_op + leaf.op_count - 1; }
+
+}  // namespace
 
 DependencyIndex::DependencyIndex(const ir::Plan& plan) : plan_(plan), reachability_(plan), finder_(plan) {
   for (ir::NodeId id = 0; id < plan.nodes.size(); ++id) {
@@ -10,13 +15,20 @@ DependencyIndex::DependencyIndex(const ir::Plan& plan) : plan_(plan), reachabili
   }
 }
 
+std::array<DependencyIndex::Users::value_type, 2> DependencyIndex::entries_of(ir::NodeId id) const {
+  const ir::Node& node = plan_.nodes[id];
+  return {{{reachability_.path_of(node.first_op), id}, {reachability_.path_of(last_op(node)), id}}};
+}
+
 void DependencyIndex::add(ir::NodeId id) {
   for (const Access& access : finder_.accesses_of(plan_.nodes[id])) {
     ResourceUse& use = resources_[access.resource];
     const auto [slice, is_new] = use.numbers.try_emplace(access.rows, next_number_);
     if (is_new) use.slices.add(next_number_++, access.rows);
-    for (Group* group : {&use.all, &groups_[slice->second]})
-      (access.writes ? group->writers : group->readers).insert(user(id));
+    for (Group* group : {&use.all, &groups_[slice->second]}) {
+      for (const auto& entry : entries_of(id))
+        (access.writes ? group->writers : group->readers).insert(entry);
+    }
   }
 }
 
@@ -25,7 +37,9 @@ void DependencyIndex::remove(ir::NodeId id, const Access& access) {
   const auto slice = use.numbers.find(access.rows);
   if (slice == use.numbers.end()) return;
   Group& own = groups_[slice->second];
-  for (Group* group : {&use.all, &own}) (access.writes ? group->writers : group->readers).erase(user(id));
+  for (Group* group : {&use.all, &own}) {
+    for (const auto& entry : entries_of(id)) (access.writes ? group->writers : group->readers).erase(entry);
+  }
   if (!own.readers.empty() || !own.writers.empty()) return;
   use.slices.remove(slice->second, access.rows);
   groups_.erase(slice->second);
@@ -34,6 +48,7 @@ void DependencyIndex::remove(ir::NodeId id, const Access& access) {
 
 void DependencyIndex::replace(ir::NodeId id, const ir::Node& before) {
   ++edits_;
+  renew_allowance();
   for (const Access& access : finder_.accesses_of(before)) remove(id, access);
   add(id);
 }
@@ -47,6 +62,17 @@ bool DependencyIndex::is_ordered(ir::NodeId id, const ir::Node& before) {
   return std::ranges::all_of(finder_.accesses_of(node), [&](const Access& access) {
     return std::ranges::find(known, access) != known.end() || is_ordered(id, access);
   });
+}
+
+bool DependencyIndex::is_all_ordered() {
+  renew_allowance();
+  for (ir::NodeId id = 0; id < plan_.nodes.size(); ++id) {
+    if (plan_.nodes[id].nesting != ir::Nesting::leaf) continue;
+    for (const Access& access : finder_.accesses_of(plan_.nodes[id])) {
+      if (!is_ordered(id, access)) return false;
+    }
+  }
+  return true;
 }
 
 bool DependencyIndex::is_ordered(ir::NodeId id, const Access& access) {
@@ -64,17 +90,22 @@ bool DependencyIndex::is_ordered(ir::NodeId id, const Access& access) {
 }
 
 // The nodes of a path run in order, so only the nearest on either side need be looked at.
-bool DependencyIndex::is_ordered(ir::NodeId id, const Users& users) const {
+bool DependencyIndex::is_ordered(ir::NodeId id, const Users& users) {
   const auto follows = [&](ir::NodeId later, ir::NodeId earlier) {
-    const ir::Node& first = plan_.nodes[earlier];
-    return reachability_.follows(plan_.nodes[later].first_op, first.first_op + first.op_count - 1);
+    return reachability_.steps() < most_steps_ &&
+           reachability_.follows(plan_.nodes[later].first_op, last_op(plan_.nodes[earlier]));
   };
-  for (auto start = users.begin(); start != users.end(); start = users.lower_bound({start->first + 1, 0})) {
-    const std::uint32_t path = start->first;
-    const auto own = users.lower_bound({path, id});
-    const auto next = users.upper_bound({path, id});
+  const auto next_path = [&](Users::const_iterator start) {
+    return users.lower_bound({start->first + 1, 0});
+  };
+  // The earlier nodes come first, since they share one search.
+  for (auto start = users.begin(); start != users.end(); start = next_path(start)) {
+    const auto own = users.lower_bound({start->first, id});
     if (own != start && !follows(id, std::prev(own)->second)) return false;
-    if (next != users.end() && next->first == path && !follows(next->second, id)) return false;
+  }
+  for (auto start = users.begin(); start != users.end(); start = next_path(start)) {
+    const auto next = users.upper_bound({start->first, id});
+    if (next != users.end() && next->first == start->first && !follows(next->second, id)) return false;
   }
   return true;
 }

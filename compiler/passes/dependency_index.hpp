@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -27,11 +28,15 @@ class DependencyIndex {
   /// tell. All of an update's calls to `replace` come first.
   [[nodiscard]] bool is_ordered(ir::NodeId id, const ir::Node& before);
 
+  /// The same for every leaf and all that it touches.
+  [[nodiscard]] bool is_all_ordered();
+
   /// Whether so many edits have left their traces in it that it should be made anew.
   [[nodiscard]] bool is_worn() const { return edits_ > plan_.nodes.size() + 1024; }
 
  private:
-  /// Nodes by the path that their ops lie on, and then in order.
+  /// Nodes by path, and then in order. Each stands under the paths of its first op and its last, which can
+  /// differ once the edges are those of an earlier plan.
   using Users = std::set<std::pair<std::uint32_t, ir::NodeId>>;
 
   /// The users of one slice, or of a whole resource.
@@ -46,13 +51,13 @@ class DependencyIndex {
     HazardTracker slices;
   };
 
-  [[nodiscard]] Users::value_type user(ir::NodeId id) const {
-    return {reachability_.path_of(plan_.nodes[id].first_op), id};
-  }
+  [[nodiscard]] std::array<Users::value_type, 2> entries_of(ir::NodeId id) const;
+  /// Allows about as much searching as a new plan would cost.
+  void renew_allowance() { most_steps_ = reachability_.steps() + 32 * plan_.schedule.owners.size() + 65536; }
   void add(ir::NodeId id);
   void remove(ir::NodeId id, const Access& access);
   [[nodiscard]] bool is_ordered(ir::NodeId id, const Access& access);
-  [[nodiscard]] bool is_ordered(ir::NodeId id, const Users& users) const;
+  [[nodiscard]] bool is_ordered(ir::NodeId id, const Users& users);
 
   const ir::Plan& plan_;
   ir::Reachability reachability_;
@@ -61,6 +66,7 @@ class DependencyIndex {
   std::unordered_map<std::uint32_t, Group> groups_;
   std::uint32_t next_number_ = 0;
   std::size_t edits_ = 0;
+  std::size_t most_steps_ = 0;
 };
 
 }  // namespace hotgraph::passes

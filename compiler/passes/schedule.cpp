@@ -4,6 +4,7 @@
 
 #include "compiler/ir/dag.hpp"
 #include "compiler/ir/printer.hpp"
+#include "compiler/passes/dependency_index.hpp"
 #include "compiler/passes/node_matching.hpp"
 #include "compiler/passes/passes.hpp"
 
@@ -183,6 +184,20 @@ std::optional<RebuildReason> find_rebuild_reason(const ir::Plan& plan, const ir:
   return std::nullopt;
 }
 
+/// A plan's edges order more than they must: whole containers, and all the slices of a buffer that has very
+/// many. This asks whether the live edges order its leaves, as an edit in place does. The plan is scheduled
+/// by position.
+bool suits_leaf_by_leaf(ir::Plan& plan, const ir::Plan& live) {
+  if (plan.schedule.parents != live.schedule.parents) return false;
+  std::vector<ir::Edge> all_edges = std::exchange(plan.edges, infer_control_edges(plan));
+  Scheduler{plan, live.schedule.junctions}.run();
+  const bool keeps_control_edges = !find_rebuild_reason(plan, live);
+  plan.edges = std::move(all_edges);
+  if (!keeps_control_edges) return false;
+  plan.schedule.dependencies = live.schedule.dependencies;
+  return DependencyIndex{plan}.is_all_ordered();
+}
+
 }  // namespace
 
 void schedule(Compilation& compilation) {
@@ -197,7 +212,10 @@ void schedule(Compilation& compilation) {
       compilation.reject_placement(std::nullopt);
       continue;
     }
-    if (std::optional<RebuildReason> reason = find_rebuild_reason(plan, live)) {
+    std::optional<RebuildReason> reason = find_rebuild_reason(plan, live);
+    // A leaf that could not be lowered has no accesses to judge by.
+    if (reason &&
+        (plan.schedule.is_reordered || !compilation.diagnostics.empty() || !suits_leaf_by_leaf(plan, live))) {
       compilation.reject_placement(std::move(reason));
       continue;
     }

@@ -54,7 +54,8 @@ void LiveGraph::reset_held(const std::vector<std::string>* buffers) {
       steps.push_back(prepare_contents(state_.session, plan(), id, instance().storage[id]));
   }
   if (buffers == nullptr) {
-    updater_.run({}, [&] {
+    // The caller could not act on a refusal.
+    updater_.run({.options = {.allow_rebuild = true}}, [&] {
       updater_.set(ir::ValueGraph::launch, 0);
       if (std::ranges::none_of(plan().modules,
                                [](const ir::Module& module) { return module.compiled->has_state; }))

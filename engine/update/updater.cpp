@@ -75,14 +75,11 @@ void Updater::stage_edit(const std::string& path, const NodeEdit& edit) {
   Definition& definition = graph_.program->spec.definition;
   const dsl::NodePtr before = dsl::find_node(*definition.document, definition.edits, path);
   const dsl::NodePtr source = definition.edited(path, edit);
-  if (source->as<nodes::ContainerNode>() != nullptr && !dsl::differ_in_enabled_alone(*before, *source)) {
+  if (source->as<nodes::ContainerNode>() != nullptr && !dsl::differ_in_enabled_alone(*before, *source))
     needs_new_plan_ = true;
-    dsl::Edits edits = definition.edits;
-    dsl::store_edit(*definition.document, edits, path, source);
-    journal_.replace(definition.edits, std::move(edits));
-  } else {
-    journal_.put(definition.edits, path, source);
-  }
+  for (const std::string& inner : dsl::outdated_edits(*definition.document, definition.edits, path, *source))
+    journal_.put(definition.edits, inner, std::nullopt);
+  journal_.put(definition.edits, path, source);
   if (source->as<nodes::HostNode>() != nullptr && !definition.uses_own_callback(path))
     journal_.put(definition.callbacks, own_callback_name(path), std::nullopt);
   edited_.push_back(path);

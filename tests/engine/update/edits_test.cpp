@@ -122,6 +122,60 @@ nodes: [{id: a, memset: {to: x}}, {id: b, memset: {to: "x[0]"}}, {id: c, memset:
                                                            testing::FieldsAre("a", "c", testing::_)));
 }
 
+TEST(Edits, OneIsOrderedAgainstTheLastOpOfANodeThatAReloadSpreadOverTwoPaths) {
+  const auto pipeline = [](const std::string& nodes) {
+    return Pipeline::parse(R"(
+buffers: {a: &v {type: i32, shape: 8}, b: *v, c: *v, p: &h {type: i32, shape: 8, memory: pinned}, q: *h}
+nodes: [{memset: {to: p}}, )" +
+                           nodes + "]");
+  };
+  Engine engine;
+  engine.register_callback("two", [](std::span<const int> /*from*/, std::span<int> /*to*/) {});
+  engine.register_callback("one", [](std::span<int> /*to*/) {});
+  Graph graph = engine.instantiate(pipeline(R"(
+  {memcpy: {from: a, to: q}}, {host: two, args: [p, q]}, {memcpy: {from: q, to: b}},
+  {memset: {to: a}}, {id: last, memset: {to: a}})"));
+  // The callback's three ops take the places of the copies and the callback.
+  ASSERT_TRUE(graph
+                  .update(pipeline(R"(
+  {id: staged, host: one, args: ['b[0:4]']}, {memset: {to: 'b[4:8]'}}, {id: last, memset: {to: c}})"))
+                  .in_place);
+
+  EXPECT_THAT([&] { graph["last"].update(Field::parse("{memset: {to: b}}")); },
+              testing::ThrowsMessage<UpdateRefused>(testing::HasSubstr("'last' would race with 'staged'")));
+}
+
+TEST(Edits, WhatOneHasPutInPlaceStaysThereThroughANewPlan) {
+  // The loop writes so many slices that its edges are those of the whole buffer.
+  Graph graph = Engine{}.instantiate(Pipeline::parse(R"(
+buffers: {a: &v {type: i32, shape: 64}, b: *v}
+nodes:
+  - {id: loop, repeat: 3, nodes: [{id: all, for: j, to: 20, nodes: [{id: one, memset: {to: 'a[j]', value: 1}}]}]}
+  - {id: tail, memset: {to: 'b[60:64]', value: 2}})"));
+  ASSERT_TRUE(graph["tail"].update(Field::parse("{memset: {to: 'a[60:64]'}}")).in_place);
+
+  EXPECT_TRUE(graph["loop"].update(Field::parse("{repeat: 4}")).in_place);
+  EXPECT_THROW(graph["tail"].update(Field::parse("{memset: {to: 'a[19:23]'}}")), UpdateRefused);
+  EXPECT_EQ(graph.stats().instantiations, 1);
+}
+
+TEST(Edits, ATransactionOnChildGraphsAllocatesInProportionToItsSize) {
+  const auto allocations = [](int count) {
+    Graph graph = Engine{{.backend = Backend::cpu}}.instantiate(Pipeline::parse(fmt::format(R"(
+buffers: {{a: {{type: i32, shape: 4}}}}
+graphs: {{fill: {{buffers: [x], params: {{v: 0}}, nodes: [{{memset: {{to: x, value: v}}}}]}}}}
+nodes: [{{id: all, for: j, to: {}, nodes: [{{id: one, graph: fill, with: {{x: a}}}}]}}])",
+                                                                                            count)));
+    Transaction transaction;
+    for (int j = 0; j < count; ++j)
+      transaction.update(fmt::format("all[{}]/one", j), Field::parse("{with: {v: 2}}"));
+    const std::size_t before = bench::allocation_count();
+    graph.apply(transaction);
+    return bench::allocation_count() - before;
+  };
+  EXPECT_LT(allocations(500), 11 * allocations(50));
+}
+
 /// Counts what the third of three edits allocates, when the first two have compiled and indexed.
 std::size_t allocations_of_edit(int count, const std::string& node, const char* first, const char* second) {
   Graph graph = Engine{{.backend = Backend::cpu}}.instantiate(Pipeline::parse(fmt::format(R"(
