@@ -6,9 +6,9 @@ import shutil
 import pytest
 from conftest import (
     ROOT,
+    SETTINGS,
     build_project,
     clone,
-    configure,
     expect_runner_to_work,
     expect_two_ranks_to_work,
     run,
@@ -118,15 +118,22 @@ def test_the_debian_package_depends_on_neither_cuda_nor_mpi(products, work, tmp_
 
 
 def test_a_project_builds_with_fetch_content(repository, tmp_path):
-    settings = {
-        "HOTGRAPH_URL": repository.as_uri(),
-        "HOTGRAPH_TAG": "main",
-        "FETCHCONTENT_BASE_DIR": tmp_path,
-    }
-    # The first pass makes the clone, so that the second can build inside it.
-    configure(PROGRAMS, tmp_path / "first", **settings)
-    build = tmp_path / "hotgraph-src" / "build"
-    build_project(PROGRAMS, build, **settings)
+    source, build = tmp_path / "hotgraph", tmp_path / "build"
+    # Ninja runs the compiler in the outer build folder, where the cache would not know hotgraph's sources.
+    launcher = tmp_path / "launcher"
+    launcher.write_text(f"""#!/bin/sh
+        case "$*" in *"-o {source}/"*) cd "{source}/build" ;; esac
+        exec {SETTINGS["CMAKE_CXX_COMPILER_LAUNCHER"]} "$@"
+    """)
+    launcher.chmod(0o755)
+    build_project(
+        PROGRAMS,
+        build,
+        HOTGRAPH_URL=repository.as_uri(),
+        HOTGRAPH_TAG="main",
+        HOTGRAPH_FETCH_OPTIONS=f"SOURCE_DIR;{source};BINARY_DIR;{source}/build;PATCH_COMMAND;mkdir;-p;build",
+        CMAKE_CXX_COMPILER_LAUNCHER=launcher,
+    )
     run_programs(build)
     assert "hotgraph_runner" not in run("ninja", "-C", build, "-t", "targets", "all")
 

@@ -28,13 +28,9 @@ def run(*command, **options):
     return ended.stdout
 
 
-def configure(source, build, **more):
+def build_project(source, build, **more):
     settings = [f"-D{name}={value}" for name, value in (SETTINGS | more).items()]
     run("cmake", "-G", "Ninja", "-S", source, "-B", build, *settings)
-
-
-def build_project(source, build, **settings):
-    configure(source, build, **settings)
     run("cmake", "--build", build)
 
 
