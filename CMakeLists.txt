@@ -39,6 +39,8 @@ add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers
 if(HOTGRAPH_SANITIZE)
   add_compile_options(-fsanitize=${HOTGRAPH_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${HOTGRAPH_SANITIZE})
+  # Optimising the libraries saves more time in the tests than it costs. For the tests' own code it does not.
+  set(hotgraph_layer_options $<$<CONFIG:Sanitize>:-O1>)
 endif()
 
 find_package(Threads REQUIRED)
@@ -59,6 +61,7 @@ function(hotgraph_layer name)
   list(TRANSFORM layer_FOLDERS APPEND "/*.cpp")
   file(GLOB sources CONFIGURE_DEPENDS ${layer_FOLDERS})
   add_library(${name} STATIC ${sources})
+  target_compile_options(${name} PRIVATE ${hotgraph_layer_options})
   target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR})
   target_link_libraries(${name} PUBLIC ${layer_PUBLIC} PRIVATE fmt::fmt ${layer_PRIVATE})
 endfunction()

@@ -3,12 +3,13 @@
 # and never asks a package manager, so it does not matter how they were installed.
 
 : "${root:?}"
+llvm=
 linters=(ruff==0.14.0 deno==2.9.8)
 python_tools=(nanobind==3.1.0 mypy==2.5.0 pytest==9.2.0 'numpy>=2.1,<3')
 cache=${XDG_CACHE_HOME:-${HOME:-/tmp}/.cache}/hotgraph
 
 # PURPOSE  KIND  WHAT SHOWS THAT IT IS THERE  APT PACKAGE
-# An "extra" only saves time, so it is installed when apt has to run anyway.
+# An "extra" only saves time, so it is installed when apt has to run anyway. An @ stands for `llvm`.
 requirements="
 build  command  ${CXX:-g++}                     g++
 build  cmake    3.25                            cmake
@@ -43,12 +44,14 @@ pack   command  dpkg-shlibdeps                  dpkg-dev
 pack   command  file                            file
 pack   command  zsh                             zsh
 pack   command  fish                            fish
-fuzz   command  clang++                         clang
-fuzz   runtime  fuzzer                          libclang-rt-dev
+clang  command  clang++@                        clang@
+clang  runtime  fuzzer                          libclang-rt@-dev
+clang  command  llvm-symbolizer@                llvm@
+clang  command  ld.lld                          lld
+tidy   command  clang-tidy@                     clang-tidy@
 lint   command  python3                         python3
 lint   command  git                             git
 lint   command  clang-format-14                 clang-format-14
-lint   command  clang-tidy                      clang-tidy
 lint   command  shellcheck                      shellcheck
 "
 
@@ -67,7 +70,7 @@ has_header() {
   printf '#if !__has_include(<%s>)\n#error\n#endif\n' "$1" | "${CXX:-g++}" -E -x c++ "${flags[@]}" - &>/dev/null
 }
 
-has_runtime() { compgen -G "$(clang++ -print-resource-dir 2>/dev/null)/lib/*/libclang_rt.$1*.a" >/dev/null; }
+has_runtime() { compgen -G "$("clang++$llvm" -print-resource-dir 2>/dev/null)/lib/*/libclang_rt.$1*.a" >/dev/null; }
 
 has_python() { python3 -c "import $1" &>/dev/null || /usr/bin/python3 -c "import $1" &>/dev/null; }
 
@@ -80,7 +83,7 @@ missing_packages() {
   local purpose kind proof package
   while read -r purpose kind proof package; do
     if [[ -n $purpose && " $* " == *" $purpose "* ]] && ! "has_$kind" "$proof"; then echo "$package"; fi
-  done <<<"$requirements"
+  done <<<"${requirements//@/$llvm}"
 }
 
 apt_install() {
@@ -217,11 +220,12 @@ install_python() {
   fi
 }
 
-# Lint prefers this release for its speed, but not every distribution has it.
-install_faster_tidy() {
-  if ! has_command clang-tidy-22 && apt-cache show clang-tidy-22 &>/dev/null; then
-    apt_install clang-tidy-22 || true
-  fi
+# install_llvm PURPOSE: sets `llvm` to the suffix of LLVM's commands. Release 22 lints in half the time, but
+# not every distribution has it.
+install_llvm() {
+  llvm=
+  if has_command clang++-22 || apt-cache show clang-22 &>/dev/null; then llvm=-22; fi
+  install_packages "$1"
 }
 
 # install_for "PURPOSE..."
@@ -231,8 +235,9 @@ install_for() {
   # shellcheck disable=SC2034 # For `dev`.
   module_settings=()
   if [[ " $* " == *" module "* ]]; then install_python; fi
+  if [[ " $* " == *" sanitize "* ]]; then install_llvm clang; fi
   if [[ " $* " == *" lint "* ]]; then
-    install_faster_tidy
+    install_llvm tidy
     install_linters
   fi
 }

@@ -1,12 +1,27 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
 
+unset(hotgraph_layer_options)
+if(HOTGRAPH_SANITIZE)
+  add_compile_definitions(HOTGRAPH_SANITIZED)
+endif()
+# Some programs count allocations with their own `operator new`, and Clang's TSan defines one too.
+if(HOTGRAPH_SANITIZE MATCHES thread)
+  add_link_options($<$<CXX_COMPILER_ID:Clang>:-fno-sanitize-link-c++-runtime>)
+endif()
+# No fuzzer reaches the tests' code, so it needs no coverage counters.
+if(HOTGRAPH_SANITIZE MATCHES fuzzer)
+  add_compile_options(-fno-sanitize=fuzzer-no-link)
+endif()
+
 # GoogleTest's headers take longer to compile than most tests, so all share one precompiled copy. It needs
 # the same code generation flags as the programs that use it.
 add_library(test_headers OBJECT support/precompiled.cpp)
 target_compile_options(test_headers PRIVATE -O0)
 target_link_libraries(test_headers PRIVATE fmt::fmt GTest::gmock)
 target_precompile_headers(test_headers PRIVATE <gmock/gmock.h> <fmt/core.h> <filesystem> <fstream> <future> <random>)
+# Otherwise Clang rejects a copy that ccache kept from another checkout, for the age of its sources.
+target_compile_options(test_headers PRIVATE "$<$<CXX_COMPILER_ID:Clang>:SHELL:-Xclang -fno-pch-timestamp>")
 set_target_properties(test_headers PROPERTIES POSITION_INDEPENDENT_CODE OFF)
 
 function(hotgraph_use_test_headers target)

@@ -2,5 +2,3 @@ hotgraph_layer(hotgraph_ptx FOLDERS . loader machine instructions
                PUBLIC hotgraph_ptx_syntax hotgraph_api PRIVATE Threads::Threads)
 # Each PTX operation rounds by itself, and none sets errno or traps, which would keep lanes from being vectorised.
 target_compile_options(hotgraph_ptx PRIVATE -ffp-contract=off -fno-math-errno -fno-trapping-math)
-# Unoptimised, the interpreter would take up most of the time of a sanitizer run.
-target_compile_options(hotgraph_ptx PRIVATE $<$<CONFIG:Sanitize>:-O1>)

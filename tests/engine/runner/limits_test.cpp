@@ -25,7 +25,7 @@ std::string times(int count, const std::string& piece) {
 class LimitsTest : public RunnerTest {
  protected:
   static Surroundings capped() {
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#ifdef HOTGRAPH_SANITIZED
     // A sanitizer reserves terabytes.
     return {.environment = {"HOTGRAPH_BACKEND=cpu"}, .caps = { { RLIMIT_CPU, 100 } }};
 #else

@@ -5,10 +5,13 @@
 extern "C" {
 
 #ifdef HOTGRAPH_FAKE_HAS_VERSION
-int nvJitLinkVersion(unsigned* major, unsigned* minor) {
+// UBSan compares the types of a function and of the pointer that calls it, by name.
+enum nvJitLinkResult { NVJITLINK_SUCCESS };
+
+nvJitLinkResult nvJitLinkVersion(unsigned* major, unsigned* minor) {
   *major = 11;
   *minor = 8;
-  return 0;
+  return NVJITLINK_SUCCESS;
 }
 #endif
 
