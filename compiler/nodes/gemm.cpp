@@ -6,6 +6,7 @@
 
 #include "compiler/nodes/kinds.hpp"
 #include "compiler/nodes/support/library.hpp"
+#include "hotgraph/array.hpp"
 #include "runtime/support/diagnostics.hpp"
 
 namespace hotgraph::nodes {

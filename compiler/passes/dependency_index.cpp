@@ -5,7 +5,7 @@
 namespace hotgraph::passes {
 namespace {
 
-OpIndex last_op(const ir::Node& leaf) { return leaf.first_op + leaf.op_count - 1; }
+ir::OpIndex last_op(const ir::Node& leaf) { return leaf.first_op + leaf.op_count - 1; }
 
 }  // namespace
 

@@ -14,6 +14,7 @@
 #include "engine/instance/data_files.hpp"
 #include "engine/instance/deadlock_check.hpp"
 #include "engine/instance/program.hpp"
+#include "runtime/api/backend.hpp"
 #include "runtime/ranks/job.hpp"
 #include "runtime/support/files.hpp"
 

@@ -87,6 +87,7 @@ void OpDiff::merge_chain(const Instance& live, Instance& next, ir::OpIndex first
 }
 
 std::optional<passes::RebuildReason> OpDiff::finish(const Instance& live, Instance& next) {
+  if (device_.all().empty() && chained_.empty()) return std::nullopt;
   const auto find_refused = [&](ChangeList& changes) -> std::optional<passes::RebuildReason> {
     for (const runtime::OpChange& change : changes.all()) {
       if (auto reason = runtime::refuse_update(live.plain_op(change.index), change.op))

@@ -4,6 +4,8 @@
 #include <array>
 #include <set>
 
+#include "hotgraph/array.hpp"
+
 namespace hotgraph::nodes {
 namespace {
 

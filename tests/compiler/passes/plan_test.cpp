@@ -94,7 +94,7 @@ TEST_F(PlanTest, TheVerifierNamesWhatAPassHasBroken) {
       ir::verify(plan);
     };
   };
-  const auto expect_refusal = [](std::function<void()> verify, const char* rule) {
+  const auto expect_refusal = [](const std::function<void()>& verify, const char* rule) {
     EXPECT_THAT(verify, ThrowsMessage<Error>(HasSubstr(rule)));
   };
   EXPECT_NO_THROW(ir::verify(program_.plan));
