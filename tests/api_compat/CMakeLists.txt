@@ -5,7 +5,7 @@ project(api_compat LANGUAGES CXX)
 
 if(HOTGRAPH_URL)
   include(FetchContent)
-  FetchContent_Declare(hotgraph GIT_REPOSITORY ${HOTGRAPH_URL} GIT_TAG ${HOTGRAPH_TAG} ${HOTGRAPH_FETCH_OPTIONS})
+  FetchContent_Declare(hotgraph GIT_REPOSITORY ${HOTGRAPH_URL} GIT_TAG ${HOTGRAPH_TAG})
   FetchContent_MakeAvailable(hotgraph)
 elseif(NOT TARGET hotgraph::hotgraph)
   find_package(hotgraph 0.1 REQUIRED)

@@ -130,8 +130,8 @@ def test_a_project_builds_with_fetch_content(repository, tmp_path):
         PROGRAMS,
         build,
         HOTGRAPH_URL=repository.as_uri(),
-        HOTGRAPH_TAG="main",
-        HOTGRAPH_FETCH_OPTIONS=f"SOURCE_DIR;{source};BINARY_DIR;{source}/build;PATCH_COMMAND;mkdir;-p;build",
+        # A CMake list, so that the manual's declaration takes these options too.
+        HOTGRAPH_TAG=f"main;SOURCE_DIR;{source};BINARY_DIR;{source}/build;PATCH_COMMAND;mkdir;-p;build",
         CMAKE_CXX_COMPILER_LAUNCHER=launcher,
     )
     run_programs(build)
