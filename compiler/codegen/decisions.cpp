@@ -41,24 +41,24 @@ class DecisionWriter {
     body_ += writer.define("i64", fmt::format("convert<i64>({})", value.code));
   }
 
-  void count_passes(const LoopStep& step) {
+  void count_iterations(const LoopStep& step) {
     if (step.starts) line("*state = {};");
-    if (step.advance != 0) line(fmt::format("state->passes += {}u;", step.advance));
+    if (step.advance != 0) line(fmt::format("state->iterations += {}u;", step.advance));
     if (!step.index) return;
     const std::string type = device_type(*step.index);
-    line(fmt::format("*{} = convert<{}>(state->passes);",
+    line(fmt::format("*{} = convert<{}>(state->iterations);",
                      kernel_.parameter({.kind = Input::Kind::index}, type + "*"), type));
   }
 
   void test(const LoopStep& step) {
     line(step.test == LoopStep::Test::always
              ? "if (!state->stopped) {"
-             : fmt::format("if (!state->stopped && state->passes >= {}) {{", limit()));
+             : fmt::format("if (!state->stopped && state->iterations >= {}) {{", limit()));
     line(fmt::format("  const bool holds = {};", computed()));
     if (!step.stops_at_limit) {
-      const std::string passes = limit();
-      line(fmt::format("  if (holds && state->passes >= {}) {};", passes,
-                       kernel_.note(Fault::limit_reached, dsl::no_term, passes)));
+      const std::string iterations = limit();
+      line(fmt::format("  if (holds && state->iterations >= {}) {};", iterations,
+                       kernel_.note(Fault::limit_reached, dsl::no_term, iterations)));
     }
     line("  state->stopped = !holds || failure.code != 0;");
     line("}");
@@ -99,7 +99,7 @@ std::string write_choice(KernelWriter& kernel, const TypedExpr& selector) {
 
 std::string write_loop_step(KernelWriter& kernel, const LoopStep& step, const TypedExpr* condition) {
   DecisionWriter writer{kernel};
-  writer.count_passes(step);
+  writer.count_iterations(step);
   if (step.test != LoopStep::Test::never) {
     if (condition == nullptr) internal_error("a loop step tests without a condition");
     writer.define_test(*condition);
@@ -107,7 +107,7 @@ std::string write_loop_step(KernelWriter& kernel, const LoopStep& step, const Ty
   }
   for (std::uint32_t number = 0; number < std::size(step.room); ++number) {
     if (step.room[number] == 0) continue;
-    writer.decide(number, fmt::format("!state->stopped && state->passes + {}u <= {}", step.room[number],
+    writer.decide(number, fmt::format("!state->stopped && state->iterations + {}u <= {}", step.room[number],
                                       writer.limit()));
   }
   return writer.body();

@@ -12,7 +12,7 @@
 namespace hotgraph::codegen {
 
 struct DecisionState {
-  std::int64_t passes;      ///< Finished passes of a loop.
+  std::int64_t iterations;  ///< Finished iterations of a loop.
   std::uint32_t values[2];  ///< NOLINT(modernize-avoid-c-arrays): shared with device code. By handle number.
   std::uint32_t stopped;    ///< Whether a loop's condition was found false, or failed.
 };
@@ -22,21 +22,21 @@ struct DecisionState {
 /// Sets handle 0 to the selector; to 0xFFFFFFFF when that is negative, too large or faulty.
 [[nodiscard]] GeneratedKernel generate_choice(const TypedExpr& selector);
 
-/// One step of a loop's bookkeeping. In order, it: updates the count of passes and stores it in the index;
-/// tests; and sets handles.
+/// One step of a loop's bookkeeping. In order, it: updates the count of iterations and stores it in the
+/// index; tests; and sets handles.
 struct LoopStep {
   bool starts{};            ///< Clears the state.
-  std::uint32_t advance{};  ///< How many passes have finished since the last step.
+  std::uint32_t advance{};  ///< How many iterations have finished since the last step.
   std::optional<ElementType> index{};
 
   enum class Test : std::uint8_t { never, always, at_limit };
   /// When to evaluate the condition, if the loop has not stopped. False, or a fault, stops the loop. True
-  /// when the passes have reached the limit is `Fault::limit_reached`, unless `stops_at_limit`.
+  /// when the iterations have reached the limit is `Fault::limit_reached`, unless `stops_at_limit`.
   Test test{};
   bool stops_at_limit{};
 
   /// Handle `k` is set, where `room[k]` is not 0, to whether the loop has not stopped and `room[k]` more
-  /// passes fit under the limit.
+  /// iterations fit under the limit.
   std::uint32_t room[2]{};  // NOLINT(modernize-avoid-c-arrays)
 };
 

@@ -35,8 +35,8 @@ struct Formula {
 struct Reference {
   Formula formula{};
   dsl::TermId term{};
-  /// The buffer whose memory it means. In the odd passes of a loop with `swap`, that is the partner of the
-  /// one it names.
+  /// The buffer whose memory it means. In the odd iterations of a loop with `swap`, that is the partner of
+  /// the one it names.
   BufferId buffer{};
   std::uint32_t rank{};
   bool is_region{};  ///< Whether its elements may lie apart.

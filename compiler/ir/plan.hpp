@@ -81,7 +81,7 @@ enum class Nesting : std::uint8_t {
   expanded,     ///< A `for`: they follow it in its own list, up to `Node::end`.
 };
 
-/// Maps a buffer to the one that stands in for it in some passes of loops with `swap`.
+/// Maps a buffer to the one that stands in for it in some iterations of loops with `swap`.
 using SwapMap = std::map<BufferId, BufferId>;
 
 struct Node {
@@ -96,7 +96,8 @@ struct Node {
   bool is_helper{};  ///< Machinery of the control-flow node whose path and source it shares.
   bool is_copy{};    ///< A further copy of a node in an unrolled loop.
   bool is_timed{};   ///< Whether an event marks its end, so that no later node may share its kernel.
-  std::uint32_t passes_per_round{};  ///< Of a loop: how many copies of its body a CUDA `while` node holds.
+  std::uint32_t
+      iterations_per_round{};  ///< Of a loop: how many copies of its body a CUDA `while` node holds.
   std::optional<std::vector<NodeId>> after{};
   ScopeId scope{};
   std::shared_ptr<const SwapMap> swapped{};

@@ -71,7 +71,8 @@ std::string print_node(const Plan& plan, const Node& node) {
   } else {
     line += node.nesting == Nesting::leaf ? "helper" : "body";
   }
-  if (node.passes_per_round > 1) line += fmt::format(", {} passes a round", node.passes_per_round);
+  if (node.iterations_per_round > 1)
+    line += fmt::format(", {} iterations a round", node.iterations_per_round);
   if (node.work && node.nesting == Nesting::leaf) line += " = " + printable(node.work->describe());
   for (const Operand& operand : node.operands) {
     const std::string& buffer = plan.buffers[operand.reference.buffer].name;

@@ -17,7 +17,7 @@ struct ForWork final : ir::Work {
   Position step_position;
   Position limit_position;
 
-  [[nodiscard]] std::string describe() const override { return fmt::format("{} passes", limit); }
+  [[nodiscard]] std::string describe() const override { return fmt::format("{} iterations", limit); }
   [[nodiscard]] ir::SideEffects side_effects() const override { return {}; }
 
   void bind(const ir::Binding& binding) const override {
@@ -70,37 +70,40 @@ struct ForNode final : ContainerNode {
     const ir::CellId count =
         expander.add_derived(dsl::make_expr("select(step == 0, 0, ceil_div(-(first - last), step))"),
                              {stride, first, last}, Value::Type::integer);
-    const std::int64_t passes = limit ? expander.structural_int(limit, id, "the 'limit' of a 'for'")
-                                      : std::max<std::int64_t>(plan.values.value(count).scalar.as_int(), 0);
-    if (passes < 0) fail(limit->position, fmt::format("'limit' is {}, and cannot be negative", passes));
-    // Too many passes are refused before the first is expanded.
-    expander.count().require_room(passes, plan.nodes[id].source->position);
+    const std::int64_t iterations = limit
+                                        ? expander.structural_int(limit, id, "the 'limit' of a 'for'")
+                                        : std::max<std::int64_t>(plan.values.value(count).scalar.as_int(), 0);
+    if (iterations < 0)
+      fail(limit->position, fmt::format("'limit' is {}, and cannot be negative", iterations));
+    // Too many iterations are refused before the first is expanded.
+    expander.count().require_room(iterations, plan.nodes[id].source->position);
 
     NodeBuilder builder{plan, plan.nodes[id]};
     for (const ir::CellId cell : {first, last, stride, count}) builder.follow(cell);
     auto& work = builder.make<ForWork>();
     work.step = stride;
     work.count = count;
-    work.limit = passes;
+    work.limit = iterations;
     if (step) work.step_position = step->position;
     if (limit) work.limit_position = limit->position;
     builder.finish();
-    expand_passes(expander, inner, work, first);
+    expand_iterations(expander, inner, work, first);
   }
 
-  void expand_passes(Expander& expander, const Site& inner, const ForWork& work, ir::CellId first) const {
+  void expand_iterations(Expander& expander, const Site& inner, const ForWork& work, ir::CellId first) const {
     ir::Plan& plan = expander.plan();
     const dsl::NodeList& nodes = plan.nodes[inner.owner].source->lists.front();
-    const dsl::ExprPtr value = dsl::make_expr("first + pass * step");
-    const dsl::ExprPtr runs = dsl::make_expr("pass < count");
-    for (std::int64_t pass = 0; pass < work.limit && !nodes.empty() && expander.goes_on(); ++pass) {
-      const ir::CellId number = plan.values.add_constant(pass);
+    const dsl::ExprPtr value = dsl::make_expr("first + iteration * step");
+    const dsl::ExprPtr runs = dsl::make_expr("iteration < count");
+    for (std::int64_t iteration = 0; iteration < work.limit && !nodes.empty() && expander.goes_on();
+         ++iteration) {
+      const ir::CellId number = plan.values.add_constant(iteration);
       Site here = inner;
       if (limit)
         here.gate = expander.add_both(inner.gate,
                                       expander.add_derived(runs, {number, work.count}, Value::Type::boolean));
       here.scope = expander.add_scope(inner.scope);
-      here.prefix = fmt::format("{}[{}]/", plan.nodes[inner.owner].path, pass);
+      here.prefix = fmt::format("{}[{}]/", plan.nodes[inner.owner].path, iteration);
       plan.scopes[here.scope].names[counter.text] =
           expander.add_derived(value, {first, number, work.step}, Value::Type::integer);
       expander.expand_list(nodes, here);

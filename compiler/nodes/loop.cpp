@@ -11,12 +11,12 @@
 
 // A loop becomes a sequence:
 //
-//   step;  while { the passes of a round; step };  step;  while { pass; step }
+//   step;  while { the iterations of a round; step };  step;  while { iteration; step }
 //
-// where the second `while` runs the passes that remain below the limit. A `repeat` is a loop without a test.
-// With `swap`, every other pass is built with the two buffers exchanged. Where that leaves a `while` with an
-// odd number of passes, it holds them twice, `while { passes; step; if { passes; step } }`, and a kernel
-// after it exchanges the contents once if need be.
+// where the second `while` runs the iterations that remain below the limit. A `repeat` is a loop without a
+// test. With `swap`, every other iteration is built with the two buffers exchanged. Where that leaves a
+// `while` with an odd number of iterations, it holds them twice, `while { iterations; step; if { iterations;
+// step } }`, and a kernel after it exchanges the contents once if need be.
 
 namespace hotgraph::nodes {
 namespace {
@@ -85,20 +85,20 @@ struct LoopWork final : ir::Work {
   }
 };
 
-/// Exchanges the contents of operands 0 and 1 when a loop ended after an odd number of passes.
+/// Exchanges the contents of operands 0 and 1 when a loop ended after an odd number of iterations.
 struct FinalSwapWork final : ir::Work {
   ir::KernelId kernel{};
-  std::int64_t period{};  ///< When not 0, only the passes beyond a multiple of it count.
+  std::int64_t period{};  ///< When not 0, only the iterations beyond a multiple of it count.
 
   [[nodiscard]] std::string describe() const override { return "swap kernel"; }
   [[nodiscard]] ir::SideEffects side_effects() const override { return {}; }
 
   void bind(const ir::Binding& binding) const override {
-    const runtime::Span passes{binding.resources.scratch(),
-                               binding.node.scratch_offset + offsetof(codegen::DecisionState, passes),
-                               sizeof(std::int64_t)};
-    launch_swap(binding.kernel(kernel), region_of(binding, 0), region_of(binding, 1), binding.ops[0], passes,
-                period);
+    const runtime::Span iterations{binding.resources.scratch(),
+                                   binding.node.scratch_offset + offsetof(codegen::DecisionState, iterations),
+                                   sizeof(std::int64_t)};
+    launch_swap(binding.kernel(kernel), region_of(binding, 0), region_of(binding, 1), binding.ops[0],
+                iterations, period);
   }
 };
 
@@ -109,13 +109,13 @@ class LoopLowering {
 
   void run(const CopySite& site) {
     check_swaps(plan_.nodes[site.owner]);
-    const std::uint32_t passes = plan_.nodes[site.owner].passes_per_round;
-    // A `repeat` needs one pass a round, or two with `swap`; any more are for speed.
-    is_unrolled_ = !loop_.condition && passes > 2;
-    add_stage(site, add_step(site, {.starts = true, .test = LoopStep::Test::always, .room = {passes}}),
-              passes, 0);
+    const std::uint32_t iterations = plan_.nodes[site.owner].iterations_per_round;
+    // A `repeat` needs one iteration a round, or two with `swap`; any more are for speed.
+    is_unrolled_ = !loop_.condition && iterations > 2;
+    add_stage(site, add_step(site, {.starts = true, .test = LoopStep::Test::always, .room = {iterations}}),
+              iterations, 0);
     is_unrolled_ = false;
-    if (passes > 1) add_stage(site, add_step(site, {.room = {1}}), 1, passes);
+    if (iterations > 1) add_stage(site, add_step(site, {.room = {1}}), 1, iterations);
   }
 
  private:
@@ -180,10 +180,11 @@ class LoopLowering {
     return work;
   }
 
-  /// One CUDA `while` node. `period` is 0 for the first, and the passes in a round of that for the second.
-  void add_stage(const CopySite& site, GeneratedWork& opener, std::uint32_t passes, std::int64_t period) {
-    const bool ends_exchanged = !swaps_.empty() && passes % 2 == 1;
-    // What remains of a period of two is never more than one pass.
+  /// One CUDA `while` node. `period` is 0 for the first, and the iterations in a round of that for the
+  /// second.
+  void add_stage(const CopySite& site, GeneratedWork& opener, std::uint32_t iterations, std::int64_t period) {
+    const bool ends_exchanged = !swaps_.empty() && iterations % 2 == 1;
+    // What remains of a period of two is never more than one iteration.
     const bool alternates = ends_exchanged && period != 2;
     const LoopStep::Test test = period == 0 ? LoopStep::Test::always : LoopStep::Test::at_limit;
 
@@ -191,13 +192,14 @@ class LoopLowering {
         builder_.add_conditional(site, ConditionalKind::loop, state_, 0);
     CopySite here = open_body(site, repeat);
     const ir::NodeId body = here.parent;
-    GeneratedWork& step = add_passes(here, passes, {.test = test, .room = {passes, alternates ? passes : 0}});
+    GeneratedWork& step =
+        add_iterations(here, iterations, {.test = test, .room = {iterations, alternates ? iterations : 0}});
     step.conditionals[0] = repeat;
     if (alternates) {
       const ir::NodeId again = step.conditionals[1] =
           builder_.add_conditional(here, ConditionalKind::branch, state_, 1);
       here = open_body(here, again);
-      add_passes(here, passes, {.test = test, .room = {passes}}).conditionals[0] = repeat;
+      add_iterations(here, iterations, {.test = test, .room = {iterations}}).conditionals[0] = repeat;
       builder_.close(here.parent);
       builder_.close(again);
     }
@@ -212,20 +214,20 @@ class LoopLowering {
     return site.inside(body);
   }
 
-  /// Returns the step that ends them. Each pass leaves `site` with the buffers exchanged.
-  GeneratedWork& add_passes(CopySite& site, std::uint32_t passes, LoopStep closing) {
-    for (std::uint32_t pass = 1; pass <= passes && !builder_.count().is_over(); ++pass) {
+  /// Returns the step that ends them. Each iteration leaves `site` with the buffers exchanged.
+  GeneratedWork& add_iterations(CopySite& site, std::uint32_t iterations, LoopStep closing) {
+    for (std::uint32_t iteration = 1; iteration <= iterations && !builder_.count().is_over(); ++iteration) {
       if (loop_.check_every && builder_.written(body_).end == body_ + 1)
         builder_.count().add_one(loop_.check_every->position);
       CopySite inner = site.inside(builder_.add_helper(site, ir::Nesting::inlined));
-      inner.is_copy = std::exchange(has_a_pass_, true) || site.is_copy;
+      inner.is_copy = std::exchange(has_a_iteration_, true) || site.is_copy;
       inner.is_unrolled = is_unrolled_ || site.is_unrolled;
       builder_.copy_inside(body_, inner);
       builder_.close(inner.parent);
       site.swapped = exchanged(site.swapped, swaps_);
-      if (loop_.index && pass < passes) add_step(site, {.advance = 1});
+      if (loop_.index && iteration < iterations) add_step(site, {.advance = 1});
     }
-    closing.advance = loop_.index ? 1 : passes;
+    closing.advance = loop_.index ? 1 : iterations;
     return add_step(site, closing);
   }
 
@@ -249,7 +251,7 @@ class LoopLowering {
   ir::Plan& plan_ = builder_.plan();
   std::size_t state_ = plan_.add_scratch(sizeof(codegen::DecisionState));
   std::vector<std::pair<ir::BufferId, ir::BufferId>> swaps_;
-  bool has_a_pass_ = false;
+  bool has_a_iteration_ = false;
   bool is_unrolled_ = false;
 };
 
@@ -272,17 +274,17 @@ LoopNode::LoopNode(const dsl::Reader& reader, const dsl::Fields& fields)
 
 void LoopNode::expand(Expander& expander, ir::NodeId id, const Site& site) const {
   const Site inner = expander.open(id, site, ir::Nesting::inlined);
-  std::int64_t passes = condition || swaps.empty() ? 1 : 2;
+  std::int64_t iterations = condition || swaps.empty() ? 1 : 2;
   if (check_every) {
-    passes = expander.structural_int(check_every, id, "'check_every'");
-    if (passes < 1)
-      fail(check_every->position, fmt::format("'check_every' is {}, and must be at least 1", passes));
-    // Each pass is at least one node's worth of work, even with nothing in it.
-    expander.count().require_room(passes, check_every->position);
+    iterations = expander.structural_int(check_every, id, "'check_every'");
+    if (iterations < 1)
+      fail(check_every->position, fmt::format("'check_every' is {}, and must be at least 1", iterations));
+    // Too many iterations are refused before the first is copied.
+    expander.count().require_room(iterations, check_every->position);
   }
   ir::Node& node = expander.plan().nodes[id];
   node.in_sequence = true;
-  node.passes_per_round = static_cast<std::uint32_t>(passes);
+  node.iterations_per_round = static_cast<std::uint32_t>(iterations);
   expander.expand_body(node.source->lists.front(), inner, ir::Nesting::inlined);
 }
 

@@ -14,7 +14,7 @@ namespace hotgraph::passes {
 /// Evaluates params, lets and shapes, and expands child graphs and `for` nodes. Control flow stays as
 /// written.
 void expand(Compilation& compilation);
-/// Has a short `repeat` run several passes in each round of its CUDA `while` node.
+/// Has a short `repeat` run several iterations in each round of its CUDA `while` node.
 void unroll(Compilation& compilation);
 /// Turns `if`, `switch`, `repeat` and `while` into decision kernels, conditional nodes and copies of their
 /// bodies.

@@ -36,7 +36,7 @@ class Scheduler {
   }
 
   void run() {
-    lay_list(0, static_cast<ir::NodeId>(plan_.nodes.size()), runtime::no_parent, {});
+    schedule_list(0, static_cast<ir::NodeId>(plan_.nodes.size()), runtime::no_parent, {});
     schedule_.is_chained.resize(schedule_.owners.size());
     plan_.schedule = std::move(schedule_);
   }
@@ -60,7 +60,7 @@ class Scheduler {
   }
 
   /// Returns the ops that end the list.
-  Ops lay_list(ir::NodeId first, ir::NodeId end, OpIndex parent, const Ops& entry) {
+  Ops schedule_list(ir::NodeId first, ir::NodeId end, OpIndex parent, const Ops& entry) {
     Ops exits;
     for (ir::NodeId id = first; id < end; id = ir::next_in_list(plan_, id)) {
       const auto incoming = std::span{std::ranges::lower_bound(plan_.edges, id, {}, &ir::Edge::to),
@@ -70,7 +70,7 @@ class Scheduler {
         dependencies.insert(dependencies.end(), exits_[edge.from].begin(), exits_[edge.from].end());
       tidy(dependencies);
       plan_.nodes[id].first_op = static_cast<OpIndex>(schedule_.owners.size());
-      exits_[id] = lay_node(id, parent, std::move(dependencies));
+      exits_[id] = schedule_node(id, parent, std::move(dependencies));
       const bool is_idle_marker = plan_.nodes[id].nesting == ir::Nesting::expanded && incoming.empty();
       if (!is_followed_[id] && !is_idle_marker)
         exits.insert(exits.end(), exits_[id].begin(), exits_[id].end());
@@ -79,7 +79,7 @@ class Scheduler {
     return exits.empty() ? entry : exits;
   }
 
-  Ops lay_node(ir::NodeId id, OpIndex parent, Ops dependencies) {
+  Ops schedule_node(ir::NodeId id, OpIndex parent, Ops dependencies) {
     const ir::Node& node = plan_.nodes[id];
     if (node.nesting == ir::Nesting::leaf) {
       for (std::uint32_t k = 0; k < node.op_count; ++k)
@@ -89,10 +89,10 @@ class Scheduler {
     if (node.nesting == ir::Nesting::expanded) return joined(id, Way::in, parent, std::move(dependencies));
     if (node.nesting == ir::Nesting::inlined) {
       const Ops entry = joined(id, Way::in, parent, std::move(dependencies));
-      return joined(id, Way::out, parent, lay_list(id + 1, node.end, parent, entry));
+      return joined(id, Way::out, parent, schedule_list(id + 1, node.end, parent, entry));
     }
     const OpIndex container = add(id, parent, std::move(dependencies));
-    lay_list(id + 1, node.end, container, {});
+    schedule_list(id + 1, node.end, container, {});
     return {container};
   }
 

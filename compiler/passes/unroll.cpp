@@ -7,7 +7,7 @@ namespace hotgraph::passes {
 namespace {
 
 /// A round of a `while` node costs as much as about six small kernels.
-constexpr std::uint32_t unrolled_passes = 16;
+constexpr std::uint32_t unrolled_iterations = 16;
 constexpr std::size_t longest_unrolled_body = 4;
 constexpr double most_unrolled_nodes = 4096;
 
@@ -22,8 +22,8 @@ double count_copies(const ir::Plan& plan, const ir::Node& node) {
   double copies = 1;
   for (ir::NodeId id = node.owner; id != ir::none; id = plan.nodes[id].owner) {
     const auto* loop = plan.nodes[id].source->as<nodes::LoopNode>();
-    const std::uint32_t passes = plan.nodes[id].passes_per_round;
-    if (loop != nullptr) copies *= (passes > 1 ? passes + 1 : 1) * (loop->swaps.empty() ? 1 : 2);
+    const std::uint32_t iterations = plan.nodes[id].iterations_per_round;
+    if (loop != nullptr) copies *= (iterations > 1 ? iterations + 1 : 1) * (loop->swaps.empty() ? 1 : 2);
   }
   return copies;
 }
@@ -35,13 +35,13 @@ void unroll(Compilation& compilation) {
   if (!compilation.overrides.optimize) return;
   double room = most_unrolled_nodes;
   for (ir::Node& node : compilation.plan.nodes) {
-    if (node.passes_per_round == 0 || node.source->as<nodes::LoopNode>()->condition) continue;
+    if (node.iterations_per_round == 0 || node.source->as<nodes::LoopNode>()->condition) continue;
     const dsl::NodeList& body = node.source->lists.front();
     const double added =
-        count_copies(compilation.plan, node) * unrolled_passes * static_cast<double>(body.size());
+        count_copies(compilation.plan, node) * unrolled_iterations * static_cast<double>(body.size());
     if (!is_worth_unrolling(body) || added > room) continue;
     room -= added;
-    node.passes_per_round = unrolled_passes;
+    node.iterations_per_round = unrolled_iterations;
   }
 }
 

@@ -58,7 +58,7 @@ void Updater::lower_edited_nodes(Update& update) {
   std::vector<ir::OpIndex> recoded;
   for (const std::string& path : std::set(stale_paths_.begin(), stale_paths_.end())) {
     const auto ids = plan.node_ids.find(path);
-    // A pass of a `for` may be yet to come.
+    // An iteration of a `for` may be yet to come.
     needs_new_plan_ = ids == plan.node_ids.end();
     if (needs_new_plan_) return;
     for (const ir::NodeId id : ids->second) {

@@ -52,7 +52,7 @@ struct Failure {
 };
 
 struct DecisionState {
-  i64 passes;
+  i64 iterations;
   u32 values[2];
   u32 stopped;
 };

@@ -39,7 +39,7 @@ struct SwapArguments {
   std::uint64_t second{};
   std::int64_t words{};
   std::int64_t word_bytes{};
-  std::uint64_t passes{};  ///< The address of the count; with none, it always swaps.
+  std::uint64_t iterations{};  ///< The address of the count; with none, it always swaps.
   std::int64_t period{};
 };
 
@@ -99,7 +99,7 @@ constexpr std::string_view swap_source = R"(
 struct Swap {
   char *first, *second;
   Int words, word_bytes;
-  const Int* passes;
+  const Int* iterations;
   Int period;
   template <class Word>
   __device__ void step(Int k) const {
@@ -111,8 +111,8 @@ struct Swap {
   }
 };
 extern "C" __global__ void hotgraph_swap(const Swap swap) {
-  const Int passes = swap.passes == nullptr ? 1 : *swap.passes;
-  if ((swap.period == 0 ? passes : passes % swap.period) % 2 == 1) for_each_word(swap);
+  const Int iterations = swap.iterations == nullptr ? 1 : *swap.iterations;
+  if ((swap.period == 0 ? iterations : iterations % swap.period) % 2 == 1) for_each_word(swap);
 }
 )";
 
@@ -209,15 +209,16 @@ void launch_region_fill(const std::shared_ptr<runtime::Kernel>& kernel, const Re
 }
 
 void launch_swap(const std::shared_ptr<runtime::Kernel>& kernel, const Region& first, const Region& second,
-                 runtime::Op& op, const runtime::Span& passes, std::int64_t period) {
+                 runtime::Op& op, const runtime::Span& iterations, std::int64_t period) {
   const SwapArguments arguments{address_of(first.span()),
                                 address_of(second.span()),
                                 words_in(first),
                                 word_bytes(first.type),
-                                passes.memory ? address_of(passes) : 0,
+                                iterations.memory ? address_of(iterations) : 0,
                                 period};
   launch_builtin(kernel, arguments, {{first.span(), true}, {second.span(), true}}, op);
-  if (op.enabled && passes.memory) std::get<runtime::KernelOp>(op.work).accesses.push_back({passes, false});
+  if (op.enabled && iterations.memory)
+    std::get<runtime::KernelOp>(op.work).accesses.push_back({iterations, false});
 }
 
 ir::KernelId add_content_swaps(NodeBuilder& builder, const std::set<ir::BufferId>& reached) {

@@ -40,10 +40,10 @@ void launch_region_copy(const std::shared_ptr<runtime::Kernel>& kernel, const Re
                         runtime::Op& op);
 void launch_region_fill(const std::shared_ptr<runtime::Kernel>& kernel, const Region& to, FillPattern pattern,
                         runtime::Op& op);
-/// Exchanges the contents of two buffers. Given a loop's count of `passes`, it does so only if that is odd;
-/// with a `period`, if its remainder is.
+/// Exchanges the contents of two buffers. Given a loop's count of `iterations`, it does so only if that is
+/// odd; with a `period`, if its remainder is.
 void launch_swap(const std::shared_ptr<runtime::Kernel>& kernel, const Region& first, const Region& second,
-                 runtime::Op& op, const runtime::Span& passes = {}, std::int64_t period = 0);
+                 runtime::Op& op, const runtime::Span& iterations = {}, std::int64_t period = 0);
 
 /// A loop with `swap` exchanges the arguments of its nodes, which leaves stored pointers behind. So around a
 /// node that stores or follows pointers, the buffers in `reached` exchange their contents for real. This sets

@@ -13,7 +13,7 @@ struct CopySite {
   ir::NodeId owner =
       ir::none;  ///< The copy of the control-flow node, which its helpers take their path from.
   std::shared_ptr<const ir::SwapMap> swapped{};
-  bool is_copy{};      ///< Whether an earlier pass of a loop holds the same nodes.
+  bool is_copy{};      ///< Whether an earlier iteration of a loop holds the same nodes.
   bool is_unrolled{};  ///< Whether they are made for speed alone, which the limit on nodes leaves out.
 
   [[nodiscard]] CopySite inside(ir::NodeId node) const {

@@ -43,8 +43,9 @@ class DecisionTest : public DeviceTest {
     load({kernel});
     index_ = run(kernel, formula, {.target = zeros(step.index.value_or(ElementType::i8), 1), .limit = limit});
     const DecisionState now = state();
-    return (testing::Message() << now.passes << " passes, " << (now.stopped != 0 ? "stopped" : "going")
-                               << ", handles " << now.values[0] << now.values[1])
+    return (testing::Message() << now.iterations << " iterations, "
+                               << (now.stopped != 0 ? "stopped" : "going") << ", handles " << now.values[0]
+                               << now.values[1])
         .GetString();
   }
 
@@ -92,42 +93,42 @@ TEST_P(DecisionTest, AChoiceIsItsSelectorOrNoCase) {
 TEST_P(DecisionTest, ALoopCountsPassesAndOffersWhatFitsUnderTheLimit) {
   const LoopStep start{.starts = true, .index = ElementType::u8, .room = {100, 1}};
   const LoopStep next{.advance = 100, .index = ElementType::u8, .room = {100, 1}};
-  EXPECT_EQ(step(start, 0, 300), "0 passes, going, handles 11");
-  EXPECT_EQ(step(next, 0, 200), "100 passes, going, handles 11");
+  EXPECT_EQ(step(start, 0, 300), "0 iterations, going, handles 11");
+  EXPECT_EQ(step(next, 0, 200), "100 iterations, going, handles 11");
   EXPECT_EQ(spell(index_), "u8: 100");
-  EXPECT_EQ(step(next, 0, 299), "200 passes, going, handles 01");
-  EXPECT_EQ(step(next, 0, 300), "300 passes, going, handles 00");
+  EXPECT_EQ(step(next, 0, 299), "200 iterations, going, handles 01");
+  EXPECT_EQ(step(next, 0, 300), "300 iterations, going, handles 00");
   EXPECT_EQ(spell(index_), "u8: 255");
-  EXPECT_EQ(step({.room = {0, 1}}, 0, highest_int), "300 passes, going, handles 01");
-  EXPECT_EQ(step(start, 0, lowest_int), "0 passes, going, handles 00");
+  EXPECT_EQ(step({.room = {0, 1}}, 0, highest_int), "300 iterations, going, handles 01");
+  EXPECT_EQ(step(start, 0, lowest_int), "0 iterations, going, handles 00");
 }
 
 TEST_P(DecisionTest, ALoopStaysStoppedUntilItStartsAgain) {
   const LoopStep start{.starts = true, .test = always, .room = {1, 0}};
   const LoopStep next{.advance = 1, .test = always, .room = {1, 0}};
-  EXPECT_EQ(step(start, 1, 9), "0 passes, going, handles 10");
-  EXPECT_EQ(step(next, 0, 9), "1 passes, stopped, handles 00");
-  EXPECT_EQ(step(next, 1, 9), "2 passes, stopped, handles 00");
-  EXPECT_EQ(step(next, nan, 9), "3 passes, stopped, handles 00");
+  EXPECT_EQ(step(start, 1, 9), "0 iterations, going, handles 10");
+  EXPECT_EQ(step(next, 0, 9), "1 iterations, stopped, handles 00");
+  EXPECT_EQ(step(next, 1, 9), "2 iterations, stopped, handles 00");
+  EXPECT_EQ(step(next, nan, 9), "3 iterations, stopped, handles 00");
   EXPECT_EQ(take_fault().code, Fault::none);
-  EXPECT_EQ(step(start, 1, 9), "0 passes, going, handles 10");
-  EXPECT_EQ(step(next, nan, 9), "1 passes, stopped, handles 00");
+  EXPECT_EQ(step(start, 1, 9), "0 iterations, going, handles 10");
+  EXPECT_EQ(step(next, nan, 9), "1 iterations, stopped, handles 00");
   EXPECT_EQ(take_fault().code, Fault::nan_in_condition);
 }
 
 TEST_P(DecisionTest, ATrueConditionAtTheLimitIsAFaultUnlessTheLoopMayStopThere) {
   LoopStep five{.starts = true, .advance = 5, .test = at_limit, .room = {1, 0}};
-  EXPECT_EQ(step(five, 0, 6), "5 passes, going, handles 10");
-  EXPECT_EQ(step(five, 0, 5), "5 passes, stopped, handles 00");
+  EXPECT_EQ(step(five, 0, 6), "5 iterations, going, handles 10");
+  EXPECT_EQ(step(five, 0, 5), "5 iterations, stopped, handles 00");
   EXPECT_EQ(take_fault().code, Fault::none);
 
-  EXPECT_EQ(step(five, 1, 5), "5 passes, stopped, handles 00");
+  EXPECT_EQ(step(five, 1, 5), "5 iterations, stopped, handles 00");
   const Fault fault = take_fault();
   EXPECT_EQ(fault.code, Fault::limit_reached);
   EXPECT_EQ(fault.value, 5);
 
   five.stops_at_limit = true;
-  EXPECT_EQ(step(five, 1, 5), "5 passes, going, handles 00");
+  EXPECT_EQ(step(five, 1, 5), "5 iterations, going, handles 00");
   EXPECT_EQ(take_fault().code, Fault::none);
 }
 
@@ -159,7 +160,7 @@ TEST_P(DecisionTest, StepsSteerAConditionalNodeByAConditionOnTheirOwnIndex) {
   graph->launch(std::nullopt);
   graph->launch(std::nullopt);
 
-  EXPECT_EQ(state().passes, 8);
+  EXPECT_EQ(state().iterations, 8);
 }
 
 }  // namespace

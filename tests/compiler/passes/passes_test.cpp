@@ -61,8 +61,8 @@ TEST(Passes, UnrollTakesOnlyARepeatOfAFewLightNodes) {
   - {id: light, repeat: n, nodes: [{map: a = a + 1}]}
   - {id: nested, repeat: n, nodes: [{graph: clear, with: {p: a}}]}
   - {id: tested, while: "a[0] < 9", limit: 9, nodes: [{map: a = a + 1}]})";
-  EXPECT_THAT(after("unroll", nodes),
-              IsSupersetOf({"#0 light: repeat, 16 passes a round", "#3 nested: repeat", "#7 tested: while"}));
+  EXPECT_THAT(after("unroll", nodes), IsSupersetOf({"#0 light: repeat, 16 iterations a round",
+                                                    "#3 nested: repeat", "#7 tested: while"}));
   EXPECT_THAT(after("unroll", nodes, {.no_optimize = true}), Contains("#0 light: repeat"));
 }
 
