@@ -9,13 +9,19 @@
 namespace hotgraph::passes {
 namespace {
 
+bool is_conditional(const runtime::OpNode& node) {
+  return std::holds_alternative<runtime::ConditionalOp>(node.op.work);
+}
+
 /// Covers the nodes of one graph with chains. The driver's instantiation takes time quadratic in a graph's
 /// width, so past a width that no GPU can use, a node is put behind the end of some chain. Any edge from an
 /// earlier op is safe, since running the ops from top to bottom is.
 class Chains {
  public:
   /// May add to `dependencies`.
-  void place(OpIndex index, std::vector<OpIndex>& dependencies) {
+  void place(OpIndex index, bool is_barrier, std::vector<OpIndex>& dependencies) {
+    // Every chain ends there, and no edge may pass over it.
+    if (is_barrier) ends_.clear();
     const auto continued =
         std::ranges::find_if(dependencies, [&](OpIndex earlier) { return ends_.contains(earlier); });
     if (continued != dependencies.end()) {
@@ -32,13 +38,16 @@ class Chains {
 };
 
 /// Lets no node of one graph run beside a conditional. With driver 580, a loop beside another branch can lose
-/// the context (Xid 13, "unspecified launch failure") when the GPU switches to another process.
+/// the context (Xid 13, "unspecified launch failure") when the GPU switches to another process. Edges that
+/// pass over a conditional are dropped, since it implies them: in a loop's body, they can hang the launch.
 class Barriers {
  public:
-  /// May add to `dependencies`.
+  /// May change `dependencies`.
   void place(OpIndex index, bool is_barrier, std::vector<OpIndex>& dependencies) {
-    if (latest_ && std::ranges::all_of(dependencies, [&](OpIndex earlier) { return earlier < *latest_; }))
-      dependencies.assign(1, *latest_);
+    if (latest_) {
+      std::erase_if(dependencies, [&](OpIndex earlier) { return earlier < *latest_; });
+      if (dependencies.empty()) dependencies.push_back(*latest_);
+    }
     for (const OpIndex earlier : dependencies) sinks_.erase(earlier);
     if (is_barrier) {
       dependencies.insert(dependencies.end(), sinks_.begin(), sinks_.end());
@@ -59,8 +68,7 @@ void place_each(runtime::OpGraph& ops, const Place& place) {
   std::map<OpIndex, State> graphs;
   for (OpIndex index = 0; index < ops.size(); ++index) {
     runtime::OpNode& node = ops[index];
-    const bool is_body = node.parent != runtime::no_parent &&
-                         std::holds_alternative<runtime::ConditionalOp>(ops[node.parent].op.work);
+    const bool is_body = node.parent != runtime::no_parent && is_conditional(ops[node.parent]);
     if (is_body) continue;
     place(graphs[node.parent], index, node);
     std::ranges::sort(node.dependencies);
@@ -80,9 +88,6 @@ const runtime::KernelOp* as_plain_kernel(const runtime::Op& op) {
 }  // namespace
 
 void serialize_conditionals(runtime::OpGraph& ops) {
-  const auto is_conditional = [](const runtime::OpNode& node) {
-    return std::holds_alternative<runtime::ConditionalOp>(node.op.work);
-  };
   if (std::ranges::none_of(ops, is_conditional)) return;
   place_each<Barriers>(ops, [&](Barriers& barriers, OpIndex index, runtime::OpNode& node) {
     barriers.place(index, is_conditional(node), node.dependencies);
@@ -91,7 +96,7 @@ void serialize_conditionals(runtime::OpGraph& ops) {
 
 void cap_width(runtime::OpGraph& ops) {
   place_each<Chains>(ops, [](Chains& chains, OpIndex index, runtime::OpNode& node) {
-    chains.place(index, node.dependencies);
+    chains.place(index, is_conditional(node), node.dependencies);
   });
 }
 

@@ -39,6 +39,7 @@ constexpr auto all_passes = std::to_array<Pass>({
     // Before the passes on edges, since timestamps are kernels that need them too.
     {"instrument", add_timestamps},
     {"serialize-conditionals", serialize_conditionals},
+    // After that, so that it knows where all chains end.
     {"cap-width", cap_width},
     // Last, since it holds only if every edge into a kernel is known.
     {"programmatic-edges", add_programmatic_edges},

@@ -41,7 +41,7 @@ void bind(Compilation& compilation);
 void apply_fusions(Compilation& compilation);
 /// With `Compilation::instrumentation`, puts a timestamp kernel on either side of each op.
 void add_timestamps(Compilation& compilation);
-/// Adds edges so that nothing runs beside a conditional node.
+/// Changes the edges so that nothing runs beside a conditional node, and none passes over one.
 void serialize_conditionals(runtime::OpGraph& ops);
 /// Adds edges so that no graph is wider than a GPU can use.
 void cap_width(runtime::OpGraph& ops);

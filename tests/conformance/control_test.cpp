@@ -217,6 +217,31 @@ TEST_P(Control, FaultsOnTheDeviceAreReportedOnceAtTheNextSync) {
   EXPECT_THAT(graph.read<int>("y"), Each(0));
 }
 
+// Driver 580 never finishes these when edges pass over the inner loop.
+TEST_P(Control, ALoopFinishesWithManyBranchesAroundAnInnerLoop) {
+  Graph graph = instantiate(R"(
+    params: {times: 2}
+    modules: {m: {source: "__global__ void add(int* x) { ++*x; }"}}
+    buffers: {x: {type: i32, shape: 12}, a: &one {type: i32, shape: 1}, b: *one, c: *one, d: *one, turns: *one}
+    nodes:
+      - repeat: times
+        swap: [a, b]
+        nodes:
+          - {for: k, to: 12, nodes: [{kernel: add, grid: 1, block: 1, args: ["x[k:k+1]"]}]}
+          - while: "turns[0] < 3"
+            limit: times
+            on_limit: stop
+            check_every: 2
+            swap: [c, d]
+            nodes: [{map: turns = turns + 1}, {map: c = a + d}]
+  )");
+  for (const int times : {2, 5}) {
+    graph.set("times", times);
+    EXPECT_THAT(from_the_start<int>(graph, {"x"}), AllOf(testing::SizeIs(12), Each(times)));
+    EXPECT_THAT(graph.read<int>("turns"), ElementsAre(4));
+  }
+}
+
 TEST_P(Control, StatementsAndConditionsAreEditedInPlace) {
   Graph graph = instantiate(R"(
     params: {n: 4}

@@ -11,6 +11,7 @@
 namespace hotgraph {
 namespace {
 
+using testing::AllOf;
 using testing::Contains;
 using testing::ElementsAre;
 using testing::EndsWith;
@@ -153,6 +154,22 @@ TEST(Passes, NothingRunsBesideAConditional) {
   EXPECT_THAT(
       after("serialize-conditionals", nodes),
       IsSupersetOf({"%2 test: conditional if after %0 %1", "%4 last: memset b+0:32 with 0x0 after %2"}));
+}
+
+TEST(Passes, NoEdgePassesOverAConditional) {
+  const std::vector<std::string> ops = after("programmatic-edges", R"(
+  - {for: k, to: 128, nodes: [{memset: {to: 'many[k]'}}]}
+  - {memset: {to: a}}
+  - {id: test, if: n > 0, then: []}
+  - {memset: {to: b}}
+  - {id: both, memcpy: {from: a, to: b}}
+  - {for: k, to: 130, nodes: [{memset: {to: 'many[k]'}}]})");
+  ASSERT_THAT(ops.at(130), StartsWith("%130 test: conditional"));
+  EXPECT_THAT(ops.at(133), AllOf(StartsWith("%133 both"), EndsWith("after %132")));
+  // The graph is too wide behind the conditional, but only there.
+  EXPECT_THAT(ops.at(134), EndsWith("after %130"));
+  EXPECT_THAT(ops.at(260), EndsWith("after %130"));
+  EXPECT_THAT(ops.at(261), EndsWith("after %130 %133"));
 }
 
 TEST(Passes, TheWidthIsCappedAt128Chains) {
