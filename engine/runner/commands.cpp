@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <future>
-
 #include "engine/runner/system/console.hpp"
 #include "hotgraph/plugin.hpp"
 
@@ -18,14 +16,6 @@ Pipeline load_pipeline(Engine& engine, const std::filesystem::path& file, const 
       engine.check_file(file, options);
     throw;
   }
-}
-
-Pipeline load_to_launch(Engine& engine, const std::filesystem::path& file,
-                        const InstantiateOptions& options) {
-  std::future<Backend> opened = std::async(std::launch::async, [&] { return engine.backend(); });
-  Pipeline pipeline = load_pipeline(engine, file, options);
-  static_cast<void>(opened.get());
-  return pipeline;
 }
 
 Engine make_engine(const Options& options, bool for_programs) {
@@ -46,7 +36,7 @@ Engine make_engine(const Options& options, bool for_programs) {
 }
 
 Graph load_graph(Engine& engine, const std::filesystem::path& file, const InstantiateOptions& options) {
-  return engine.instantiate(load_to_launch(engine, file, options), options);
+  return engine.instantiate(load_pipeline(engine, file, options), options);
 }
 
 void barrier(const Communicator& ranks) { (void)ranks.allgather({}); }

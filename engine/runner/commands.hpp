@@ -39,10 +39,7 @@ struct Invocation {
 /// Loads a pipeline. If its YAML has errors, those of its kernels are reported with them.
 [[nodiscard]] Pipeline load_pipeline(Engine& engine, const std::filesystem::path& file,
                                      const InstantiateOptions& options);
-/// The same, while another thread opens the device, which takes a few tenths of a second.
-[[nodiscard]] Pipeline load_to_launch(Engine& engine, const std::filesystem::path& file,
-                                      const InstantiateOptions& options);
-/// Loads a pipeline in that way, and instantiates it.
+/// Loads a pipeline in the same way, and instantiates it.
 [[nodiscard]] Graph load_graph(Engine& engine, const std::filesystem::path& file,
                                const InstantiateOptions& options);
 

@@ -31,7 +31,7 @@ class SweptGraph {
   SweptGraph(const Options& options, Engine& engine, const ParamValues& point)
       : options_(options),
         engine_(engine),
-        pipeline_(load_to_launch(engine, options.file, options_at(point))),
+        pipeline_(load_pipeline(engine, options.file, options_at(point))),
         graph_(engine.instantiate(pipeline_, options_at(point))) {}
 
   [[nodiscard]] Graph& graph() { return graph_; }
