@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 #include <malloc.h>
 
+#include "runtime/api/cleanup.hpp"
 #include "tests/benchmarks/graphs/groups/groups.hpp"
 #include "tests/benchmarks/graphs/support/allocations.hpp"
 #include "tests/benchmarks/graphs/support/chain.hpp"
@@ -73,6 +74,8 @@ void measure_ageing(Session& session) {
   // The first updates make the working memory that the rest use again.
   for (int k = 0; k < 3; ++k) chains[0].time(Action::set_in_a_row, 1);
   allocations = 0;
+  // What earlier groups have yet to free would hide as much growth.
+  if (!runtime::finish_cleanup(std::chrono::minutes{1})) throw Error("the cleanup threads did not finish");
   const long heap_before = heap_bytes();
   for (int k = 0; k < bursts; ++k) chains[0].time(Action::set_in_a_row, burst);
   const long growth = heap_bytes() - heap_before;
