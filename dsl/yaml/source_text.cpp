@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 #include <rapidjson/encodedstream.h>
-#include <rapidjson/stringbuffer.h>
 
 #include <algorithm>
 #include <array>
@@ -69,20 +68,25 @@ SourceText decode(std::string name, std::string bytes) {
   rapidjson::AutoUTFInputStream<unsigned, rapidjson::MemoryStream> input{memory};
   const std::size_t unit_bytes = std::array{1U, 2U, 2U, 4U, 4U}[input.GetType()];
 
-  rapidjson::StringBuffer output;
-  const auto decoded = [&] { return SourceText{name, {output.GetString(), output.GetSize()}}; };
+  // RapidJSON 1.1's own string buffer does arithmetic on a null pointer.
+  struct Output {
+    using Ch = char;
+    std::string text;
+    void Put(char byte) { text += byte; }  // NOLINT(readability-identifier-naming)
+  } output;
+  const auto decoded = [&] { return SourceText{name, output.text}; };
   for (unsigned code = 0; input.Tell() < size + unit_bytes;) {
     const unsigned previous = code;
     if (input.Tell() > size || !rapidjson::AutoUTF<unsigned>::Decode(input, &code)) {
-      fail(decoded().position(output.GetSize()), fmt::format("the file is not valid UTF-{}", 8 * unit_bytes),
-           "save it as UTF-8");
+      fail(decoded().position(output.text.size()),
+           fmt::format("the file is not valid UTF-{}", 8 * unit_bytes), "save it as UTF-8");
     }
     if (code < ' ' && !is_space(static_cast<char>(code))) {
-      fail(decoded().position(output.GetSize()),
+      fail(decoded().position(output.text.size()),
            fmt::format("the file holds the control character U+{:04X}", code), "a pipeline is a text file");
     }
     // Some tools add a byte-order mark to a file that already has one.
-    const bool is_dropped = (code == 0xFEFF && output.GetSize() == 0) || (code == '\n' && previous == '\r');
+    const bool is_dropped = (code == 0xFEFF && output.text.empty()) || (code == '\n' && previous == '\r');
     if (!is_dropped) rapidjson::UTF8<>::Encode(output, code == '\r' ? '\n' : code);
   }
   return decoded();

@@ -107,8 +107,7 @@ int run_soak(const Options& options) {
   hunt.deadline = Clock::now() + std::chrono::seconds{options.shrink_seconds};
   const std::optional<std::string> shrunk = shrink_failure(hunt, first, trial);
   fmt::print("{}\n\nto repeat: HOTGRAPH_BACKEND={} ./dev soak --seed {} --pipelines 1\n",
-             shrunk.value_or("it did not fail again, and so was not shrunk"),
-             to_string(backend), first.seed);
+             shrunk.value_or("it did not fail again, and so was not shrunk"), to_string(backend), first.seed);
   return 1;
 }
 
