@@ -70,7 +70,6 @@ SourceText decode(std::string name, std::string bytes) {
 
   // RapidJSON 1.1's own string buffer does arithmetic on a null pointer.
   struct Output {
-    using Ch = char;
     std::string text;
     void Put(char byte) { text += byte; }  // NOLINT(readability-identifier-naming)
   } output;
