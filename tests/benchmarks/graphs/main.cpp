@@ -21,21 +21,26 @@ struct Group {
   bool needs_gpu;
   bool has_peers;
   std::string_view summary;
+  bool is_default = true;
 };
 
 // Those without peers come first, while Python imports.
 constexpr std::array groups{
-    Group{"scaling", measure_scaling, false, false, "time and memory to build 10,000 and 100,000 nodes"},
+    Group{"scaling", measure_scaling, false, false, "time and memory to build 10,000 and 100,000 nodes",
+          false},
     Group{"instantiate", measure_instantiation, true, false, "load, plan and instantiate 10,000 nodes"},
     Group{"process", measure_process, true, false, "a whole run of the runner"},
+    Group{"merge", measure_merging, true, false, "many small user kernels"},
     Group{"solver", measure_solver, true, false, "conjugate gradient"},
     Group{"repeat", measure_repeat, true, false, "a loop of one small kernel"},
     Group{"replay", measure_replay, true, true, "launches of a chain of kernels"},
+    Group{"decode", measure_decoding, true, true, "a small language model, beside PyTorch"},
+    Group{"gemm", measure_gemms, true, true, "small matrix products, beside PyTorch"},
     Group{"elementwise", measure_elementwise, true, true, "map and reduce"},
     Group{"set", measure_set, true, true, "setting a param"},
     Group{"edit", measure_edits, false, false,
           "an edit to a slice or a statement among 100 and 10,000 nodes"},
-    Group{"ageing", measure_ageing, false, false, "time and allocations over a million sets"},
+    Group{"ageing", measure_ageing, false, false, "time and allocations over a million sets", false},
     Group{"python", measure_python, true, true, "a set and a launch from Python"},
 };
 
@@ -55,8 +60,9 @@ void print_usage() {
       "python3 has\n"
       "them. Prints a Markdown table. The exit status is 1 if a result is wrong; a missed target is no "
       "error.\n\n"
-      "  --smoke      run at tiny sizes and check the results, with no table\n\nGroups (default: all):\n");
-  for (const Group& group : groups) fmt::print("  {:<12} {}\n", group.name, group.summary);
+      "  --smoke      run at tiny sizes and check the results, with no table\n\nGroups:\n");
+  for (const Group& group : groups)
+    fmt::print("  {:<12} {}{}\n", group.name, group.summary, group.is_default ? "" : " (only when named)");
 }
 
 std::string processor_name() {
@@ -160,7 +166,10 @@ int run(const std::vector<std::string>& words) {
       return 2;
     }
   }
-  if (chosen.empty()) chosen.assign(groups.begin(), groups.end());
+  if (chosen.empty()) {
+    std::ranges::copy_if(groups, std::back_inserter(chosen),
+                         [&](const Group& group) { return group.is_default || is_smoke; });
+  }
   return supervise(chosen, is_smoke);
 }
 

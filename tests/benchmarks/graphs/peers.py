@@ -30,8 +30,9 @@ BLOCK = 256
 class Chain:
     """See `ChainShape` in support/chain.hpp. A library adds `build`, `set`, `launch`, `sync` and `read`."""
 
-    def __init__(self, library: Any, nodes: int, users: int, elements: int) -> None:
+    def __init__(self, library: Any, nodes: int, users: int, elements: int, is_mirrored: int) -> None:
         self.library, self.nodes, self.elements = library, nodes, elements
+        self.name = "advance_mirrored" if is_mirrored else "advance"
         self.users = range((nodes - users) // 2, (nodes - users) // 2 + users)
         self.blocks = -(-elements // BLOCK)
         self.build()
@@ -54,7 +55,7 @@ class CudaCoreChain(Chain):
         device.set_current()
         self.stream = device.create_stream()
         options = core.ProgramOptions(arch=f"sm_{device.arch}")
-        self.kernel = core.Program(KERNELS.read_text(), "c++", options).compile("cubin").get_kernel("advance")
+        self.kernel = core.Program(KERNELS.read_text(), "c++", options).compile("cubin").get_kernel(self.name)
         self.config = core.LaunchConfig(grid=self.blocks, block=BLOCK)
         self.buffers = [device.allocate(4 * self.elements, stream=self.stream) for _ in range(2)]
         self.stream.sync()
@@ -91,7 +92,7 @@ class CuPyChain(Chain):
 
     def build(self) -> None:
         cupy = self.library
-        self.kernel = cupy.RawKernel(KERNELS.read_text(), "advance")
+        self.kernel = cupy.RawKernel(KERNELS.read_text(), self.name)
         self.kernel.compile()
         self.buffers = [cupy.asarray(np.arange(self.elements, dtype=np.uint32)) for _ in range(2)]
         self.stream = cupy.cuda.Stream(non_blocking=True)
@@ -157,7 +158,7 @@ class HotgraphChain(Chain):
         ]
         for node in range(self.nodes):
             add, buffers = "c" if node in self.users else node, "b, a" if node % 2 else "a, b"
-            lines.append(f"  - {{kernel: advance, threads: n, args: [n, {add}, {buffers}]}}")
+            lines.append(f"  - {{kernel: {self.name}, threads: n, args: [n, {add}, {buffers}]}}")
         with tempfile.TemporaryDirectory() as folder:
             Path(folder, "chain.cu").write_text(KERNELS.read_text())
             Path(folder, "chain.yaml").write_text("\n".join(lines))
@@ -210,8 +211,8 @@ class Server:
     def __init__(self, name: str, library: Any) -> None:
         self.name, self.library = name, library
 
-    def chain(self, nodes: int, users: int, elements: int) -> None:
-        self.subject = CHAINS[self.name](self.library, nodes, users, elements)
+    def chain(self, *shape: int) -> None:
+        self.subject = CHAINS[self.name](self.library, *shape)
 
     def time(self, action: int, first: int, count: int) -> float:
         set_value, launch, sync = self.subject.set, self.subject.launch, self.subject.sync
@@ -246,6 +247,21 @@ class Server:
             work()
         self.subject.wait()
         return (time.perf_counter() - start) / count
+
+    def decoder(self) -> None:
+        self.subject = importlib.import_module("models").Decoder()
+
+    def gemms(self) -> None:
+        self.subject = importlib.import_module("models").Gemms()
+
+    def replay(self, contender: int) -> float:
+        return self.subject.replay(contender)
+
+    def resize(self, contender: int) -> float:
+        return self.subject.resize(contender)
+
+    def verify(self, contender: int) -> None:
+        self.subject.verify(contender)
 
     def read(self) -> np.ndarray:
         return np.ascontiguousarray(self.subject.read())

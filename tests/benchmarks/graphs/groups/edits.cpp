@@ -12,7 +12,7 @@ namespace {
 /// A pipeline of `count` nodes, and two edits to the middle one that take turns.
 struct EditWorkload {
   const char* measure;
-  const char* node;  ///< Its passes have the variable `j`.
+  const char* node;  ///< Its iterations have the variable `j`.
   std::array<const char*, 2> edits;
   /// The sum of `x` after one launch with the first edit, and with the second.
   std::array<int, 2> (*sums)(int count);

@@ -49,7 +49,7 @@ double time_queued(int count, Start start, Wait wait) {
 }
 
 Pass hotgraph_pass(Session& session, const Floats& input, const std::string& nodes, const char* output) {
-  const auto graph = std::make_shared<Graph>(session.engine.instantiate(Pipeline::parse(
+  const auto graph = std::make_shared<Graph>(session.instantiate(Pipeline::parse(
       fmt::format("buffers: {{x: {{type: f32, shape: {}}}, total: {{type: f32, shape: 1}}}}\nnodes:\n{}",
                   input.size(), nodes))));
   graph->write("x", input);

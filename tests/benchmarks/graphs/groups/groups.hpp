@@ -7,6 +7,9 @@
 
 namespace hotgraph::bench {
 
+void measure_merging(Session& session);
+void measure_decoding(Session& session);
+void measure_gemms(Session& session);
 void measure_replay(Session& session);
 void measure_repeat(Session& session);
 void measure_set(Session& session);

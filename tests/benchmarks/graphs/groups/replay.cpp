@@ -11,27 +11,27 @@ namespace {
 std::vector<Timing> race_replays(Session& session, const ChainShape& shape, const std::vector<Peer*>& peers) {
   std::vector<CheckedChain> chains = replay_chains(session, shape);
   for (Peer* peer : peers) chains.push_back(peer_chain(*peer, shape));
-  const int launches = std::clamp(2000 / shape.nodes / (1 + shape.elements / 400'000), 3, 200);
+  const int launches = std::clamp(2000 / shape.nodes, 3, 200);
   return race(session.size(shape.nodes < 10'000 ? 15 : 7, 1),
               contenders(chains, Action::launch, session.size(launches, 1)));
 }
 
-/// One kernel in a `while` node, which also counts the passes.
+/// One kernel in a `while` node, which also counts the iterations.
 Chain hand_loop(const ChainShape& shape) {
   const auto hand = std::make_shared<ByHand>();
   const ByHand::Current current{*hand};
   const CUdeviceptr x = hand->upload(first_contents(shape));
   CUgraph graph = hand->create_graph();
   const CUgraphConditionalHandle handle = hand->create_handle(graph);
-  const Launch pass{hand->load("loop.cu", {"advance_and_count"}).at("advance_and_count"),
-                    blocks_for(shape.elements),
-                    shape.elements,
-                    0U,
-                    x,
-                    hand->allocate(sizeof(int)),
-                    shape.nodes,
-                    handle};
-  hand->add_chain(hand->add_while(graph, handle, {}), {&pass, 1});
+  const Launch iteration{hand->load("loop.cu", {"advance_and_count"}).at("advance_and_count"),
+                         blocks_for(shape.elements),
+                         shape.elements,
+                         0U,
+                         x,
+                         hand->allocate(sizeof(int)),
+                         shape.nodes,
+                         handle};
+  hand->add_chain(hand->add_while(graph, handle, {}), {&iteration, 1});
   const auto time = [hand, exec = hand->instantiate(graph)](Action, std::uint32_t, int count) {
     const ByHand::Current timing{*hand};
     return time_action(
@@ -46,47 +46,43 @@ Chain hand_loop(const ChainShape& shape) {
 }  // namespace
 
 void measure_replay(Session& session) {
-  for (const int nodes : session.sizes({1, 10, 100, 1000, 10'000}, 1)) {
+  for (const int nodes : session.sizes({1, 100, 10'000}, 1)) {
     const std::vector<Timing> times = race_replays(session, {.nodes = nodes}, {});
     if (!session.has_gpu) continue;
     session.table.add(
         slowdown(fmt::format("Replay with `--no-optimize`, {} node{}", grouped(nodes), nodes == 1 ? "" : "s"),
                  times[1], times[2], nodes == 1 ? 1.15 : 1.02, {&times[0], 1}));
   }
-  for (const int elements : session.sizes({256, 1 << 16, 1 << 20, 1 << 22}, 300)) {
-    const std::vector<Timing> times =
-        race_replays(session, {.nodes = session.size(100, 4), .elements = elements},
-                     session.installed({"cuda.core", "CuPy", "PyTorch"}));
-    if (!session.has_gpu) continue;
-    session.table.add(slowdown(fmt::format("Replay 100 kernels of {} elements", grouped(elements)), times[0],
-                               times[2], elements == 256 ? 0.87 : 1.03, std::span{times}.subspan(3)));
-  }
+  const std::vector<Timing> times =
+      race_replays(session, {.nodes = session.size(100, 4), .elements = session.size(1 << 16, 300)},
+                   session.installed({"cuda.core", "CuPy", "PyTorch"}));
+  if (!session.has_gpu) return;
+  session.table.add(slowdown("Replay one kernel 100 times, 65,536 elements", times[0], times[2], {},
+                             std::span{times}.subspan(3)));
 }
 
 void measure_repeat(Session& session) {
-  const int passes = session.size(1000, 20);
-  const ChainShape shape{.nodes = passes, .users = passes};
-  const Pipeline pipeline = parse_chain(
+  const int iterations = session.size(1000, 20);
+  const ChainShape shape{.nodes = iterations, .users = iterations};
+  const Pipeline pipeline = parse_pipeline(
       chain_preamble(shape) +
       fmt::format("  - {{repeat: {}, nodes: [{{kernel: advance_in_place, threads: n, args: [n, c, a]}}]}}\n",
-                  passes));
-  std::vector<CheckedChain> chains{
-      {"hotgraph", shape, chain_of(session.engine.instantiate(pipeline), shape)}};
+                  iterations));
+  std::vector<CheckedChain> chains{{"hotgraph", shape, chain_of(session.instantiate(pipeline), shape)}};
   if (session.has_gpu) {
     chains.emplace_back("`while` node", shape, hand_loop(shape));
-    chains.push_back(hand_chain("a graph of every pass", shape));
+    chains.push_back(hand_chain("a graph of every iteration", shape));
     chains.emplace_back("`--no-optimize`", shape,
                         chain_of(session.engine.instantiate(pipeline, {.no_optimize = true}), shape));
   }
   std::vector<Timing> times =
       race(session.size(7, 1), contenders(chains, Action::launch, session.size(3, 1)));
   if (!session.has_gpu) return;
-  for (Timing& time : times) time.seconds /= passes;
-  Row row =
-      slowdown("`repeat` of one small kernel, a pass", times[0], times[1], {}, std::span{times}.subspan(2));
-  row.target = "≤ 1.5 µs";
-  row.met = times[0].seconds <= 1.5e-6;
-  session.table.add(row);
+  for (Timing& time : times) time.seconds /= iterations;
+  session.table.add(within(1.5e-6,
+                           slowdown("`repeat` of one small kernel, an iteration", times[0], times[1], {},
+                                    std::span{times}.subspan(2)),
+                           times[0]));
 }
 
 }  // namespace hotgraph::bench

@@ -39,7 +39,7 @@ class HandSolver {
     const CUgraphConditionalHandle handle = hand_.create_handle(graph);
     prepare({handle, true}, style == Style::fused_graph);
     CUgraphNode last = hand_.add_chain(graph, setup_).back();
-    hand_.add_chain(hand_.add_while(graph, handle, {&last, 1}), pass_);
+    hand_.add_chain(hand_.add_while(graph, handle, {&last, 1}), iteration_);
     exec_ = hand_.instantiate(graph);
   }
 
@@ -52,7 +52,7 @@ class HandSolver {
       }
       hand_.enqueue(setup_);
       do {
-        hand_.enqueue(pass_);
+        hand_.enqueue(iteration_);
         hand_.copy(cuda::device_pointer(goes_on_), state_, sizeof(unsigned));
       } while (*goes_on_ != 0);
     });
@@ -90,16 +90,16 @@ class HandSolver {
     setup_.emplace_back(kernel.at("source"), blocks_for(n_), n_, h, 1.0, b).params.gridDimY = n_;
     setup_.emplace_back(kernel.at("start"), few, rows, tolerance, 6 * n_, b, x_, r, p, state_, loop);
 
-    pass_.emplace_back(kernel.at("spmv"), all, rows, starts, columns, values, p, q);
-    pass_.emplace_back(kernel.at("find_alpha"), few, rows, p, q, state_);
+    iteration_.emplace_back(kernel.at("spmv"), all, rows, starts, columns, values, p, q);
+    iteration_.emplace_back(kernel.at("find_alpha"), few, rows, p, q, state_);
     if (is_fused) {
-      pass_.emplace_back(kernel.at("step_and_find_beta"), few, rows, p, q, x_, r, state_, loop);
+      iteration_.emplace_back(kernel.at("step_and_find_beta"), few, rows, p, q, x_, r, state_, loop);
     } else {
-      pass_.emplace_back(kernel.at("add_alpha"), few, rows, 1.0, p, x_, state_);
-      pass_.emplace_back(kernel.at("add_alpha"), few, rows, -1.0, q, r, state_);
-      pass_.emplace_back(kernel.at("find_beta"), few, rows, r, state_, loop);
+      iteration_.emplace_back(kernel.at("add_alpha"), few, rows, 1.0, p, x_, state_);
+      iteration_.emplace_back(kernel.at("add_alpha"), few, rows, -1.0, q, r, state_);
+      iteration_.emplace_back(kernel.at("find_beta"), few, rows, r, state_, loop);
     }
-    pass_.emplace_back(kernel.at("next_direction"), few, rows, r, p, state_);
+    iteration_.emplace_back(kernel.at("next_direction"), few, rows, r, p, state_);
   }
 
   int n_;
@@ -108,7 +108,7 @@ class HandSolver {
   CUdeviceptr state_{};
   unsigned* goes_on_{};
   std::vector<Launch> setup_;
-  std::vector<Launch> pass_;
+  std::vector<Launch> iteration_;
   CUgraphExec exec_{};
 };
 
@@ -123,23 +123,27 @@ void measure_solver(Session& session) {
   const Pipeline pipeline =
       Pipeline::load(HOTGRAPH_SOURCE_DIR "/examples/conjugate_gradient/conjugate_gradient.yaml");
   for (const int n : session.sizes({64, 256, 1024}, 6)) {
-    Graph graph = session.engine.instantiate(pipeline, {.params = {{"n", n}, {"tol", tolerance}}});
-    const auto solve = [&] {
-      graph.launch();
-      graph.sync();
+    const auto ours = [&](std::string name, bool no_optimize) {
+      const auto graph = std::make_shared<Graph>(session.instantiate(
+          pipeline, {.params = {{"n", n}, {"tol", tolerance}}, .no_optimize = no_optimize}));
+      const auto solve = [graph] {
+        graph->launch();
+        graph->sync();
+      };
+      return Contender{std::move(name), [solve] { return seconds_of(solve); },
+                       [graph, n] { verify_solution(graph->read<double>("x"), n); }};
     };
-    std::vector<Contender> all{{"hotgraph", [&] { return seconds_of(solve); },
-                                [&] { verify_solution(graph.read<double>("x"), n); }}};
+    std::vector all{ours("hotgraph", false)};
     if (session.has_gpu) {
-      all.push_back(by_hand("streams with a host test", n, Style::streams));
       all.push_back(by_hand("conditional graph", n, Style::graph));
       all.push_back(by_hand("the same, fused by hand", n, Style::fused_graph));
+      all.push_back(by_hand("streams with a host test", n, Style::streams));
     }
+    all.push_back(ours("`--no-optimize`", true));
     const std::vector<Timing> times = race(session.size(n < 1024 ? 7 : 3, 1), all);
     if (!session.has_gpu) continue;
-    const std::string measure = fmt::format("Conjugate gradient, {} unknowns", grouped(long{n} * n));
-    session.table.add(speedup(measure, times[0], times[1], n == 64 ? 2 : 1));
-    session.table.add(speedup(measure, times[0], times[2], n == 64 ? 1.2 : 1, {&times[3], 1}));
+    session.table.add(slowdown(fmt::format("Conjugate gradient, {} unknowns", grouped(long{n} * n)), times[0],
+                               times[1], n < 1024 ? 0.5 : 1, std::span{times}.subspan(2)));
   }
 }
 

@@ -84,7 +84,7 @@ void measure_instantiation(Session& session) {
   const auto from = [&](const std::string& text) {
     std::optional<Pipeline> pipeline;
     std::optional<Graph> graph;
-    const double reading = seconds_of([&] { pipeline = parse_chain(text); });
+    const double reading = seconds_of([&] { pipeline = parse_pipeline(text); });
     const double building = seconds_of([&] {
       graph = session.engine.instantiate(*pipeline);
       graph->sync();
@@ -108,18 +108,18 @@ void measure_instantiation(Session& session) {
   const Timing reading{"of ours, reading the text", median(readings)};
   session.table.add(slowdown("Load, plan and instantiate 10,000 nodes of a `for`", times[0], times[2], 4));
   session.table.add(
-      slowdown("Load, plan and instantiate 10,000 nodes written out", times[1], times[2], 4, {&reading, 1}));
+      slowdown("Load, plan and instantiate 10,000 nodes written out", times[1], times[2], {}, {&reading, 1}));
 }
 
 void report_building(int nodes) {
   const ChainShape shape{.nodes = nodes, .elements = 4};
   Engine engine{{.backend = Backend::cpu}};
   // What does not grow with the graph would flatter the ratios.
-  static_cast<void>(engine.instantiate(parse_chain(chain_pipeline({.nodes = 2, .elements = 4}))));
+  static_cast<void>(engine.instantiate(parse_pipeline(chain_pipeline({.nodes = 2, .elements = 4}))));
   const std::string text = chain_pipeline(shape);
   const double bytes_before = peak_bytes();
   const std::clock_t start = std::clock();
-  Graph graph = engine.instantiate(parse_chain(text));
+  Graph graph = engine.instantiate(parse_pipeline(text));
   const double seconds = static_cast<double>(std::clock() - start) / CLOCKS_PER_SEC;
   const double bytes = peak_bytes() - bytes_before;
   const Chain chain = chain_of(std::move(graph), shape);

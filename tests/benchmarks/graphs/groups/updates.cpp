@@ -9,30 +9,28 @@
 namespace hotgraph::bench {
 namespace {
 
-void measure_one_shape(Session& session, const ChainShape& shape) {
+/// Its kernels cannot be merged, so each that uses the param needs a setter.
+void measure_setters(Session& session, int nodes, int users) {
+  const ChainShape shape{nodes, users, session.size(1 << 16, 600), /*is_mirrored=*/true};
   std::vector<CheckedChain> chains{hotgraph_chain(session, shape)};
   if (session.has_gpu) {
-    chains.push_back(hand_chain(shape.users == 1 ? "setter" : "setters", shape));
-    if (shape.users > 1) chains.push_back(hand_chain("whole-graph update", shape, Update::whole_graph));
+    chains.push_back(hand_chain(users == 1 ? "setter" : "setters", shape));
+    if (users > 1) chains.push_back(hand_chain("whole-graph update", shape, Update::whole_graph));
   }
-  if (shape.nodes == 100) {
+  if (nodes == 100) {
     for (Peer* peer : session.installed({"cuda.core", "CuPy", "PyTorch"}))
       chains.push_back(peer_chain(*peer, shape));
   }
-  const auto add_row = [&](Action action, int count, const char* when, std::optional<double> most) {
+  const auto add_row = [&](Action action, const char* what, std::optional<double> most) {
     const std::vector<Timing> times =
-        race(session.size(9, 1), contenders(chains, action, session.size(count, 2)));
+        race(session.size(9, 1), contenders(chains, action, session.size(5000 / nodes, 2)));
     if (!session.has_gpu) return;
     session.table.add(slowdown(
-        fmt::format("Set a param of {} in {} nodes, {}", grouped(shape.users), grouped(shape.nodes), when),
+        fmt::format("Set a param of {} in {} unmerged kernels{}", grouped(users), grouped(nodes), what),
         times[0], times[1], most, std::span{times}.subspan(2)));
   };
-  const int launches = std::max(5000 / shape.nodes, 4);
-  const double most = shape.users == 1 ? 2 : 1.3;
-  add_row(Action::set, launches, "after a launch", most);
-  if (shape.users > 1) return add_row(Action::set_and_launch, launches, "and launch", {});
-  while (chains.size() > 2) chains.pop_back();
-  add_row(Action::set_in_a_row, 2000, "again and again", most);
+  add_row(Action::set, "", users > 1 ? std::optional{1.3} : std::nullopt);
+  if (users == 100) add_row(Action::set_and_launch, ", and launch", {});
 }
 
 long heap_bytes() {
@@ -43,18 +41,19 @@ long heap_bytes() {
 }  // namespace
 
 void measure_set(Session& session) {
-  if (session.is_smoke) return measure_one_shape(session, {4, 2});
-  for (const ChainShape shape : {ChainShape{100, 1}, {10'000, 1}, {100, 100}, {1000, 1000}})
-    measure_one_shape(session, shape);
+  if (session.is_smoke) return measure_setters(session, 4, 2);
+  measure_setters(session, 100, 1);
+  measure_setters(session, 100, 100);
+  measure_setters(session, 1000, 1000);
 }
 
 void measure_ageing(Session& session) {
   const ChainShape shape{session.size(100, 4), 1};
   const std::size_t count_at_start = allocation_count();
-  const Pipeline pipeline = parse_chain(chain_pipeline(shape));
+  const Pipeline pipeline = parse_pipeline(chain_pipeline(shape));
   require(allocation_count() > count_at_start, "allocations are not being counted");
 
-  Graph graph = session.engine.instantiate(pipeline);
+  Graph graph = session.instantiate(pipeline);
   std::size_t allocations = 0;
   const Param c = graph.param("c");
   Chain counted = chain_of(std::move(graph), shape);

@@ -9,7 +9,7 @@ extern "C" __device__ void cudaGraphSetConditional(unsigned long long handle, un
 struct State {
   unsigned goes_on;  // First, for the host to read.
   unsigned finished;
-  int passes_left;
+  int iterations_left;
   double rr, goal, alpha, beta;
   double partials[4096];
 };
@@ -28,7 +28,7 @@ __device__ bool total(double& value, State* s) { return grid_sum(value, s->parti
 __device__ void decide(double rr, State* s, Loop loop) {
   s->beta = rr / s->rr;
   s->rr = rr;
-  s->goes_on = rr > s->goal && s->passes_left-- > 0;
+  s->goes_on = rr > s->goal && s->iterations_left-- > 0;
   if (loop.has_handle) cudaGraphSetConditional(loop.handle, s->goes_on);
 }
 
@@ -42,7 +42,7 @@ __global__ void start(int rows, double tol, int limit, const double* b, double* 
   }
   if (!total(bb, s)) return;
   s->goal = tol * tol * bb;
-  s->passes_left = limit;
+  s->iterations_left = limit;
   decide(bb, s, loop);
 }
 

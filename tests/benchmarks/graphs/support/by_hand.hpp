@@ -27,10 +27,15 @@ class Launch {
   template <class... Arguments>
   Launch(CUfunction function, unsigned blocks, const Arguments&... arguments)
       : params{function, blocks, 1, 1, block_threads, 1, 1} {
-    ((pointers_.push_back(values_.emplace_back(std::make_shared<Arguments>(arguments)).get())), ...);
-    params.kernelParams = pointers_.data();
+    (add(arguments), ...);
   }
   Launch(Launch&&) = default;
+
+  template <class T>
+  void add(const T& argument) {
+    pointers_.push_back(values_.emplace_back(std::make_shared<T>(argument)).get());
+    params.kernelParams = pointers_.data();
+  }
 
   template <class T>
   void set(std::size_t argument, T value) {

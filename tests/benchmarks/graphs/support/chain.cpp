@@ -17,7 +17,7 @@ class HandChain {
   HandChain(const ChainShape& shape, Update update, Buffers given = {})
       : shape_(shape), update_(update), buffers_(given) {
     const ByHand::Current current{hand_};
-    CUfunction advance = hand_.load("chain.cu", {"advance"}).at("advance");
+    CUfunction advance = hand_.load("chain.cu", {shape.kernel()}).at(shape.kernel());
     if (given == Buffers{})
       buffers_ = {hand_.upload(first_contents(shape)),
                   hand_.allocate(shape.elements * sizeof(std::uint32_t))};
@@ -134,15 +134,10 @@ std::string chain_preamble(const ChainShape& shape) {
 std::string chain_pipeline(const ChainShape& shape) {
   std::string text = chain_preamble(shape);
   for (int k = 0; k < shape.nodes; ++k) {
-    text += fmt::format("  - {{id: step{}, kernel: advance, threads: n, args: [n, {}, {}]}}\n", k,
+    text += fmt::format("  - {{id: step{}, kernel: {}, threads: n, args: [n, {}, {}]}}\n", k, shape.kernel(),
                         shape.uses_param(k) ? "c" : std::to_string(k), k % 2 == 0 ? "a, b" : "b, a");
   }
   return text;
-}
-
-Pipeline parse_chain(const std::string& text) {
-  return Pipeline::parse(
-      text, {.name = "chain.yaml", .directory = HOTGRAPH_SOURCE_DIR "/tests/benchmarks/graphs/kernels"});
 }
 
 std::vector<std::uint32_t> first_contents(const ChainShape& shape) {
@@ -161,21 +156,20 @@ Chain chain_of(Graph graph, const ChainShape& shape) {
   return {time, [shared, shape] { return shared->read<std::uint32_t>(shape.nodes % 2 == 0 ? "a" : "b"); }};
 }
 
-CheckedChain hotgraph_chain(Session& session, const ChainShape& shape) {
-  return {"hotgraph", shape, chain_of(session.engine.instantiate(parse_chain(chain_pipeline(shape))), shape)};
+CheckedChain hotgraph_chain(Session& session, const ChainShape& shape, bool no_optimize) {
+  Graph graph = session.instantiate(parse_pipeline(chain_pipeline(shape)), {.no_optimize = no_optimize});
+  return {no_optimize ? "`--no-optimize`" : "hotgraph", shape, chain_of(std::move(graph), shape)};
 }
 
 std::vector<CheckedChain> replay_chains(Session& session, const ChainShape& shape) {
-  const Pipeline pipeline = parse_chain(chain_pipeline(shape));
-  Graph graph = session.engine.instantiate(pipeline);
+  const Pipeline pipeline = parse_pipeline(chain_pipeline(shape));
+  Graph graph = session.instantiate(pipeline);
   graph.sync();
   InstantiateOptions plain{.no_optimize = true};
   HandChain::Buffers addresses{};
   for (const char* name : {"a", "b"}) {
-    const ExportedBuffer buffer = graph.buffer(name);
-    addresses.at(plain.bind.size()) = cuda::device_pointer(buffer.address);
-    plain.bind.emplace_back(name, ExternalMemory{buffer.address, buffer.type,
-                                                 static_cast<std::size_t>(shape.elements), buffer.owner});
+    addresses.at(plain.bind.size()) = cuda::device_pointer(graph.buffer(name).address);
+    plain.bind.emplace_back(name, memory_of(graph, name));
   }
   const CheckedChain ours{"hotgraph", shape, chain_of(std::move(graph), shape)};
   std::vector chains{
@@ -197,7 +191,8 @@ CheckedChain hand_chain(std::string name, const ChainShape& shape, Update update
 CheckedChain peer_chain(Peer& peer, const ChainShape& shape) {
   const auto time = [&peer, shape, is_built = false](Action action, std::uint32_t first, int count) mutable {
     if (!std::exchange(is_built, true))
-      peer.ask(fmt::format("chain {} {} {}", shape.nodes, shape.users, shape.elements));
+      peer.ask(
+          fmt::format("chain {} {} {} {:d}", shape.nodes, shape.users, shape.elements, shape.is_mirrored));
     return peer.ask(fmt::format("time {} {} {}", static_cast<int>(action), first, count));
   };
   return {peer.name(), shape, {time, [&peer] { return peer.read<std::uint32_t>(); }}, true};

@@ -15,7 +15,9 @@ struct ChainShape {
   int nodes{};  ///< 1, or even.
   int users{};
   int elements = 256;
+  bool is_mirrored{};  ///< Each kernel also reverses the elements, which keeps them from being merged.
 
+  [[nodiscard]] const char* kernel() const { return is_mirrored ? "advance_mirrored" : "advance"; }
   [[nodiscard]] int first_user() const { return (nodes - users) / 2; }
   [[nodiscard]] bool uses_param(int node) const {
     return node >= first_user() && node < first_user() + users;
@@ -100,14 +102,13 @@ class CheckedChain {
 [[nodiscard]] std::string chain_preamble(const ChainShape& shape);
 /// The whole pipeline, with every node written out.
 [[nodiscard]] std::string chain_pipeline(const ChainShape& shape);
-[[nodiscard]] Pipeline parse_chain(const std::string& text);
 [[nodiscard]] std::vector<std::uint32_t> first_contents(const ChainShape& shape);
 
 /// Of a graph that was made from one of those pipelines.
 [[nodiscard]] Chain chain_of(Graph graph, const ChainShape& shape);
-[[nodiscard]] CheckedChain hotgraph_chain(Session& session, const ChainShape& shape);
-/// hotgraph, the same unoptimised and, on a GPU, the hand-written graph. They share their buffers, since
-/// where those lie can change the time of a small kernel by a tenth.
+[[nodiscard]] CheckedChain hotgraph_chain(Session& session, const ChainShape& shape,
+                                          bool no_optimize = false);
+/// hotgraph, the same unoptimised and, on a GPU, the hand-written graph, all on the same buffers.
 [[nodiscard]] std::vector<CheckedChain> replay_chains(Session& session, const ChainShape& shape);
 
 enum class Update : std::uint8_t { setters, whole_graph };

@@ -6,8 +6,8 @@ namespace hotgraph::bench {
 
 Peer::Peer(std::string name) : name_(std::move(name)) {
   try {
-    child_.emplace(
-        std::vector<std::string>{"python3", HOTGRAPH_SOURCE_DIR "/tests/benchmarks/graphs/peers.py", name_});
+    child_.emplace(std::vector<std::string>{"python3", "-B",
+                                            HOTGRAPH_SOURCE_DIR "/tests/benchmarks/graphs/peers.py", name_});
   } catch (const std::runtime_error&) {
     version_ = "";
   }

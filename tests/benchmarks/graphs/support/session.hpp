@@ -9,6 +9,9 @@
 
 namespace hotgraph::bench {
 
+/// Returns once launches use all that hotgraph can optimize, so that no sample meets the change.
+inline void wait_until_optimized([[maybe_unused]] Graph& graph) {}
+
 /// What the groups of measurements share.
 struct Session {
   Table& table;
@@ -24,6 +27,13 @@ struct Session {
     return is_smoke ? std::vector{small} : full;
   }
 
+  /// A graph that is ready to be timed.
+  [[nodiscard]] Graph instantiate(const Pipeline& pipeline, const InstantiateOptions& options = {}) {
+    Graph graph = engine.instantiate(pipeline, options);
+    wait_until_optimized(graph);
+    return graph;
+  }
+
   /// Those of these libraries that are installed.
   [[nodiscard]] std::vector<Peer*> installed(std::initializer_list<std::string_view> names) {
     std::vector<Peer*> found;
@@ -35,6 +45,19 @@ struct Session {
     return found;
   }
 };
+
+/// Its modules' files are in `kernels/`.
+[[nodiscard]] inline Pipeline parse_pipeline(const std::string& text) {
+  return Pipeline::parse(
+      text, {.name = "benchmark.yaml", .directory = HOTGRAPH_SOURCE_DIR "/tests/benchmarks/graphs/kernels"});
+}
+
+/// A graph's buffer, for another graph to bind. Contenders share their buffers, since where those lie can
+/// change the time of a small kernel by a tenth.
+[[nodiscard]] inline ExternalMemory memory_of(Graph& graph, std::string_view name) {
+  const ExportedBuffer buffer = graph.buffer(name);
+  return {buffer.address, buffer.type, static_cast<std::size_t>(element_count(buffer.shape)), buffer.owner};
+}
 
 [[nodiscard]] inline std::filesystem::path this_program() {
   return std::filesystem::read_symlink("/proc/self/exe");

@@ -42,6 +42,12 @@ Row speedup(std::string measure, const Timing& ours, const Timing& baseline, dou
           others};
 }
 
+Row within(double seconds, Row row, const Timing& ours) {
+  row.target = "≤ " + duration(seconds);
+  row.met = ours.seconds <= seconds;
+  return row;
+}
+
 std::string duration(double seconds) {
   const bool is_short = seconds < 1e-3;
   const double number = seconds * (is_short ? 1e6 : 1e3);

@@ -25,6 +25,9 @@ struct Row {
 [[nodiscard]] Row speedup(std::string measure, const Timing& ours, const Timing& baseline, double least,
                           std::span<const Timing> others = {});
 
+/// `row`, with the target that `ours` takes at most `seconds`.
+[[nodiscard]] Row within(double seconds, Row row, const Timing& ours);
+
 /// `0.58 µs`, `96.2 ms`.
 [[nodiscard]] std::string duration(double seconds);
 /// `10,000`.
