@@ -151,6 +151,8 @@ Status run_command(const Options& options) {
   const Sweep sweep(options.run.sweeps, options.instantiate.params);
   Engine engine = make_engine(options, options.json);
   SweptGraph swept(options, engine, sweep.point(0));
+  // Releasing a CUDA context takes about 20 ms longer than exiting with it, so an event holds on to it.
+  [[maybe_unused]] static const auto* const keeps_context = new Event{engine.create_event()};
   Graph& graph = swept.graph();
   if (sweep.size() > 1) sweep.validate(graph.describe().params);
 
