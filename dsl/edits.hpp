@@ -14,7 +14,7 @@ namespace hotgraph::dsl {
 /// use or pass.
 using Edits = std::map<std::string, NodePtr, std::less<>>;
 
-/// The node at `path` (`even/diffuse`, `layer[2]/attention`), with edits applied. Any pass number is
+/// The node at `path` (`even/diffuse`, `layer[2]/attention`), with edits applied. Any iteration number is
 /// accepted. Throws `InputError`, with a suggestion, when there is none. Does not scan long lists.
 [[nodiscard]] NodePtr find_node(const Document& document, const Edits& edits, std::string_view path);
 

@@ -26,7 +26,7 @@ struct ForWork final : ir::Work {
     for (const ir::CellId bound : binding.node.reads) (void)values.value(bound);
     if (!values.value(step).scalar.as_bool()) fail(step_position, "the 'step' of a 'for' cannot be 0");
     if (const std::int64_t needed = values.value(count).scalar.as_int(); needed > limit)
-      fail(limit_position, fmt::format("node '{}' needs {} passes, more than its 'limit' of {}",
+      fail(limit_position, fmt::format("node '{}' needs {} iterations, more than its 'limit' of {}",
                                        binding.node.path, needed, limit));
   }
 };

@@ -20,7 +20,7 @@ std::string suggest_sibling(const NodeIndex& siblings, std::string_view id) {
 }
 
 /// Only one spelling is accepted, because edits are kept by their path.
-bool is_pass(std::string_view suffix) {
+bool is_iteration(std::string_view suffix) {
   if (suffix.size() < 3 || !suffix.ends_with(']')) return false;
   const std::string_view number = suffix.substr(1, suffix.size() - 2);
   return std::ranges::all_of(number, is_digit) && (number.size() == 1 || number[0] != '0');
@@ -47,19 +47,19 @@ NodeInPlace follow_path(const Document& document, const Edits& edits, std::strin
     const std::size_t slash = path.find('/', begin);
     const std::string_view step = path.substr(begin, slash - begin);
     const std::string_view id = step.substr(0, step.find('['));
-    const std::string_view pass = step.substr(id.size());
+    const std::string_view iteration = step.substr(id.size());
     const std::string_view own_path = path.substr(0, begin + id.size());
 
     const auto found = siblings->find(id);
     if (found == siblings->end()) no_such_node(path, suggest_sibling(*siblings, id));
     const auto edited = edits.find(own_path);
     place.node = edited != edits.end() ? edited->second : found->second;
-    if (slash == npos && pass.empty()) return place;
+    if (slash == npos && iteration.empty()) return place;
 
-    const bool has_passes = place.node->body->variable() != nullptr;
-    if (!has_passes && !pass.empty())
-      no_such_node(path, fmt::format("{} is not a `for`, so it has no passes", quote(own_path)));
-    if (has_passes && (slash == npos || !is_pass(pass))) {
+    const bool is_for = place.node->body->variable() != nullptr;
+    if (!is_for && !iteration.empty())
+      no_such_node(path, fmt::format("{} is not a `for`, so it has no iterations", quote(own_path)));
+    if (is_for && (slash == npos || !is_iteration(iteration))) {
       no_such_node(path, fmt::format("the nodes of a `for` have paths like '{}[0]/id'", own_path));
     }
     siblings = enter(place);

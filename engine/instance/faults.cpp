@@ -43,8 +43,8 @@ std::string explain(const Fault& fault, const std::string& place) {
       return "the condition met a NaN" + place;
     default:
       return fmt::format(
-          "the loop reached its 'limit' of {} passes with its condition still true; 'on_limit: stop' allows "
-          "that",
+          "the loop reached its 'limit' of {} iterations with its condition still true; 'on_limit: stop' "
+          "allows that",
           fault.value);
   }
 }

@@ -86,7 +86,7 @@ ir::EventId Program::find_event(std::string_view name) const {
 const std::vector<ir::NodeId>& Program::find_nodes(const std::string& path) const {
   if (const auto found = plan.node_ids.find(path); found != plan.node_ids.end()) return found->second;
   (void)dsl::find_node(*plan.document, spec.definition.edits, path);
-  throw InputError(fmt::format("there is no node '{}': its 'for' has no such pass", path));
+  throw InputError(fmt::format("there is no node '{}': its 'for' has no such iteration", path));
 }
 
 }  // namespace hotgraph::detail

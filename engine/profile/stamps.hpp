@@ -16,7 +16,7 @@ using passes::Site;
 class Stamps {
  public:
   /// All the stamps of one site. The difference of two sums is the time between the sites, however many
-  /// passes a loop makes, and also when the sums wrap.
+  /// iterations a loop runs, and also when the sums wrap.
   struct Tally {
     std::uint64_t sum{};
     std::uint64_t count{};

@@ -161,9 +161,9 @@ TEST_P(Control, AForWithALimitUpdatesInPlaceAndOneWithoutDoesNot) {
   EXPECT_THAT(from_the_start<std::int64_t>(graph, {"y"}), Each(100));
 
   EXPECT_THAT(error_of([&] { graph.set("to", -9); }),
-              HasSubstr("needs 10 passes, more than its 'limit' of 4"));
+              HasSubstr("needs 10 iterations, more than its 'limit' of 4"));
   EXPECT_THAT(error_of([&] { graph.set("by", 0); }), HasSubstr("cannot be 0"));
-  EXPECT_THAT(error_of([&] { (void)graph["live[4]/digit"]; }), HasSubstr("no such pass"));
+  EXPECT_THAT(error_of([&] { (void)graph["live[4]/digit"]; }), HasSubstr("no such iteration"));
   EXPECT_THAT(error_of<UpdateRefused>([&] { graph.set("fixed", 3); }),
               AllOf(HasSubstr("'rigid'"), HasSubstr("without 'limit'")));
   EXPECT_EQ(graph.stats().instantiations, 1);

@@ -85,11 +85,11 @@ std::int64_t count_elements(const ir::Binding& binding, const GeneratedWork& wor
 std::int64_t evaluate_limit(const ir::Binding& binding, const GeneratedWork& work) {
   const std::int64_t limit = binding.plan.values.evaluate_int(*work.limit);
   if (limit < 0)
-    fail(work.limit->position(), fmt::format("node '{}' cannot make {} passes", binding.node.path, limit));
+    fail(work.limit->position(), fmt::format("node '{}' cannot run {} iterations", binding.node.path, limit));
   std::array<std::byte, 8> element{};
   if (work.target != ir::none && !store_element(binding.type(work.target), limit, element.data())) {
     fail(work.limit->position(),
-         fmt::format("a count of {} passes does not fit the index '{}', which holds {}", limit,
+         fmt::format("a count of {} iterations does not fit the index '{}', which holds {}", limit,
                      binding.reference(work.target).text(), to_string(binding.type(work.target))));
   }
   return limit;
