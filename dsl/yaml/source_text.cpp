@@ -73,22 +73,22 @@ SourceText decode(std::string name, std::string bytes) {
     std::string text;
     void Put(char byte) { text += byte; }  // NOLINT(readability-identifier-naming)
   } output;
-  const auto decoded = [&] { return SourceText{name, output.text}; };
+  const auto refuse = [&](std::string message, std::string hint) {
+    fail(SourceText{name, output.text}.position(output.text.size()), std::move(message), std::move(hint));
+  };
   for (unsigned code = 0; input.Tell() < size + unit_bytes;) {
     const unsigned previous = code;
-    if (input.Tell() > size || !rapidjson::AutoUTF<unsigned>::Decode(input, &code)) {
-      fail(decoded().position(output.text.size()),
-           fmt::format("the file is not valid UTF-{}", 8 * unit_bytes), "save it as UTF-8");
-    }
-    if (code < ' ' && !is_space(static_cast<char>(code))) {
-      fail(decoded().position(output.text.size()),
-           fmt::format("the file holds the control character U+{:04X}", code), "a pipeline is a text file");
-    }
+    // RapidJSON lets a surrogate through in UTF-32.
+    if (input.Tell() > size || !rapidjson::AutoUTF<unsigned>::Decode(input, &code) ||
+        (code >= 0xD800 && code <= 0xDFFF))
+      refuse(fmt::format("the file is not valid UTF-{}", 8 * unit_bytes), "save it as UTF-8");
+    if (code < ' ' && !is_space(static_cast<char>(code)))
+      refuse(fmt::format("the file holds the control character U+{:04X}", code), "a pipeline is a text file");
     // Some tools add a byte-order mark to a file that already has one.
     const bool is_dropped = (code == 0xFEFF && output.text.empty()) || (code == '\n' && previous == '\r');
     if (!is_dropped) rapidjson::UTF8<>::Encode(output, code == '\r' ? '\n' : code);
   }
-  return decoded();
+  return {std::move(name), std::move(output.text)};
 }
 
 }  // namespace hotgraph::dsl

@@ -98,6 +98,11 @@ TEST(YamlTest, BytesThatAreNotTextAreLocated) {
                          "a\0\0\xD8"
                          "b\0"s),
               HasSubstr("not valid UTF-16"));
+  for (const char32_t bad : {0xD800, 0xDFFF, 0x110000}) {
+    const std::u32string text = U"\uFEFFa: "s + bad;
+    EXPECT_THAT(failure_of(bytes_of(std::u32string_view{text}, false)),
+                StartsWith("p.yaml:1:4: error: the file is not valid UTF-32"));
+  }
   // yaml-cpp takes this one for the end of the file.
   EXPECT_THAT(failure_of("a: 1\n\x04"),
               StartsWith("p.yaml:2:1: error: the file holds the control character U+0004"));
