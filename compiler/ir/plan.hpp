@@ -113,7 +113,8 @@ struct Node {
   runtime::IndirectAccess indirect{};
   /// In a loop with `swap`, the buffers that exchange their contents before its work, and again after it.
   std::vector<std::pair<BufferId, BufferId>> content_swaps{};
-  std::vector<CellId> reads{};  ///< The cells that its ops follow; sorted.
+  std::vector<CellId> reads{};        ///< The cells that its ops follow; sorted.
+  std::vector<CellId> fixed_reads{};  ///< Those that feed a field that CUDA cannot update.
   /// Its area of the scratch memory. A conditional's is where its decision is mirrored.
   std::size_t scratch_offset{};
   std::size_t scratch_bytes{};

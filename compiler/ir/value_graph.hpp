@@ -17,8 +17,7 @@ namespace hotgraph::ir {
 enum Use : std::uint8_t {
   in_defines = 1,
   in_constants = 2,
-  in_structure = 4,    ///< Decides which nodes there are.
-  in_fixed_field = 8,  ///< Feeds a field that CUDA cannot update.
+  in_structure = 4,  ///< Decides which nodes there are.
 };
 
 /// A named value of a graph: a param, a let, a loop variable, a buffer's shape, or a child's binding.

@@ -243,7 +243,7 @@ void KernelNode::lower(NodeBuilder& builder) const {
             .cooperative = builder.use_fixed(cooperative),
             .priority = builder.use_fixed(priority),
             .required = found.signature->required};
-  for (const ir::Formula& axis : launch.cluster) plan.values.mark(axis, ir::in_fixed_field);
+  for (const ir::Formula& axis : launch.cluster) builder.mark_fixed(axis);
   lower_arguments(builder, *this, *found.signature, launch);
   work.swap_kernel = add_kernel_effects(builder, *this, launch, found.signature->effects.get());
   work.other_reads = reads_outside_scalars(builder.node(), launch);

@@ -27,6 +27,7 @@ ir::Node lower_leaf(ir::Plan& plan, ir::NodeId id, const dsl::NodePtr& source,
   node.indirect = {};
   node.content_swaps.clear();
   node.reads.clear();
+  node.fixed_reads.clear();
   node.scratch_bytes = 0;
   nodes::NodeBuilder builder{plan, node, &context};
   if (node.enabled) builder.follow(*node.enabled);

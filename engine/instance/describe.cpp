@@ -12,18 +12,23 @@
 namespace hotgraph::detail {
 namespace {
 
-/// For each cell, the uses of it and of all that follow it.
-std::vector<std::uint8_t> inherited_uses(const ir::ValueGraph& values) {
+/// For each cell, the uses of it and of all that follow it. A field that CUDA cannot update counts as
+/// structure.
+std::vector<std::uint8_t> inherited_uses(const ir::Plan& plan) {
+  const ir::ValueGraph& values = plan.values;
   std::vector<std::uint8_t> uses(values.size());
+  for (const ir::Node& node : plan.nodes) {
+    for (const ir::CellId id : node.fixed_reads) uses[id] = ir::in_structure;
+  }
   for (auto id = static_cast<ir::CellId>(values.size()); id-- > 0;) {
-    uses[id] = values[id].uses;
+    uses[id] |= values[id].uses;
     for (const ir::CellId follower : values[id].derived) uses[id] |= uses[follower];
   }
   return uses;
 }
 
 ParamInfo::Change cost_of(std::uint8_t uses) {
-  if ((uses & (ir::in_structure | ir::in_fixed_field)) != 0) return ParamInfo::Change::may_rebuild;
+  if ((uses & ir::in_structure) != 0) return ParamInfo::Change::may_rebuild;
   return (uses & ir::in_defines) != 0 ? ParamInfo::Change::recompiles : ParamInfo::Change::in_place;
 }
 
@@ -43,7 +48,7 @@ BufferInfo describe(const ir::Plan& plan, ir::BufferId id) {
 Description describe(const ir::Plan& plan) {
   const dsl::Document& document = *plan.document;
   Description description{.name = document.name, .events = plan.events};
-  const std::vector<std::uint8_t> uses = inherited_uses(plan.values);
+  const std::vector<std::uint8_t> uses = inherited_uses(plan);
   for (const dsl::Param& param : document.params) {
     const ir::CellId cell = plan.find(param.name.text);
     description.params.push_back({param.name.text, plan.values.value(cell).scalar, cost_of(uses[cell]),

@@ -188,6 +188,29 @@ TEST_P(Params, AFixedFieldNeedsLeaveToRebuild) {
   EXPECT_EQ(graph.stats().instantiations, 2);
 }
 
+TEST_P(Params, OnlyTheFieldsThatAreInForceMakeAParamMayRebuild) {
+  Graph graph = instantiate(counter);
+  auto count = graph["count"].as_kernel();
+
+  EXPECT_THROW(count.update({.priority = "-step"}), UpdateRefused);
+  EXPECT_EQ(graph.describe().params[0].change, ParamInfo::Change::recompiles);
+  count.update({.priority = 0});
+  EXPECT_EQ(graph.describe().params[1].change, ParamInfo::Change::in_place);
+}
+
+TEST_P(Params, AResetRebuildsAGraphWhoseFixedFieldFollowsTheLaunchCounter) {
+  Graph graph = instantiate(counter);
+  graph.launch();
+  graph.launch();
+  graph["count"].as_kernel().update({.priority = "-min(launch, 1)"}, {.allow_rebuild = true});
+  EXPECT_THAT(run<int>(graph, "y"), Each(103));
+  EXPECT_EQ(graph.stats().instantiations, 2);
+
+  graph.reset();
+  EXPECT_EQ(graph.stats().instantiations, 3);
+  EXPECT_THAT(run<int>(graph, "y"), Each(101));
+}
+
 TEST_P(Params, FileBackedBoundAndExportedBuffersRefuseToResize) {
   instantiate(saxpy).save("x", folder() / "x.npy");
   Graph backed = instantiate(saxpy, {.inputs = {{"y", folder() / "x.npy"}}});

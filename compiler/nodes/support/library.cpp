@@ -56,7 +56,7 @@ void mark_operand_shapes(NodeBuilder& builder) {
     // Every row has the same shape.
     if (std::ranges::none_of(operand.reference.subscripts(), &dsl::Subscript::is_range))
       shaping.cells = {operand.reference.base()};
-    builder.plan().values.mark(shaping, ir::in_fixed_field);
+    builder.mark_fixed(shaping);
   }
 }
 

@@ -96,8 +96,12 @@ std::optional<ir::Formula> NodeBuilder::use_optional(const dsl::ExprPtr& expr) {
 
 std::optional<ir::Formula> NodeBuilder::use_fixed(const dsl::ExprPtr& expr) {
   std::optional<ir::Formula> formula = use_optional(expr);
-  if (formula) plan_.values.mark(*formula, ir::in_fixed_field);
+  if (formula) mark_fixed(*formula);
   return formula;
+}
+
+void NodeBuilder::mark_fixed(const ir::Formula& formula) {
+  node_.fixed_reads.insert(node_.fixed_reads.end(), formula.cells.begin(), formula.cells.end());
 }
 
 std::uint32_t NodeBuilder::add_operand(ir::Reference reference, bool writes) {

@@ -52,6 +52,8 @@ class NodeBuilder {
   [[nodiscard]] std::optional<ir::Formula> use_optional(const dsl::ExprPtr& expr);
   /// The same for a field that CUDA cannot update, so that `describe` says which params may need a rebuild.
   [[nodiscard]] std::optional<ir::Formula> use_fixed(const dsl::ExprPtr& expr);
+  /// Says the same of a formula that is in use already.
+  void mark_fixed(const ir::Formula& formula);
 
   /// These add a buffer or a part of one to `Node::operands`, and return its index there, counting from 0.
   /// Only `region` takes elements that may lie apart.
