@@ -8,6 +8,8 @@
 #include <boost/range/iterator_range.hpp>
 #include <tuple>
 
+#include "runtime/support/sort_unique.hpp"
+
 namespace hotgraph::ir {
 namespace {
 
@@ -33,8 +35,7 @@ auto edges_from(const Graph& graph, Vertex vertex) {
 Graph to_graph(const std::vector<Edge>& edges) {
   std::vector<NodeId> nodes;
   for (const Edge& edge : edges) nodes.insert(nodes.end(), {edge.from, edge.to});
-  std::ranges::sort(nodes);
-  nodes.erase(std::unique(nodes.begin(), nodes.end()), nodes.end());
+  sort_unique(nodes);
   const auto vertex = [&](NodeId node) {
     return static_cast<Vertex>(std::ranges::lower_bound(nodes, node) - nodes.begin());
   };

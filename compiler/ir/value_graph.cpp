@@ -8,6 +8,7 @@
 #include "compiler/ir/selection.hpp"
 #include "dsl/expr/evaluate.hpp"
 #include "runtime/support/diagnostics.hpp"
+#include "runtime/support/sort_unique.hpp"
 
 namespace hotgraph::ir {
 namespace {
@@ -235,8 +236,7 @@ std::set<CellId> ValueGraph::sources_of(std::vector<CellId> cells,
 
 std::vector<NodeId> ValueGraph::readers(const std::vector<CellId>& cells, std::vector<NodeId> nodes) const {
   for (const CellId id : cells) nodes.insert(nodes.end(), cells_[id].nodes.begin(), cells_[id].nodes.end());
-  std::ranges::sort(nodes);
-  nodes.erase(std::unique(nodes.begin(), nodes.end()), nodes.end());
+  sort_unique(nodes);
   return nodes;
 }
 

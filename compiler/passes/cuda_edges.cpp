@@ -3,6 +3,7 @@
 #include <set>
 
 #include "compiler/passes/passes.hpp"
+#include "runtime/support/sort_unique.hpp"
 
 // The passes that suit a graph's edges to the CUDA driver. They run for every backend, and only add order.
 
@@ -71,9 +72,7 @@ void place_each(runtime::OpGraph& ops, const Place& place) {
     const bool is_body = node.parent != runtime::no_parent && is_conditional(ops[node.parent]);
     if (is_body) continue;
     place(graphs[node.parent], index, node);
-    std::ranges::sort(node.dependencies);
-    node.dependencies.erase(std::unique(node.dependencies.begin(), node.dependencies.end()),
-                            node.dependencies.end());
+    sort_unique(node.dependencies);
   }
 }
 

@@ -7,6 +7,7 @@
 #include "compiler/passes/dependency_index.hpp"
 #include "compiler/passes/node_matching.hpp"
 #include "compiler/passes/passes.hpp"
+#include "runtime/support/sort_unique.hpp"
 
 namespace hotgraph::passes {
 namespace {
@@ -21,11 +22,6 @@ constexpr std::size_t widest_junction = 16;
 constexpr std::size_t widest_without_junction = 1024;
 
 enum class Way : std::uint8_t { in, out };
-
-void tidy(Ops& ops) {
-  std::ranges::sort(ops);
-  ops.erase(std::unique(ops.begin(), ops.end()), ops.end());
-}
 
 class Scheduler {
  public:
@@ -68,14 +64,14 @@ class Scheduler {
       Ops dependencies = incoming.empty() ? entry : Ops{};
       for (const ir::Edge& edge : incoming)
         dependencies.insert(dependencies.end(), exits_[edge.from].begin(), exits_[edge.from].end());
-      tidy(dependencies);
+      sort_unique(dependencies);
       plan_.nodes[id].first_op = static_cast<OpIndex>(schedule_.owners.size());
       exits_[id] = schedule_node(id, parent, std::move(dependencies));
       const bool is_idle_marker = plan_.nodes[id].nesting == ir::Nesting::expanded && incoming.empty();
       if (!is_followed_[id] && !is_idle_marker)
         exits.insert(exits.end(), exits_[id].begin(), exits_[id].end());
     }
-    tidy(exits);
+    sort_unique(exits);
     return exits.empty() ? entry : exits;
   }
 

@@ -6,14 +6,14 @@
 
 #include "dsl/expr/lexer.hpp"
 #include "dsl/text.hpp"
+#include "runtime/support/sort_unique.hpp"
 
 namespace hotgraph::dsl {
 namespace {
 
 /// Sorted, so that a hint does not depend on the order of a hash table.
 std::string suggest_among(std::string_view name, std::vector<std::string> known) {
-  std::ranges::sort(known);
-  known.erase(std::unique(known.begin(), known.end()), known.end());
+  sort_unique(known);
   return suggest(name, known);
 }
 

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "dsl/text.hpp"
+#include "runtime/support/sort_unique.hpp"
 
 namespace hotgraph::dsl {
 
@@ -33,8 +34,7 @@ std::vector<std::uint32_t> SiblingIds::read_after(const Reader& reader, const Tr
       indices.push_back(*index);
     }
   }
-  std::ranges::sort(indices);
-  indices.erase(std::unique(indices.begin(), indices.end()), indices.end());
+  sort_unique(indices);
   return indices;
 }
 

@@ -4,6 +4,8 @@
 #include <cstring>
 #include <optional>
 
+#include "runtime/support/sort_unique.hpp"
+
 namespace hotgraph::detail {
 namespace {
 
@@ -111,8 +113,7 @@ class ModuleVariables::Carry {
          offset += sizeof(Address))
       offsets.push_back(offset);
     offsets.insert(offsets.end(), global.addresses.begin(), global.addresses.end());
-    std::ranges::sort(offsets);
-    offsets.erase(std::unique(offsets.begin(), offsets.end()), offsets.end());
+    sort_unique(offsets);
 
     for (const std::uint32_t offset : offsets) {
       const Address word = word_at(contents, offset);

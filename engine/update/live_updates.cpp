@@ -6,6 +6,7 @@
 
 #include "compiler/nodes/support/node_body.hpp"
 #include "engine/update/live_graph.hpp"
+#include "runtime/support/sort_unique.hpp"
 
 namespace hotgraph::detail {
 namespace {
@@ -165,8 +166,7 @@ std::vector<std::filesystem::path> LiveGraph::sources() {
   files.insert(files.end(), definition.imports.begin(), definition.imports.end());
   files.insert(files.end(), state_.sources_of_failed_reload.begin(), state_.sources_of_failed_reload.end());
   for (std::filesystem::path& file : files) file = file.lexically_normal();
-  std::ranges::sort(files);
-  files.erase(std::unique(files.begin(), files.end()), files.end());
+  sort_unique(files);
   return files;
 }
 

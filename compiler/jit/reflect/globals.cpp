@@ -12,6 +12,7 @@
 #include "compiler/jit/text.hpp"
 #include "hotgraph/error.hpp"
 #include "runtime/ptx/unit.hpp"
+#include "runtime/support/sort_unique.hpp"
 
 namespace hotgraph::jit {
 namespace {
@@ -103,9 +104,7 @@ class UnitGlobals {
     if (layout != nullptr && layout->size == global.size) {
       add_type(digest, *layout);
       global.pointers = find_pointers(*layout, globals_.may_point_to_code);
-      std::ranges::sort(global.pointers);  // The members of a union overlap.
-      global.pointers.erase(std::unique(global.pointers.begin(), global.pointers.end()),
-                            global.pointers.end());
+      sort_unique(global.pointers);  // The members of a union overlap.
       std::erase_if(global.pointers,
                     [&](std::uint32_t offset) { return offset + pointer_bytes > global.size; });
       return;

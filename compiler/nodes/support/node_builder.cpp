@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "runtime/support/diagnostics.hpp"
+#include "runtime/support/sort_unique.hpp"
 
 namespace hotgraph::nodes {
 namespace {
@@ -126,8 +127,7 @@ void NodeBuilder::finish() {
   std::erase_if(reads, [&](ir::CellId id) {
     return id == ir::ValueGraph::index || plan_.values[id].kind == ir::Cell::Kind::constant;
   });
-  std::ranges::sort(reads);
-  reads.erase(std::unique(reads.begin(), reads.end()), reads.end());
+  sort_unique(reads);
 }
 
 }  // namespace hotgraph::nodes
