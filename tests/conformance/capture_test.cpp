@@ -118,6 +118,20 @@ TEST_P(Capture, MoreOrFewerKernelsUpdateInPlaceUpToTheRoomThatWasKept) {
   EXPECT_THAT(next_y(graph), ElementsAre(5067, 5067, 5056));
 }
 
+TEST_P(Capture, AResetRebuildsTheGraphIfTheFirstLaunchNeedsMoreRoom) {
+  define([](Library& library, Words, Words y, std::uint32_t a, Stream stream) {
+    for (std::uint32_t k = 0; k < a; ++k) library.add(y, 1, stream);
+  });
+  Graph graph = instantiate(pipeline("{capture: f, args: [x, y, 'max(a - 100 * launch, 1)']}"));
+  graph.launch();
+  graph.launch();
+  EXPECT_TRUE(graph.set("a", 100).in_place);
+
+  graph.reset();
+  EXPECT_EQ(graph.stats().instantiations, 2);
+  EXPECT_THAT(next_y(graph), Each(100));
+}
+
 TEST_P(Capture, FillsKernelsAndCopiesUpdateAndSwitchOffAnywhere) {
   define([](Library& library, Words x, Words y, std::uint32_t a, Stream stream) {
     library.fill(x, a, stream);

@@ -198,19 +198,6 @@ TEST_P(Params, OnlyTheFieldsThatAreInForceMakeAParamMayRebuild) {
   EXPECT_EQ(graph.describe().params[1].change, ParamInfo::Change::in_place);
 }
 
-TEST_P(Params, AResetRebuildsAGraphWhoseFixedFieldFollowsTheLaunchCounter) {
-  Graph graph = instantiate(counter);
-  graph.launch();
-  graph.launch();
-  graph["count"].as_kernel().update({.priority = "-min(launch, 1)"}, {.allow_rebuild = true});
-  EXPECT_THAT(run<int>(graph, "y"), Each(103));
-  EXPECT_EQ(graph.stats().instantiations, 2);
-
-  graph.reset();
-  EXPECT_EQ(graph.stats().instantiations, 3);
-  EXPECT_THAT(run<int>(graph, "y"), Each(101));
-}
-
 TEST_P(Params, FileBackedBoundAndExportedBuffersRefuseToResize) {
   instantiate(saxpy).save("x", folder() / "x.npy");
   Graph backed = instantiate(saxpy, {.inputs = {{"y", folder() / "x.npy"}}});
