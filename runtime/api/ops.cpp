@@ -35,6 +35,8 @@ Refusal refuse(const FillOp& from, const FillOp& to) {
 }
 
 Refusal refuse(const LibraryOp& from, const LibraryOp& to) {
+  if (from.is_inlined != to.is_inlined)
+    return "CUDA cannot move a library's kernels into or out of a child graph";
   if (!from.call || !to.call || from.call->form() == to.call->form()) return std::nullopt;
   return fmt::format("the library picks other kernels ({} instead of {}), which CUDA cannot change in place",
                      to.call->form(), from.call->form());

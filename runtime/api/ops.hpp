@@ -109,8 +109,8 @@ class LibraryCall;
 /// The kernels that a library picked. Even a disabled op has a call, whose form is fixed.
 struct LibraryOp {
   std::shared_ptr<const LibraryCall> call{};
-  /// Fixed. Asks for the call's own nodes alone, with no child graph around them and no spare ones. That
-  /// launches faster, but fewer updates fit in place.
+  /// Fixed. Asks for the call's kernels alone, with no child graph around them and no spare nodes. That
+  /// launches faster, but a GPU then refuses a call with another number of kernels or other attributes.
   bool is_inlined{};
 
   friend bool operator==(const LibraryOp&, const LibraryOp&) = default;

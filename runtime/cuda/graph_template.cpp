@@ -153,11 +153,9 @@ class GraphTemplate::Builder {
     const std::string& name = ops_[index].name;
     const CapturedGraph& recording = recording_of(name, op);
     if (std::ranges::any_of(recording.working_nodes(), &GraphNode::cooperative)) check_cooperative(index);
-    CUgraphNode& node = template_.nodes_[index];
-    context_.check(driver_.cuGraphAddChildGraphNode(&node, graph, dependencies_.data(), dependencies_.size(),
-                                                    recording.graph()),
-                   adding, name);
-    template_.library_nodes_.try_emplace(index, context_, node);
+    const auto added = template_.library_nodes_.try_emplace(index, context_, graph, dependencies_, name,
+                                                            recording, op.is_inlined);
+    template_.nodes_[index] = added.first->second.last();
   }
 
   // Adding a child clones it. An empty one is cloned at no cost, and is then filled where it stands.

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "runtime/api/ops.hpp"
-#include "runtime/cuda/library/recording.hpp"
+#include "runtime/cuda/library/library_node.hpp"
 #include "runtime/cuda/node_params.hpp"
 #include "runtime/cuda/placeholders.hpp"
 #include "runtime/cuda/timeline.hpp"

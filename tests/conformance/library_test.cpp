@@ -3,6 +3,8 @@
 
 #include <array>
 #include <limits>
+#include <map>
+#include <random>
 
 #include "tests/conformance/library_reference.hpp"
 
@@ -126,6 +128,39 @@ TEST_P(Gemm, LargeProductsUpdateInPlace) {
       EXPECT_EQ(graph.check().at(0).failure.message, "") << m << " x " << n << " x " << k;
     }
   }
+}
+
+TEST_P(Gemm, ASizeSeenBeforeGivesTheBitsOfANewGraph) {
+  const std::string pipeline = fmt::format(R"(
+    params: {{rows: 1, on: true}}
+    buffers:
+      a: {{type: bf16, shape: [200, {0}], init: {{random: normal, seed: 1}}}}
+      b: {{type: bf16, shape: [{1}, {0}], init: {{random: normal, seed: 2}}}}
+      c: {{type: bf16, shape: [200, {1}]}}
+    nodes:
+      - memset: {{to: c}}
+      - {{enabled: on, gemm: {{a: "a[0:rows]", b: b, c: "c[0:rows]", transpose_b: true}}}})",
+                                           on_gpu() ? 4096 : 8, on_gpu() ? 576 : 8);
+  const std::vector sizes{1, 2, 3, 16, 17, 64, 200};
+  std::map<int, std::vector<std::byte>> expected;
+  for (const int rows : sizes) {
+    Graph fresh = instantiate(pipeline, {.params = {{"rows", rows}}});
+    fresh.launch();
+    expected[rows] = fresh.read("c").bytes;
+  }
+
+  Graph graph = instantiate(pipeline);
+  std::minstd_rand random;
+  for (int step = 0; step < 100; ++step) {
+    const int rows = sizes[random() % sizes.size()];
+    const bool on = random() % 4 != 0;
+    graph.set({{"rows", rows}, {"on", on}});
+    if (random() % 3 == 0) continue;
+    graph.launch();
+    const std::vector<std::byte> result = graph.read("c").bytes;
+    ASSERT_TRUE(result == (on ? expected[rows] : std::vector<std::byte>(result.size()))) << "step " << step;
+  }
+  EXPECT_EQ(graph.stats().instantiations, 1);
 }
 
 TEST_P(Gemm, RunsAndUpdatesInChildrenBranchesAndLoops) {

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cstdlib>
 
 #include "runtime/api/cleanup.hpp"
@@ -17,19 +18,53 @@ using runtime::Fft;
 using runtime::Gemm;
 using runtime::LibraryRequest;
 
+Gemm without_memory(Gemm gemm) {
+  gemm.a.span.memory = gemm.b.span.memory = gemm.c.memory = nullptr;
+  return gemm;
+}
+
+/// A recording, with what its kernels use. It does not own their operands.
+struct Prepared {
+  Prepared(Libraries::Held resources, const std::shared_ptr<Context>& context,
+           std::shared_ptr<const HelperKernels> helpers, Owned<CUgraph> captured,
+           const LibraryRequest& request, const CapturedGraph* replaces)
+      : held(std::move(resources)),
+        recording(context, std::move(helpers), std::move(captured), request, replaces) {
+    if (const auto* work = std::get_if<Gemm>(&request.work)) gemm = without_memory(*work);
+  }
+
+  Libraries::Held held;
+  CapturedGraph recording;
+  std::string form = recording.form();
+  Gemm gemm;
+};
+
+/// The latest recordings of one node, newest first. All are of one form, and of gemms on the same three
+/// allocations, so any of them can run again without a new capture.
+using History = std::vector<std::shared_ptr<const Prepared>>;
+constexpr std::size_t longest_history = 16;
+
 class Call final : public runtime::LibraryCall {
  public:
-  Call(runtime::LibraryWork work, Libraries::Held held, CapturedGraph recording)
-      : LibraryCall(std::move(work), recording.form()),
-        held_(std::move(held)),
-        recording_(std::move(recording)) {}
+  Call(runtime::LibraryWork work, History history)
+      : LibraryCall(std::move(work), history.front()->form), history_(std::move(history)) {}
 
-  [[nodiscard]] const Libraries::Held& held() const { return held_; }
-  [[nodiscard]] const CapturedGraph& recording() const { return recording_; }
+  [[nodiscard]] const Libraries::Held& held() const { return history_.front()->held; }
+  [[nodiscard]] const CapturedGraph& recording() const { return history_.front()->recording; }
+
+  /// What `next` may reuse. A capture function may do something else each time, and a cuFFT plan and its
+  /// workspace are too large to keep.
+  [[nodiscard]] History history_for(const runtime::LibraryWork& next) const {
+    const auto* from = std::get_if<Gemm>(&work());
+    const auto* to = std::get_if<Gemm>(&next);
+    const bool has_same_memory = from != nullptr && to != nullptr &&
+                                 from->a.span.memory == to->a.span.memory &&
+                                 from->b.span.memory == to->b.span.memory && from->c.memory == to->c.memory;
+    return has_same_memory ? history_ : History{};
+  }
 
  private:
-  Libraries::Held held_;
-  CapturedGraph recording_;
+  History history_;
 };
 
 /// A library registers exit handlers when it is first used. They run before those registered earlier, and
@@ -53,15 +88,35 @@ std::shared_ptr<const runtime::LibraryCall> Libraries::prepare(const LibraryRequ
                                   version_name(version)),
                       CUDA_ERROR_CALL_REQUIRES_NEWER_DRIVER);
   }
+  const auto* before = dynamic_cast<const Call*>(request.replaces);
+  History history = before == nullptr ? History{} : before->history_for(request.work);
+  Held held = before == nullptr ? Held{} : before->held();
+  if (!history.empty()) {
+    const Gemm wanted = without_memory(std::get<Gemm>(request.work));
+    if (const auto found = std::ranges::find(history, wanted, &Prepared::gemm); found != history.end()) {
+      std::rotate(history.begin(), found, found + 1);
+      return std::make_shared<Call>(request.work, std::move(history));
+    }
+    // Sharing the smallest workspace that is large enough leaves at most one of each size, a power of two.
+    held.workspace = nullptr;
+    for (const auto& earlier : history) {
+      const std::size_t bytes = earlier->held.workspace->bytes();
+      if (bytes >= Blas::workspace_bytes(wanted) && (!held.workspace || bytes < held.workspace->bytes()))
+        held.workspace = earlier->held.workspace;
+    }
+  }
+
   const std::lock_guard lock{mutex_};
   if (!helpers_) helpers_ = std::make_shared<HelperKernels>(context_);
-  const auto* before = dynamic_cast<const Call*>(request.replaces);
-  Held held = before == nullptr ? Held{} : before->held();
   Owned<CUgraph> captured = capture(request, held);
-  CapturedGraph recording{context_, helpers_, std::move(captured), request,
-                          before == nullptr ? nullptr : &before->recording()};
-  return runtime::make_deferred<Call>(runtime::CleanupThread::fast, request.work, std::move(held),
-                                      std::move(recording));
+  auto prepared = runtime::make_deferred<Prepared>(runtime::CleanupThread::fast, std::move(held), context_,
+                                                   helpers_, std::move(captured), request,
+                                                   before == nullptr ? nullptr : &before->recording());
+  if (before != nullptr && before->form() != prepared->form) history.clear();
+  if (history.size() == longest_history) history.pop_back();
+  history.insert(history.begin(), std::move(prepared));
+  // A capture function is the user's, and may do anything when it is dropped.
+  return runtime::make_deferred<Call>(runtime::CleanupThread::fast, request.work, std::move(history));
 } catch (const DeviceError& cause) {
   if (cause.fatal()) throw;
   DeviceError error{fmt::format("node '{}': {}", request.node, cause.message()), cause.status()};

@@ -7,7 +7,6 @@
 
 #include "runtime/cuda/kernel.hpp"
 #include "runtime/cuda/node_params.hpp"
-#include "runtime/cuda/timeline.hpp"
 
 namespace hotgraph::cuda {
 namespace {
@@ -45,6 +44,28 @@ bool replace_memsets(Context& context, const MemoryKernels& kernels, const std::
   return launch.kernel != nullptr;
 }
 
+KernelAttributes read_attributes(Context& context, CUgraphNode node, CUfunction function) {
+  KernelAttributes bytes;
+  const auto append = [&](const auto& value) {
+    const auto added = std::as_bytes(std::span{&value, 1});
+    bytes.insert(bytes.end(), added.begin(), added.end());
+  };
+  for (const CUlaunchAttributeID id :
+       {CU_LAUNCH_ATTRIBUTE_ACCESS_POLICY_WINDOW, CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION,
+        CU_LAUNCH_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE, CU_LAUNCH_ATTRIBUTE_PRIORITY,
+        CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN_MAP, CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN,
+        CU_LAUNCH_ATTRIBUTE_PREFERRED_CLUSTER_DIMENSION,
+        CU_LAUNCH_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT}) {
+    CUkernelNodeAttrValue value{};
+    const CUresult status = context.driver().cuGraphKernelNodeGetAttribute(node, id, &value);
+    // No node has an attribute that this driver does not know.
+    if (!is_refusal(status)) context.check(status, copying);
+    append(value);
+  }
+  append(compiled_cluster(context, function));
+  return bytes;
+}
+
 /// The length of a new chain for `kernels`. Each spare node costs a third of what a small kernel does.
 std::size_t choose_length(const LibraryRequest& request, std::size_t kernels) {
   // The most that cuBLAS and cuFFT were seen to take, with our own kernels.
@@ -67,10 +88,16 @@ CapturedGraph::CapturedGraph(const std::shared_ptr<Context>& context,
     found = list_nodes(*context, captured_.get());
   nodes_ = std::move(found.nodes);
   if (nodes_.empty() || (found.is_chain && std::ranges::all_of(nodes_, fits_chain))) {
-    const std::size_t room = replaces == nullptr ? 0 : replaces->chain_length_;
-    chain_length_ = room > 0 && room >= nodes_.size() ? room : choose_length(request, nodes_.size());
+    for (const GraphNode& node : nodes_) {
+      CUDA_KERNEL_NODE_PARAMS& kernel = kernels_.emplace_back();
+      context->check(context->driver().cuGraphKernelNodeGetParams(node.handle, &kernel), copying);
+      attributes_.push_back(read_attributes(*context, node.handle, kernel.func));
+    }
+    const std::size_t room = replaces == nullptr ? 0 : replaces->chain_nodes_.size();
     chain_ = create_graph(context);
-    copy_to_chain(*context);
+    chain_nodes_ =
+        add_chain(*context, chain_.get(), {},
+                  room > 0 && room >= nodes_.size() ? room : choose_length(request, nodes_.size()));
   }
   // A chain has left the events behind.
   const auto* capture = std::get_if<runtime::Capture>(&request.work);
@@ -79,24 +106,26 @@ CapturedGraph::CapturedGraph(const std::shared_ptr<Context>& context,
   if (found.has_events && !allows_events) check_node(request, CU_GRAPH_NODE_TYPE_EVENT_RECORD);
 }
 
-void CapturedGraph::copy_to_chain(Context& context) {
+std::vector<GraphNode> CapturedGraph::add_chain(Context& context, CUgraph graph,
+                                                std::span<const CUgraphNode> dependencies,
+                                                std::size_t length) const {
   const Driver& driver = context.driver();
-  CUgraphNode last{};
-  for (std::size_t at = 0; at < chain_length_; ++at) {
-    CUgraphNode before = last;
-    const std::span<const CUgraphNode> dependencies{&before, std::min<std::size_t>(at, 1)};
-    const bool is_spare = at >= nodes_.size();
-    CUDA_KERNEL_NODE_PARAMS kernel = helpers_->nothing();
-    if (!is_spare) context.check(driver.cuGraphKernelNodeGetParams(nodes_[at].handle, &kernel), copying);
+  std::vector<GraphNode> chain(length, {.type = CU_GRAPH_NODE_TYPE_KERNEL, .graph = graph});
+  for (std::size_t at = 0; at < length; ++at) {
+    CUgraphNode& node = chain[at].handle;
+    const bool is_spare = at >= kernels_.size();
+    const CUDA_KERNEL_NODE_PARAMS kernel = is_spare ? helpers_->nothing() : kernels_[at];
     context.check(
-        driver.cuGraphAddKernelNode(&last, chain_.get(), dependencies.data(), dependencies.size(), &kernel),
+        driver.cuGraphAddKernelNode(&node, graph, dependencies.data(), dependencies.size(), &kernel),
         copying);
-    if (!is_spare) context.check(driver.cuGraphKernelNodeCopyAttributes(last, nodes_[at].handle), copying);
+    if (!is_spare) context.check(driver.cuGraphKernelNodeCopyAttributes(node, nodes_[at].handle), copying);
+    dependencies = {&node, 1};
   }
+  return chain;
 }
 
 std::string CapturedGraph::form() const {
-  if (chain_) return fmt::format("a chain of up to {} kernels", chain_length_);
+  if (chain_) return fmt::format("a chain of up to {} kernels", chain_nodes_.size());
   struct Kind {
     CUgraphNodeType type;
     const char* one;
@@ -112,80 +141,6 @@ std::string CapturedGraph::form() const {
       text += fmt::format("{}{} {}", text.empty() ? "" : " + ", count, count == 1 ? kind.one : kind.several);
   }
   return text;
-}
-
-LibraryNode::LibraryNode(Context& context, CUgraphNode node) : context_(context), node_(node) {
-  CUgraph clone{};
-  context.check(context.driver().cuGraphChildGraphNodeGetGraph(node, &clone), "reading captured work");
-  nodes_ = list_nodes(context, clone).nodes;
-  switched_off_.resize(nodes_.size());
-  has_had_cluster_.resize(nodes_.size());
-  settle_clusters(nodes_);
-}
-
-CUresult LibraryNode::replace(CUgraphExec exec, const CapturedGraph& recording) {
-  settle_clusters(list_nodes(context_, recording.graph()).nodes);
-  return context_.driver().cuGraphExecChildGraphNodeSetParams(exec, node_, recording.graph());
-}
-
-/// An update changes a kernel node's cluster size, but cannot take it away, and a grid that does not divide
-/// by the old size then runs too few blocks. So such a node is given clusters of 1. No other is, because
-/// their blocks start more slowly.
-void LibraryNode::settle_clusters(const std::vector<GraphNode>& next) {
-  if (!context_.gpu().has_clusters) return;
-  const Driver& driver = context_.driver();
-  constexpr CUlaunchAttributeID cluster = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION;
-  for (std::size_t at = 0; at < std::min(next.size(), nodes_.size()); ++at) {
-    if (next[at].type != CU_GRAPH_NODE_TYPE_KERNEL) continue;
-    CUkernelNodeAttrValue size{};
-    CUDA_KERNEL_NODE_PARAMS kernel{};
-    context_.check(driver.cuGraphKernelNodeGetAttribute(next[at].handle, cluster, &size), copying);
-    context_.check(driver.cuGraphKernelNodeGetParams(next[at].handle, &kernel), copying);
-    const Dim3 compiled = compiled_cluster(context_, kernel.func);
-    if (size.clusterDim.x == 0 && has_had_cluster_[at]) {
-      size.clusterDim = {compiled.x, compiled.y, compiled.z};
-      context_.check(driver.cuGraphKernelNodeSetAttribute(next[at].handle, cluster, &size), copying);
-    }
-    if (size.clusterDim.x != 0 || compiled != Dim3{}) has_had_cluster_[at] = true;
-  }
-}
-
-void LibraryNode::set_switches(CUgraphExec exec, const std::string& name, const CapturedGraph& recording,
-                               bool enabled) {
-  for (std::size_t at = 0; at < nodes_.size(); ++at) {
-    const GraphNode& node = nodes_[at];
-    const bool is_spare = at >= recording.working_nodes().size();
-    const bool off = is_spare || !enabled;
-    const bool is_host = node.type == CU_GRAPH_NODE_TYPE_HOST;
-    // Driver 580 forgets a kernel's update if it is switched off at the next launch, and then skips an equal
-    // one. With the empty kernel in between, the update that enables it is never equal.
-    if (off && !is_spare && (is_host || node.type == CU_GRAPH_NODE_TYPE_KERNEL))
-      context_.check(silence(exec, at, recording), "disabling node", name);
-    if (is_host || node.cooperative || switched_off_[at] == off) continue;
-    const CUresult status = context_.driver().cuGraphNodeSetEnabled(exec, node.handle, off ? 0 : 1);
-    // A spare node does nothing, so a driver that will not switch it off costs only time.
-    if (is_spare && is_refusal(status)) continue;
-    context_.check(status, off ? "disabling node" : "enabling node", name);
-    switched_off_[at] = off;
-  }
-}
-
-/// Empties a kernel or host node, until the child is next updated.
-CUresult LibraryNode::silence(CUgraphExec exec, std::size_t at, const CapturedGraph& recording) const {
-  const Driver& driver = context_.driver();
-  if (nodes_[at].type == CU_GRAPH_NODE_TYPE_HOST) {
-    const CUDA_HOST_NODE_PARAMS no_call{HostCall::run, nullptr};
-    return driver.cuGraphExecHostNodeSetParams(exec, nodes_[at].handle, &no_call);
-  }
-  CUDA_KERNEL_NODE_PARAMS empty = recording.helpers().nothing();
-  if (const GraphNode& node = recording.working_nodes()[at]; node.type == CU_GRAPH_NODE_TYPE_KERNEL) {
-    CUDA_KERNEL_NODE_PARAMS real{};
-    const CUresult status = driver.cuGraphKernelNodeGetParams(node.handle, &real);
-    if (status != CUDA_SUCCESS) return status;
-    // The grid must still divide into the node's clusters.
-    empty = {empty.func, real.gridDimX, real.gridDimY, real.gridDimZ, 1, 1, 1};
-  }
-  return driver.cuGraphExecKernelNodeSetParams(exec, nodes_[at].handle, &empty);
 }
 
 }  // namespace hotgraph::cuda

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <memory>
+#include <mutex>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -9,6 +11,9 @@
 #include "runtime/cuda/library/helper_kernels.hpp"
 
 namespace hotgraph::cuda {
+
+/// The bytes of all that a kernel node has besides its parameters, such as its cluster size and its priority.
+using KernelAttributes = std::vector<std::byte>;
 
 /// The result of a stream capture, ready to be a child graph.
 ///
@@ -23,44 +28,36 @@ class CapturedGraph {
                 Owned<CUgraph> captured, const runtime::LibraryRequest& request,
                 const CapturedGraph* replaces);
 
+  /// Hold it around any driver call on `graph` or on the nodes. CUDA's graphs are not thread-safe, and two
+  /// threads may build or update executables of one call.
+  [[nodiscard]] std::unique_lock<std::mutex> lock() const { return std::unique_lock{mutex_}; }
+
   [[nodiscard]] CUgraph graph() const { return chain_ ? chain_.get() : captured_.get(); }
-  /// The nodes that do the work. They come first in `list_nodes` of the graph, and the rest are spare.
+  /// `list_nodes` of `graph`: the working nodes, and then the spare ones.
+  [[nodiscard]] const std::vector<GraphNode>& all_nodes() const { return chain_ ? chain_nodes_ : nodes_; }
+  /// The nodes that do the work, as they were captured.
   [[nodiscard]] const std::vector<GraphNode>& working_nodes() const { return nodes_; }
   [[nodiscard]] std::string form() const;
   [[nodiscard]] const HelperKernels& helpers() const { return *helpers_; }
 
- private:
-  void copy_to_chain(Context& context);
+  [[nodiscard]] bool is_chain() const { return chain_ != nullptr; }
+  /// Of the working nodes of a chain; otherwise empty.
+  [[nodiscard]] const std::vector<CUDA_KERNEL_NODE_PARAMS>& kernels() const { return kernels_; }
+  [[nodiscard]] const std::vector<KernelAttributes>& attributes() const { return attributes_; }
+  /// Adds those kernels to `graph`, and then empty ones up to `length`.
+  [[nodiscard]] std::vector<GraphNode> add_chain(Context& context, CUgraph graph,
+                                                 std::span<const CUgraphNode> dependencies,
+                                                 std::size_t length) const;
 
+ private:
   std::shared_ptr<const HelperKernels> helpers_;
   Owned<CUgraph> captured_;  ///< The library may have tied resources to it.
   Owned<CUgraph> chain_;
-  std::size_t chain_length_ = 0;
   std::vector<GraphNode> nodes_;
-};
-
-/// The child graph node of a library op. All calls need the context current.
-class LibraryNode {
- public:
-  /// `node` holds a clone of a recording's graph.
-  LibraryNode(Context& context, CUgraphNode node);
-
-  /// Updates the child graph in `exec`, and returns the driver's status.
-  [[nodiscard]] CUresult replace(CUgraphExec exec, const CapturedGraph& recording);
-
-  /// Enables the working nodes and disables the spare ones. Call it right after `exec` was instantiated or
-  /// updated with `recording`.
-  void set_switches(CUgraphExec exec, const std::string& name, const CapturedGraph& recording, bool enabled);
-
- private:
-  void settle_clusters(const std::vector<GraphNode>& next);
-  [[nodiscard]] CUresult silence(CUgraphExec exec, std::size_t at, const CapturedGraph& recording) const;
-
-  Context& context_;
-  CUgraphNode node_;
-  std::vector<GraphNode> nodes_;
-  std::vector<bool> switched_off_;
-  std::vector<bool> has_had_cluster_;
+  std::vector<GraphNode> chain_nodes_;
+  std::vector<CUDA_KERNEL_NODE_PARAMS> kernels_;  ///< They point into the nodes of `captured_`.
+  std::vector<KernelAttributes> attributes_;
+  mutable std::mutex mutex_;
 };
 
 }  // namespace hotgraph::cuda

@@ -111,26 +111,24 @@ class Decoder(Model):
         layers, _, context, _ = self.tensors["keys"].shape
         vocabulary = len(self.tensors["logits"])
 
-        def run(kernel: str, grid: int, block: int, *given: str | int, layer: int = 0, shared: int = 0) -> None:
+        def run(kernel: str, grid: int, block: int, *given: str | int, k: int = 0) -> None:
             def argument(word: str | int) -> Any:
                 if isinstance(word, int):
                     return np.int32(word)
                 tensor = self.tensors[word.removesuffix("[k]")]
-                return np.uint64((tensor[layer] if word.endswith("[k]") else tensor).data_ptr())
+                return np.uint64((tensor[k] if word.endswith("[k]") else tensor).data_ptr())
 
+            arguments, shared = tuple(map(argument, given)), 4 * context if kernel == "attention" else 0
             with self.cupy_stream:
-                self.module.get_function(kernel)(
-                    (grid,), (block,), tuple(map(argument, given)), shared_mem=shared
-                )
+                self.module.get_function(kernel)((grid,), (block,), arguments, shared_mem=shared)
 
         run("look_up", 1, 576, "tokens", "position", "embedding", "x")
         for k in range(layers):
-            run("project<1>", 120, 256, "x", "attention_gain[k]", "w_qkv[k]", "qkv", layer=k)
-            cache = ("keys[k]", "values[k]")
-            run("attention", 9, 256, "qkv", "position", context, *cache, "attended", layer=k, shared=4 * context)
-            run("add_product<576>", 144, 128, "attended", "w_out[k]", "x", layer=k)
-            run("gated_mlp", 192, 256, "x", "mlp_gain[k]", "w_gate[k]", "w_up[k]", "activation", layer=k)
-            run("add_product<1536>", 144, 128, "activation", "w_down[k]", "x", layer=k)
+            run("project<1>", 120, 256, "x", "attention_gain[k]", "w_qkv[k]", "qkv", k=k)
+            run("attention", 9, 256, "qkv", "position", context, "keys[k]", "values[k]", "attended", k=k)
+            run("add_product<576>", 144, 128, "attended", "w_out[k]", "x", k=k)
+            run("gated_mlp", 192, 256, "x", "mlp_gain[k]", "w_gate[k]", "w_up[k]", "activation", k=k)
+            run("add_product<1536>", 144, 128, "activation", "w_down[k]", "x", k=k)
         run("project<4>", vocabulary // 32, 256, "x", "final_gain", "embedding", "logits")
         run("choose", 1, 1024, "logits", vocabulary, "choices", "position")
 
@@ -172,7 +170,8 @@ class Gemms(Model):
     def resize(self, contender: int) -> float:
         """The mean time to set the batch, with a checked launch after each. It ends as it began, at 1."""
         seconds = 0.0
-        for self.batch in self.BATCHES:
+        for batch in self.BATCHES:
+            self.batch = batch
             start = time.perf_counter()
             if contender == TORCH:
                 self.capture()

@@ -7,34 +7,6 @@
 namespace hotgraph::fake {
 namespace {
 
-struct Node;
-
-struct Graph : Object {
-  std::vector<Node*> nodes;
-};
-
-struct Node : Object {
-  Graph* graph{};
-  std::size_t place{};
-  Operation operation;
-  std::vector<CUgraph> inner;  ///< The graph of a child, or the bodies of a conditional.
-  bool conditional = false;
-};
-
-struct Exec : Object {
-  struct Leaf {
-    Operation operation;
-    bool in_body = false;
-    bool enabled = true;
-  };
-
-  Graph* source{};
-  std::vector<Node*> order;
-  std::map<Node*, Leaf> leaves;
-};
-
-using Dependencies = std::span<const CUgraphNode>;
-
 Operation copy_node(const CUDA_MEMCPY3D& params) {
   const auto address = [](CUmemorytype type, const void* host, CUdeviceptr device) {
     return type == CU_MEMORYTYPE_HOST ? cuda::device_pointer(host) : device;
@@ -59,21 +31,6 @@ Operation wait_node(CUevent event) { return {"wait", "wait", {&find<Event>(event
 
 std::string edge_text(const Node& from, const Node& to) {
   return std::to_string(from.place) + ">" + std::to_string(to.place);
-}
-
-CUresult add(CUgraphNode* handle, CUgraph parent, Dependencies dependencies, Operation operation) {
-  auto& graph = find<Graph>(parent);
-  require(std::set(dependencies.begin(), dependencies.end()).size() == dependencies.size());
-  for (CUgraphNode earlier : dependencies) require(find<Node>(earlier).graph == &graph);
-  auto& node = create<Node>("node");
-  node.counts_as_leak = false;
-  node.graph = &graph;
-  node.place = graph.nodes.size();
-  for (CUgraphNode earlier : dependencies)
-    state().plain_edges.push_back(edge_text(find<Node>(earlier), node));
-  node.operation = std::move(operation);
-  graph.nodes.push_back(&node);
-  return hand_out(handle, node);
 }
 
 void add_inner_graphs(Node& node, std::size_t count) {
@@ -111,11 +68,28 @@ Exec::Leaf& find_leaf(CUgraphExec handle, CUgraphNode node_handle) {
 CUresult update(CUgraphExec exec, CUgraphNode node, Operation operation) {
   Operation& old = find_leaf(exec, node).operation;
   require(old.fixed == operation.fixed);
+  operation.cluster = old.cluster;
   old = std::move(operation);
   return CUDA_SUCCESS;
 }
 
 }  // namespace
+
+CUresult add_node(CUgraphNode* handle, CUgraph parent, Dependencies dependencies, Operation operation) {
+  auto& graph = find<Graph>(parent);
+  require(std::set(dependencies.begin(), dependencies.end()).size() == dependencies.size());
+  for (CUgraphNode earlier : dependencies) require(find<Node>(earlier).graph == &graph);
+  auto& node = create<Node>("node");
+  node.counts_as_leak = false;
+  node.graph = &graph;
+  node.place = graph.nodes.size();
+  for (CUgraphNode earlier : dependencies)
+    state().plain_edges.push_back(edge_text(find<Node>(earlier), node));
+  node.dependencies.assign(dependencies.begin(), dependencies.end());
+  node.operation = std::move(operation);
+  graph.nodes.push_back(&node);
+  return hand_out(handle, node);
+}
 
 CUresult api::cuGraphCreate(CUgraph* graph, unsigned) { return hand_out(graph, create<Graph>("graph")); }
 
@@ -135,34 +109,36 @@ CUresult api::cuGraphAddDependencies(CUgraph graph, const CUgraphNode* from, con
 
 CUresult api::cuGraphAddKernelNode(CUgraphNode* node, CUgraph graph, const CUgraphNode* after,
                                    std::size_t count, const CUDA_KERNEL_NODE_PARAMS* params) {
-  return add(node, graph, {after, count}, kernel_operation(*params));
+  return add_node(node, graph, {after, count}, kernel_operation(*params));
 }
 
 CUresult api::cuGraphAddMemcpyNode(CUgraphNode* node, CUgraph graph, const CUgraphNode* after,
                                    std::size_t count, const CUDA_MEMCPY3D* params, CUcontext) {
-  return add(node, graph, {after, count}, copy_node(*params));
+  return add_node(node, graph, {after, count}, copy_node(*params));
 }
 
 CUresult api::cuGraphAddHostNode(CUgraphNode* node, CUgraph graph, const CUgraphNode* after,
                                  std::size_t count, const CUDA_HOST_NODE_PARAMS* params) {
-  return add(node, graph, {after, count}, host_node(*params));
+  return add_node(node, graph, {after, count}, host_node(*params));
 }
 
 CUresult api::cuGraphAddEventRecordNode(CUgraphNode* node, CUgraph graph, const CUgraphNode* after,
                                         std::size_t count, CUevent event) {
-  return add(node, graph, {after, count}, record_node(event));
+  return add_node(node, graph, {after, count}, record_node(event));
 }
 
 CUresult api::cuGraphAddEventWaitNode(CUgraphNode* node, CUgraph graph, const CUgraphNode* after,
                                       std::size_t count, CUevent event) {
-  return add(node, graph, {after, count}, wait_node(event));
+  return add_node(node, graph, {after, count}, wait_node(event));
 }
 
 CUresult api::cuGraphAddChildGraphNode(CUgraphNode* node, CUgraph graph, const CUgraphNode* after,
                                        std::size_t count, CUgraph child) {
-  require(find<Graph>(child).nodes.empty(), CUDA_ERROR_NOT_SUPPORTED);  // The fake cannot clone.
-  add(node, graph, {after, count}, {});
+  add_node(node, graph, {after, count}, {});
   add_inner_graphs(find<Node>(*node), 1);
+  // The backend adds only empty graphs and what was captured, which here is always a chain.
+  for (const Node* inner : find<Graph>(child).nodes)
+    append_node(find<Node>(*node).inner[0], inner->operation);
   return CUDA_SUCCESS;
 }
 
@@ -174,7 +150,7 @@ CUresult api::cuGraphChildGraphNodeGetGraph(CUgraphNode node, CUgraph* graph) {
 CUresult api::cuGraphAddNode(CUgraphNode* handle, CUgraph graph, const CUgraphNode* after,
                              const CUgraphEdgeData*, std::size_t count, CUgraphNodeParams* params) {
   require(params->type == CU_GRAPH_NODE_TYPE_CONDITIONAL && params->conditional.size > 0);
-  add(handle, graph, {after, count}, {});
+  add_node(handle, graph, {after, count}, {});
   auto& node = find<Node>(*handle);
   node.conditional = true;
   add_inner_graphs(node, params->conditional.size);
@@ -189,9 +165,11 @@ CUresult api::cuGraphConditionalHandleCreate(CUgraphConditionalHandle* handle, C
   return CUDA_SUCCESS;
 }
 
-CUresult api::cuGraphKernelNodeSetAttribute(CUgraphNode node, CUkernelNodeAttrID,
-                                            const CUkernelNodeAttrValue*) {
-  require(find<Node>(node).operation.fixed == "kernel");
+CUresult api::cuGraphKernelNodeSetAttribute(CUgraphNode node, CUkernelNodeAttrID id,
+                                            const CUkernelNodeAttrValue* value) {
+  Operation& operation = find<Node>(node).operation;
+  require(operation.fixed == "kernel");
+  if (id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION) operation.cluster = value->clusterDim.x;
   return CUDA_SUCCESS;
 }
 
@@ -237,7 +215,9 @@ CUresult api::cuGraphLaunch(CUgraphExec handle, CUstream stream) {
   state().last_launch.clear();
   for (Node* node : exec.order) {
     const Exec::Leaf& leaf = exec.leaves.at(node);
-    state().last_launch.push_back(leaf.enabled ? leaf.operation.description : "off");
+    const unsigned cluster = leaf.operation.cluster;
+    const std::string suffix = cluster > 1 ? " in clusters of " + std::to_string(cluster) : "";
+    state().last_launch.push_back(leaf.enabled ? leaf.operation.description + suffix : "off");
     operations.push_back(leaf.enabled && !leaf.in_body ? leaf.operation
                                                        : Operation{.uses = leaf.operation.uses});
   }

@@ -89,13 +89,16 @@ Operation kernel_operation(const CUDA_KERNEL_NODE_PARAMS& params) {
   require(params.sharedMemBytes <= static_cast<unsigned>(function.most_shared_bytes));
   if (function.name == "hotgraph_fill" || function.name == "hotgraph_copy")
     return memory_kernel_operation(function, params.kernelParams);
-  Operation kernel{fmt::format("kernel {}<<<{}, {}, {}>>>", function.name, grid.volume(), block.volume(),
-                               params.sharedMemBytes),
-                   "kernel",
-                   {function.module}};
+  const auto copy = std::make_shared<KernelCopy>();
+  Operation kernel{.description = fmt::format("kernel {}<<<{}, {}, {}>>>", function.name, grid.volume(),
+                                              block.volume(), params.sharedMemBytes),
+                   .fixed = "kernel",
+                   .uses = {function.module},
+                   .kernel = copy};
   for (std::size_t at = 0; at < function.parameters.size(); ++at) {
     const std::span argument{static_cast<const unsigned char*>(params.kernelParams[at]),
                              function.parameters[at].size};
+    copy->pointers.push_back(copy->values.emplace_back(argument.begin(), argument.end()).data());
     CUdeviceptr address{};
     if (argument.size() == sizeof address) std::memcpy(&address, argument.data(), sizeof address);
     kernel.description += ' ';
@@ -107,6 +110,8 @@ Operation kernel_operation(const CUDA_KERNEL_NODE_PARAMS& params) {
       for (const unsigned char byte : argument) kernel.description += fmt::format("{:02x}", byte);
     }
   }
+  copy->params = params;
+  copy->params.kernelParams = copy->pointers.data();
   return kernel;
 }
 
@@ -200,9 +205,14 @@ CUresult api::cuOccupancyMaxPotentialClusterSize(int* blocks, CUfunction handle,
 }
 
 CUresult api::cuLaunchKernelEx(const CUlaunchConfig* launch, CUfunction function, void** arguments, void**) {
-  return submit(launch->hStream, {kernel_operation({function, launch->gridDimX, launch->gridDimY,
-                                                    launch->gridDimZ, launch->blockDimX, launch->blockDimY,
-                                                    launch->blockDimZ, launch->sharedMemBytes, arguments})});
+  Operation kernel =
+      kernel_operation({function, launch->gridDimX, launch->gridDimY, launch->gridDimZ, launch->blockDimX,
+                        launch->blockDimY, launch->blockDimZ, launch->sharedMemBytes, arguments});
+  for (const CUlaunchAttribute& attribute : std::span{launch->attrs, launch->numAttrs}) {
+    if (attribute.id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION) kernel.cluster = attribute.value.clusterDim.x;
+  }
+  CUgraph capture = find_stream(launch->hStream).capture;
+  return capture != nullptr ? append_node(capture, kernel) : submit(launch->hStream, {kernel});
 }
 
 }  // namespace hotgraph::fake

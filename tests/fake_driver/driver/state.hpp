@@ -6,6 +6,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <span>
 #include <string>
 #include <type_traits>
 #include <vector>
@@ -64,11 +65,19 @@ struct Function : Object {
 struct Stream : Object {
   std::size_t tail = 0;  ///< The number of the latest work that it waits for.
   bool capturing = false;
+  CUgraph capture{};  ///< Between `cuStreamBeginCapture` and `cuStreamEndCapture`.
 };
 
 struct Event : Object {
   std::size_t point = 0;
   bool recorded = false;
+};
+
+/// A kernel's parameters, with the storage that they point into.
+struct KernelCopy {
+  CUDA_KERNEL_NODE_PARAMS params{};
+  std::vector<std::vector<unsigned char>> values;
+  std::vector<void*> pointers;
 };
 
 /// A leaf of a graph, or one call on a stream.
@@ -78,6 +87,35 @@ struct Operation {
   std::vector<Object*> uses{};
   std::function<void()> run{};
   Event* records{};
+  std::shared_ptr<const KernelCopy> kernel{};
+  unsigned cluster = 0;  ///< The attribute of a kernel; 0 if it was never set.
+};
+
+struct Node;
+
+struct Graph : Object {
+  std::vector<Node*> nodes;
+};
+
+struct Node : Object {
+  Graph* graph{};
+  std::size_t place{};
+  Operation operation;
+  std::vector<CUgraphNode> dependencies;
+  std::vector<CUgraph> inner;  ///< The graph of a child, or the bodies of a conditional.
+  bool conditional = false;
+};
+
+struct Exec : Object {
+  struct Leaf {
+    Operation operation;
+    bool in_body = false;
+    bool enabled = true;
+  };
+
+  Graph* source{};
+  std::vector<Node*> order;
+  std::map<Node*, Leaf> leaves;
 };
 
 struct Work {
@@ -157,6 +195,11 @@ Operation copy_operation(CUdeviceptr to, CUdeviceptr from, std::size_t bytes);
 /// `pattern` is that of each aligned word.
 Operation fill_operation(CUdeviceptr to, std::size_t bytes, std::uint32_t pattern);
 Operation host_operation(CUhostFn function, void* data);
+
+using Dependencies = std::span<const CUgraphNode>;
+CUresult add_node(CUgraphNode* handle, CUgraph parent, Dependencies dependencies, Operation operation);
+/// Adds a node behind the last one.
+CUresult append_node(CUgraph graph, const Operation& operation);
 
 /// Queues `operations` as one piece of work.
 CUresult submit(CUstream stream, const std::vector<Operation>& operations);

@@ -1,4 +1,4 @@
 hotgraph_layer(hotgraph_backend_rig FOLDERS support PUBLIC hotgraph_api)
 target_compile_options(hotgraph_backend_rig PRIVATE -O0)
 
-hotgraph_test(backend_tests LINK hotgraph_backend_rig hotgraph_cpu hotgraph_cuda hotgraph_cuda_headers)
+hotgraph_test(backend_tests LINK hotgraph_backend_rig hotgraph_cpu hotgraph_cuda hotgraph_cuda_headers hotgraph_jit)

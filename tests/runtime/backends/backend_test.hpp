@@ -5,6 +5,7 @@
 
 #include <optional>
 
+#include "compiler/jit/toolkit.hpp"
 #include "runtime/api/cleanup.hpp"
 #include "runtime/cpu/cpu_backend.hpp"
 #include "runtime/cuda/cuda_backend.hpp"
@@ -14,7 +15,9 @@ namespace hotgraph::test {
 
 inline std::shared_ptr<runtime::Backend> open_backend(const std::string& name,
                                                       const WarningHandler& on_warning) {
-  return name == "cpu" ? cpu::open_backend(on_warning) : cuda::open_backend({.on_warning = on_warning});
+  return name == "cpu"
+             ? cpu::open_backend(on_warning)
+             : cuda::open_backend({.on_warning = on_warning, .find_library = jit::find_cuda_library});
 }
 
 /// Runs on the backend that its parameter names, and expects no warning.
