@@ -20,12 +20,14 @@ bool follows_an_input(const ir::Binding& binding) {
 
 CallPtr prepare(const ir::Binding& binding, runtime::LibraryWork work, const CallPtr& before) {
   if (before && before->work() == work) return before;
+  // A gemm gets room for more kernels anyway, and the search would be a third of the time of its update.
+  const bool varies = std::holds_alternative<runtime::Gemm>(work) || follows_an_input(binding);
   try {
     return binding.resources.prepare(
         {.node = binding.node.path,
          .work = std::move(work),
          .under_conditional = ir::is_under_conditional(binding.plan, binding.node),
-         .varies = follows_an_input(binding),
+         .varies = varies,
          .replaces = before.get()});
   } catch (const InputError& error) {
     fail(binding.node.source->position, error.message());

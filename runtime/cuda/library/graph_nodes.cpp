@@ -3,6 +3,8 @@
 #include <map>
 #include <set>
 
+#include "runtime/cuda/kernel.hpp"
+
 namespace hotgraph::cuda {
 namespace {
 
@@ -68,6 +70,9 @@ void add_node(Context& context, GraphNode node, GraphNodes& found) {
     context.check(driver.cuGraphKernelNodeGetAttribute(handle, CU_LAUNCH_ATTRIBUTE_COOPERATIVE, &value),
                   reading);
     node.cooperative = value.cooperative != 0;
+    CUDA_KERNEL_NODE_PARAMS kernel{};
+    context.check(driver.cuGraphKernelNodeGetParams(handle, &kernel), reading);
+    node.compiled_cluster = compiled_cluster(context, kernel.func);
   }
   if (is_event(node.type)) {
     found.has_events = true;

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "hotgraph/types.hpp"
 #include "runtime/cuda/context.hpp"
 
 namespace hotgraph::cuda {
@@ -10,7 +11,8 @@ struct GraphNode {
   CUgraphNode handle{};
   CUgraphNodeType type{};
   bool cooperative{};
-  CUgraph graph{};  ///< The one that holds it.
+  Dim3 compiled_cluster{};  ///< Its kernel's `__cluster_dims__`.
+  CUgraph graph{};          ///< The one that holds it.
 };
 
 struct GraphNodes {

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "runtime/cuda/kernel.hpp"
 #include "runtime/cuda/timeline.hpp"
 
 namespace hotgraph::cuda {
@@ -72,10 +71,8 @@ void LibraryNode::settle_clusters(const std::vector<GraphNode>& next) {
   for (std::size_t at = 0; at < std::min(next.size(), nodes_.size()); ++at) {
     if (next[at].type != CU_GRAPH_NODE_TYPE_KERNEL) continue;
     CUkernelNodeAttrValue size{};
-    CUDA_KERNEL_NODE_PARAMS kernel{};
     context_.check(driver.cuGraphKernelNodeGetAttribute(next[at].handle, cluster, &size), action);
-    context_.check(driver.cuGraphKernelNodeGetParams(next[at].handle, &kernel), action);
-    const Dim3 compiled = compiled_cluster(context_, kernel.func);
+    const Dim3 compiled = next[at].compiled_cluster;
     if (size.clusterDim.x == 0 && has_had_cluster_[at]) {
       size.clusterDim = {compiled.x, compiled.y, compiled.z};
       context_.check(driver.cuGraphKernelNodeSetAttribute(next[at].handle, cluster, &size), action);

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <array>
 
-#include "runtime/cuda/kernel.hpp"
 #include "runtime/cuda/node_params.hpp"
 
 namespace hotgraph::cuda {
@@ -44,7 +43,7 @@ bool replace_memsets(Context& context, const MemoryKernels& kernels, const std::
   return launch.kernel != nullptr;
 }
 
-KernelAttributes read_attributes(Context& context, CUgraphNode node, CUfunction function) {
+KernelAttributes read_attributes(Context& context, const GraphNode& node) {
   KernelAttributes bytes;
   const auto append = [&](const auto& value) {
     const auto added = std::as_bytes(std::span{&value, 1});
@@ -57,12 +56,12 @@ KernelAttributes read_attributes(Context& context, CUgraphNode node, CUfunction 
         CU_LAUNCH_ATTRIBUTE_PREFERRED_CLUSTER_DIMENSION,
         CU_LAUNCH_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT}) {
     CUkernelNodeAttrValue value{};
-    const CUresult status = context.driver().cuGraphKernelNodeGetAttribute(node, id, &value);
+    const CUresult status = context.driver().cuGraphKernelNodeGetAttribute(node.handle, id, &value);
     // No node has an attribute that this driver does not know.
     if (!is_refusal(status)) context.check(status, copying);
     append(value);
   }
-  append(compiled_cluster(context, function));
+  append(node.compiled_cluster);
   return bytes;
 }
 
@@ -91,7 +90,7 @@ CapturedGraph::CapturedGraph(const std::shared_ptr<Context>& context,
     for (const GraphNode& node : nodes_) {
       CUDA_KERNEL_NODE_PARAMS& kernel = kernels_.emplace_back();
       context->check(context->driver().cuGraphKernelNodeGetParams(node.handle, &kernel), copying);
-      attributes_.push_back(read_attributes(*context, node.handle, kernel.func));
+      attributes_.push_back(read_attributes(*context, node));
     }
     const std::size_t room = replaces == nullptr ? 0 : replaces->chain_nodes_.size();
     chain_ = create_graph(context);
@@ -118,8 +117,10 @@ std::vector<GraphNode> CapturedGraph::add_chain(Context& context, CUgraph graph,
     context.check(
         driver.cuGraphAddKernelNode(&node, graph, dependencies.data(), dependencies.size(), &kernel),
         copying);
-    if (!is_spare) context.check(driver.cuGraphKernelNodeCopyAttributes(node, nodes_[at].handle), copying);
     dependencies = {&node, 1};
+    if (is_spare) continue;
+    context.check(driver.cuGraphKernelNodeCopyAttributes(node, nodes_[at].handle), copying);
+    chain[at].compiled_cluster = nodes_[at].compiled_cluster;
   }
   return chain;
 }
