@@ -53,7 +53,9 @@ function(hotgraph_test name)
   target_compile_definitions(${name} PRIVATE HOTGRAPH_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
   target_link_libraries(${name} PRIVATE ${test_LINK} fmt::fmt GTest::gmock GTest::gtest_main)
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+  # The working directory is in the cache's key for inline source, and this one is the same in every build.
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
+                       WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}
                        PROPERTIES TIMEOUT ${test_timeout} LABELS ${name}
                                   ENVIRONMENT HOTGRAPH_CACHE_DIR=${PROJECT_BINARY_DIR}/kernel-cache)
 endfunction()

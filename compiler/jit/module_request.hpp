@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -18,6 +19,9 @@ struct UnitRequest {
   /// Whether line `k` of `source` is `k` lines below `position`, at the same column, so that errors can point
   /// into the YAML. True for a `|` block and for a single line.
   bool keeps_lines{};
+  /// Library code to put before `source`, which must outlive the request. It is not scanned, so it must
+  /// include no file, and define no variable or kernel.
+  std::string_view prelude{};
 };
 
 struct ModuleRequest {

@@ -158,7 +158,8 @@ jit::ModuleRequest module_request(const ir::Kernel& kernel) {
   // With `fmad`, which products of the maths functions are contracted would depend on the code around them.
   // Without `default-device`, NVRTC takes a generic lambda for host code.
   return {.name = kernel.symbol,
-          .units = {{.source = std::string{kernel.prelude} + kernel.source}},
+          .units = {{.source = kernel.source, .prelude = kernel.prelude}},
+          .directory = "/",  // A relative one would put the working directory into the cache's key.
           .options = {"--fmad=false", "-default-device"}};
 }
 

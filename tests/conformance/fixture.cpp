@@ -39,20 +39,13 @@ void BackendTest::SetUp() {
     if (const cuda::DriverReport driver = cuda::probe_driver(); driver.devices.empty())
       GTEST_SKIP() << driver.problem;
   }
-  std::string pattern = (std::filesystem::temp_directory_path() / "hotgraph-test-XXXXXX").string();
-  ASSERT_NE(mkdtemp(pattern.data()), nullptr);
-  folder_ = pattern;
   engine_.emplace(
       EngineOptions{.backend = GetParam(),
                     .on_print = [lines = printed_](const std::string& line) { lines->push_back(line); }});
 }
 
-void BackendTest::TearDown() {
-  if (!folder_.empty()) std::filesystem::remove_all(folder_);
-}
-
 Pipeline BackendTest::parse(const std::string& text) const {
-  return Pipeline::parse(complete(text), {.name = "p.yaml", .directory = folder_});
+  return Pipeline::parse(complete(text), {.name = "p.yaml", .directory = folder()});
 }
 
 Graph BackendTest::instantiate(const std::string& text, const InstantiateOptions& options) {

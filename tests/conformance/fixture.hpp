@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "hotgraph/hotgraph.hpp"
+#include "tests/support/scratch_folder.hpp"
 
 namespace hotgraph::conformance {
 
@@ -21,7 +22,6 @@ extern const char* const kernels;
 class BackendTest : public testing::TestWithParam<Backend> {
  protected:
   void SetUp() override;
-  void TearDown() override;
 
   [[nodiscard]] Engine& engine() { return *engine_; }
   [[nodiscard]] bool on_gpu() const { return GetParam() == Backend::cuda; }
@@ -31,7 +31,7 @@ class BackendTest : public testing::TestWithParam<Backend> {
   [[nodiscard]] Graph instantiate(const std::string& text, const InstantiateOptions& options = {});
 
   /// The test's own folder, which paths in `parse` are relative to.
-  [[nodiscard]] const std::filesystem::path& folder() const { return folder_; }
+  [[nodiscard]] const std::filesystem::path& folder() const { return folder_.path(); }
   /// Writes `text`, treated as in `parse`, to a file there.
   std::filesystem::path write(const std::string& name,
                               const std::string& text) const;  // NOLINT(modernize-use-nodiscard)
@@ -40,8 +40,8 @@ class BackendTest : public testing::TestWithParam<Backend> {
   [[nodiscard]] const std::vector<std::string>& printed() const { return *printed_; }
 
  private:
+  test::ScratchFolder folder_;
   std::optional<Engine> engine_;
-  std::filesystem::path folder_;
   std::shared_ptr<std::vector<std::string>> printed_ = std::make_shared<std::vector<std::string>>();
 };
 

@@ -7,7 +7,7 @@
 #include <numeric>
 
 #include "hotgraph/hotgraph.hpp"
-#include "tests/engine/io/scratch_folder.hpp"
+#include "tests/support/scratch_folder.hpp"
 
 namespace hotgraph {
 namespace {

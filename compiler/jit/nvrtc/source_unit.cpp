@@ -89,7 +89,7 @@ class SourceCompiler {
 
   [[nodiscard]] Program make_program(const Target& target) const {
     Program program{.name = map_.program_path().string(),
-                    .source = map_.line_directive() + source_,
+                    .source = map_.line_directive().append(request_.prelude) + source_,
                     .headers = builtin_headers(),
                     .options = {fmt::format("--pre-include={}", probe_header_name)},
                     .architecture = target.architecture,
@@ -205,7 +205,10 @@ class SourceCompiler {
 
   [[nodiscard]] std::string fingerprint(const CompiledUnit& unit) const {
     Digest digest;
-    digest.add(source_).add(join(settings_.options, "\n")).add(settings_.architecture_suffix);
+    digest.add(request_.prelude)
+        .add(source_)
+        .add(join(settings_.options, "\n"))
+        .add(settings_.architecture_suffix);
     digest.add(settings_.lto ? "lto" : "").add(settings_.relocatable ? "rdc" : "");
     for (const IncludedFile& file : includes_.files) digest.add(file.digest);
     if (!is_described_) digest.add(unit.code.bytes);

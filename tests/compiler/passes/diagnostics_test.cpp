@@ -1,8 +1,8 @@
-#include <cstdlib>
 #include <filesystem>
 
 #include "hotgraph/hotgraph.hpp"
 #include "tests/support/error_cases.hpp"
+#include "tests/support/scratch_folder.hpp"
 
 namespace hotgraph {
 namespace {
@@ -22,14 +22,12 @@ std::string errors_of(const std::string& text) {
 
 TEST(PlanDiagnostics, EachBadPipelineGivesExactlyItsErrors) {
   const fs::path before = fs::current_path();
-  std::string folder = (fs::temp_directory_path() / "hotgraph-test-XXXXXX").string();
-  ASSERT_NE(mkdtemp(folder.data()), nullptr);
-  fs::current_path(folder);
+  const test::ScratchFolder folder;
+  fs::current_path(folder.path());
   fs::copy(HOTGRAPH_SOURCE_DIR "/tests/compiler/passes/kernels.cu", ".");
 
   expect_error_cases(HOTGRAPH_SOURCE_DIR "/tests/compiler/passes/diagnostics.txt", errors_of);
   fs::current_path(before);
-  fs::remove_all(folder);
 }
 
 }  // namespace

@@ -8,7 +8,7 @@
 
 #include "hotgraph/array_files.hpp"
 #include "hotgraph/error.hpp"
-#include "tests/engine/io/scratch_folder.hpp"
+#include "tests/support/scratch_folder.hpp"
 
 namespace hotgraph::test {
 

@@ -1,7 +1,9 @@
 // No result replaces another, or a file that is still needed, and no file holds up a stop.
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/stat.h>
 
+#include <array>
 #include <csignal>
 
 #include "tests/engine/runner/runner_test.hpp"
@@ -60,7 +62,10 @@ TEST_F(FilesTest, OneSignalEndsASaveToAPipeThatNobodyReads) {
   const auto expect_stop = [&](Words flags) {
     flags.insert(flags.begin(), {"run", "p.yaml", "--set", "n=2**20"});
     Process runner = start(flags);
-    const Descriptor stalled{open((folder / "pipe.bin").c_str(), O_RDONLY)};
+    // A blocking open would wait for good if the runner had died.
+    const Descriptor stalled{open((folder / "pipe.bin").c_str(), O_RDONLY | O_NONBLOCK)};
+    std::array<pollfd, 2> written_or_ended{{{stalled.get(), POLLIN}, {runner.out.descriptor(), 0}}};
+    ASSERT_GT(poll(written_or_ended.data(), written_or_ended.size(), 120'000), 0);
     runner.signal(SIGINT);
     const Finished finished = runner.finish();
     EXPECT_EQ(finished.status, 130);

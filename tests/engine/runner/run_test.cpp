@@ -19,6 +19,18 @@ TEST_F(RunTest, JsonHoldsParamsOutputsAndCounters) {
   EXPECT_EQ(report["stats"]["node_updates"], 0);
 }
 
+TEST_F(RunTest, AGeneratedKernelIsCachedForEveryWorkingDirectory) {
+  pipeline("{buffers: {y: {type: i32, shape: 2}}, nodes: [map: y = i]}");
+  const Surroundings own_cache{{"HOTGRAPH_CACHE_DIR=" + (folder / "cache").string()}};
+  const auto compilations_in = [&](const std::filesystem::path& directory) {
+    Process runner{directory, {"run", folder / "p.yaml", "--json"}, own_cache};
+    return json::parse(runner.finish().out)["stats"]["compilations"];
+  };
+
+  EXPECT_EQ(compilations_in(folder.path()), 1);
+  EXPECT_EQ(compilations_in(folder / "cache"), 0);
+}
+
 TEST_F(RunTest, ContentsCarryOverBetweenLaunchesSteppedOrNot) {
   pipeline(saxpy);
   const json report = run({"--launches", "1e2", "--set", "a=9", "--set", "a=1/2", "--set", "n=2**1"});

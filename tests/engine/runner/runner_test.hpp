@@ -6,8 +6,8 @@
 #include <nlohmann/json.hpp>
 #include <string>
 
-#include "tests/engine/io/scratch_folder.hpp"
 #include "tests/engine/runner/process.hpp"
+#include "tests/support/scratch_folder.hpp"
 
 namespace hotgraph::test {
 

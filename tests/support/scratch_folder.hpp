@@ -1,7 +1,10 @@
 #pragma once
 
+#include <fmt/core.h>
+#include <gtest/gtest.h>
+#include <sys/stat.h>
+
 #include <cerrno>
-#include <cstdlib>
 #include <filesystem>
 #include <string>
 #include <string_view>
@@ -11,13 +14,18 @@
 
 namespace hotgraph::test {
 
-/// An empty folder that goes when the test ends.
+/// An empty folder that goes when the test ends. A source's path is part of its key in the kernel cache, so a
+/// test gets the same path on each run, unless that is taken.
 class ScratchFolder {
  public:
   ScratchFolder() {
-    std::string name = std::filesystem::temp_directory_path() / "hotgraph-XXXXXX";
-    if (mkdtemp(name.data()) == nullptr) throw std::system_error(errno, std::generic_category(), name);
-    path_ = name;
+    const testing::TestInfo& test = *testing::UnitTest::GetInstance()->current_test_info();
+    std::size_t number = std::hash<std::string>{}(std::string{test.test_suite_name()} + test.name());
+    for (;; ++number) {
+      path_ = std::filesystem::temp_directory_path() / fmt::format("hotgraph-{:06x}", number & 0xFFFFFFU);
+      if (mkdir(path_.c_str(), S_IRWXU) == 0) return;
+      if (errno != EEXIST) throw std::system_error(errno, std::generic_category(), path_);
+    }
   }
   ScratchFolder(const ScratchFolder&) = delete;
   ScratchFolder& operator=(const ScratchFolder&) = delete;
