@@ -38,6 +38,9 @@ else()
   set(test_timeout 300)
 endif()
 
+# Builds that share a kernel cache must share this too, since it is part of the key of inline source.
+set(HOTGRAPH_TEST_DIRECTORY ${PROJECT_BINARY_DIR} CACHE PATH "The working directory of the tests")
+
 # hotgraph_test(NAME [FOLDERS folder...] LINK target...)
 # One GoogleTest program from the .cpp files directly inside each folder (default: the current one).
 function(hotgraph_test name)
@@ -53,9 +56,8 @@ function(hotgraph_test name)
   target_compile_definitions(${name} PRIVATE HOTGRAPH_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
   target_link_libraries(${name} PRIVATE ${test_LINK} fmt::fmt GTest::gmock GTest::gtest_main)
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
-  # The working directory is in the cache's key for inline source, and this one is the same in every build.
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
-                       WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}
+                       WORKING_DIRECTORY ${HOTGRAPH_TEST_DIRECTORY}
                        PROPERTIES TIMEOUT ${test_timeout} LABELS ${name}
                                   ENVIRONMENT HOTGRAPH_CACHE_DIR=${PROJECT_BINARY_DIR}/kernel-cache)
 endfunction()
