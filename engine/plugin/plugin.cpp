@@ -7,16 +7,14 @@
 #include <set>
 #include <span>
 
+#include "dsl/text.hpp"
 #include "hotgraph/plugin.h"
 #include "runtime/support/shared_library.hpp"
 
 namespace hotgraph {
 namespace {
 
-std::string_view trim(std::string_view text) {
-  text.remove_prefix(std::min(text.find_first_not_of(' '), text.size()));
-  return text.substr(0, text.find_last_not_of(' ') + 1);
-}
+using dsl::trim;
 
 CallParameter::Kind parse_kind(std::string_view word) {
   using enum CallParameter::Kind;

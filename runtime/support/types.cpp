@@ -1,5 +1,7 @@
 #include "hotgraph/types.hpp"
 
+#include <fmt/format.h>
+
 #include <array>
 
 namespace hotgraph {
@@ -51,14 +53,7 @@ std::int64_t element_count(const Shape& shape) noexcept {
   return static_cast<std::int64_t>(count);
 }
 
-std::string to_string(const Shape& shape) {
-  std::string text = "[";
-  for (const std::int64_t extent : shape) {
-    if (text.size() > 1) text += ", ";
-    text += std::to_string(extent);
-  }
-  return text + "]";
-}
+std::string to_string(const Shape& shape) { return fmt::format("[{}]", fmt::join(shape, ", ")); }
 
 std::string_view to_string(MemoryKind kind) noexcept {
   if (kind == MemoryKind::device) return "device";

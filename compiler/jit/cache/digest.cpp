@@ -1,5 +1,6 @@
 #include "compiler/jit/cache/digest.hpp"
 
+#include <fmt/format.h>
 #include <openssl/evp.h>
 
 #include <array>
@@ -28,12 +29,9 @@ Digest& Digest::add(std::string_view field) {
 }
 
 std::string Digest::finish() {
-  constexpr std::string_view digits = "0123456789abcdef";
   std::array<unsigned char, 32> bytes{};
   check(EVP_DigestFinal_ex(context_.get(), bytes.data(), nullptr) == 1);
-  std::string text;
-  for (const unsigned char byte : bytes) text += {digits[byte >> 4U], digits[byte & 15U]};
-  return text;
+  return fmt::format("{:02x}", fmt::join(bytes, ""));
 }
 
 }  // namespace hotgraph::jit

@@ -1,6 +1,6 @@
 #include "engine/runner/report/wording.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -12,10 +12,7 @@ std::string counted(std::size_t count, std::string_view noun) {
 
 std::string listed(std::span<const std::string> names) {
   constexpr std::size_t most_shown = 10;
-  std::string text;
-  for (const std::string& name : names.first(std::min(names.size(), most_shown))) {
-    text += (text.empty() ? "" : ", ") + name;
-  }
+  std::string text = fmt::to_string(fmt::join(names.first(std::min(names.size(), most_shown)), ", "));
   if (names.size() > most_shown) text += fmt::format(" and {} more", names.size() - most_shown);
   return text;
 }
