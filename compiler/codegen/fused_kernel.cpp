@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <bit>
+#include <utility>
 
 #include "compiler/codegen/decision_writer.hpp"
 #include "compiler/codegen/statement_writer.hpp"
@@ -54,6 +56,8 @@ class FusedWriter {
     for (std::size_t k = 0; k < request.arrays.size(); ++k)
       declare(device_type(request.arrays[k]) + "*", fmt::format("array{}", k));
     for (std::size_t part = 0; part < statements.size(); ++part) note_users(part);
+    for (const std::uint32_t array : request.optional_arrays)
+      call_.optional_arguments.push_back(FusedCall::count_argument + 1 + array);
   }
 
   FusedKernel write() && {
@@ -117,6 +121,30 @@ class FusedWriter {
     return shared;
   }
 
+  [[nodiscard]] bool is_late(std::size_t array) const {
+    return std::ranges::count(request_.late_arrays, array) > 0;
+  }
+
+  /// Its bit in the mask, or 0 if it is not optional.
+  [[nodiscard]] std::uint64_t optional_bit(std::size_t array) const {
+    const std::vector<std::uint32_t>& optional = request_.optional_arrays;
+    const auto found = std::ranges::find(optional, array);
+    return found == optional.end() ? 0 : std::uint64_t{1} << (most_fused_parts + (found - optional.begin()));
+  }
+
+  /// What to put before a condition for loading or storing the array.
+  [[nodiscard]] std::string if_stored(std::size_t array) const {
+    if (optional_bit(array) == 0) return {};
+    return fmt::format("{}!(mask & {:#x}ull) && ", is_late(array) ? "!decltype(lean)::value && " : "",
+                       optional_bit(array));
+  }
+
+  [[nodiscard]] std::string load(std::size_t array) const {
+    return fmt::format(
+        "  auto elements{0} = Way::load(array{0} + k, {1}reads_first(on, {2:#x}u, {3:#x}u));\n", array,
+        if_stored(array), users_[array].readers, users_[array].writers);
+  }
+
   /// Returns the statement's definitions.
   std::string write_statement(std::size_t part, KernelWriter& kernel) {
     const FusedPart& source = request_.parts[part];
@@ -133,10 +161,13 @@ class FusedWriter {
     }
     if (source.kind == Kind::map) {
       const std::uint32_t array = array_of(part, kernel, statement.target);
+      // This loads only if the statement is disabled.
+      if (is_late(array) && std::cmp_equal(std::countr_zero(users_[array].writers), part))
+        visit_ += load(array);
       visit_ += if_on(part, fmt::format("    assign<Way>(elements{}, {});\n{}", array, arguments, report));
       if (users_[array].writers >> part == 1) {
-        visit_ += fmt::format("  if (on & {1:#x}u) Way::store(array{0} + k, elements{0});\n", array,
-                              users_[array].writers);
+        visit_ += fmt::format("  if ({1}on & {2:#x}u) Way::store(array{0} + k, elements{0});\n", array,
+                              if_stored(array), users_[array].writers);
       }
       return statement.define_map();
     }
@@ -176,17 +207,26 @@ class FusedWriter {
   [[nodiscard]] std::string loop() const {
     std::string loads;
     std::string arrays;
+    std::uint64_t lean_bits = 0;
     for (std::size_t k = 0; k < users_.size(); ++k) {
-      loads +=
-          fmt::format("  auto elements{0} = Way::load(array{0} + k, reads_first(on, {1:#x}u, {2:#x}u));\n", k,
-                      users_[k].readers, users_[k].writers);
+      if (is_late(k)) {
+        lean_bits |= optional_bit(k);
+      } else {
+        loads += load(k);
+      }
       arrays += fmt::format("{}array{}", k == 0 ? "" : ", ", k);
     }
-    return fmt::format(
+    std::string code = fmt::format(
         "  const auto visit = [&](i64 k, auto way) __attribute__((always_inline)) {{\n"
         "  using Way = decltype(way);\n{0}{1}  }};\n"
         "  for_each_run<{2}, {3}>(count, are_aligned<{2}>({4}), visit, [&] {{\n{5}  }});\n",
         loads, visit_, request_.lanes, reduces_, arrays, end_run_);
+    if (lean_bits == 0) return code;
+    // Usually none of the late arrays has memory, and a second copy of the loop saves testing each of them.
+    return fmt::format(
+        "  const auto loop = [&](auto lean) __attribute__((always_inline)) {{\n{0}  }};\n"
+        "  if ((mask & {1:#x}ull) == {1:#x}ull) loop(Flag<true>{{}}); else loop(Flag<false>{{}});\n",
+        code, lean_bits);
   }
 
   [[nodiscard]] std::string body() const {

@@ -15,6 +15,7 @@
 namespace hotgraph::codegen {
 
 inline constexpr std::size_t most_fused_parts = 32;
+inline constexpr std::size_t most_optional_arrays = 32;
 
 struct FusedPart {
   enum class Kind : std::uint8_t { map, reduce, branch, choice, loop_step };
@@ -36,13 +37,17 @@ struct FusionRequest {
   /// The memory that is taken element by element. One that is written is reached in no other way before
   /// the tail.
   std::vector<ElementType> arrays{};
+  /// Arrays that are written before they are read. They take registers only from that statement on.
+  std::vector<std::uint32_t> late_arrays{};
+  /// Arrays that a launch may leave without memory. Then they start as zeros, and are not stored.
+  std::vector<std::uint32_t> optional_arrays{};
   std::uint32_t lanes{};  ///< The `run_length` of each part that has one.
   bool tail_waits{};      ///< Whether the tail must follow the statements before it.
 };
 
-/// How to launch a fused kernel. Its parameters take 8 bytes each: a mask with a bit for each part that runs,
-/// the address of `scratch_bytes` of device memory that is zero at first, the number of elements, and then
-/// the others of `arguments`.
+/// How to launch a fused kernel. Its parameters take 8 bytes each: a mask with a bit for each part that runs
+/// and, from bit 32 on, for each optional array that has no memory; the address of `scratch_bytes` of device
+/// memory that is zero at first, the number of elements, and then the others of `arguments`.
 struct FusedCall {
   static constexpr std::uint32_t mask_argument = 0;
   static constexpr std::uint32_t scratch_argument = 1;
@@ -58,6 +63,7 @@ struct FusedCall {
   std::uint32_t arguments{};
   /// By part. The kernel can stand in for the parts only if those that run agree on each argument.
   std::vector<std::vector<Source>> sources{};
+  std::vector<std::uint32_t> optional_arguments{};  ///< The addresses of the optional arrays.
   Grid grid{};
   ElementType widest{};
   std::size_t scratch_bytes{};

@@ -5,6 +5,7 @@
 #include <sstream>
 #include <type_traits>
 
+#include "compiler/effects/certain_stores.hpp"
 #include "compiler/effects/code.hpp"
 #include "compiler/effects/indices.hpp"
 #include "compiler/effects/provenance.hpp"
@@ -45,7 +46,12 @@ Effects analyse_kernel(Code& code, const Function& kernel) {
     }
   }
   Effects effects{{}, std::move(provenance.dereferences), provenance.writes_variables};
-  for (auto& [where, use] : uses) effects.pointers.emplace_back(std::move(use)).where = where;
+  for (auto& [where, use] : uses) {
+    use.where = where;
+    if (use.is_indexed && use.is_written)
+      use.certain_stores = find_certain_stores(kernel, indices, provenance.accesses, where);
+    effects.pointers.push_back(std::move(use));
+  }
   return effects;
 }
 
@@ -64,8 +70,8 @@ void visit_fields(IndexedAccess& access, auto& visit) {
   visit(offset, bytes, writes, guards);
 }
 void visit_fields(PointerUse& use, auto& visit) {
-  auto& [where, is_written, escapes, is_indexed, accesses] = use;
-  visit(where, is_written, escapes, is_indexed, accesses);
+  auto& [where, is_written, escapes, is_indexed, accesses, certain_stores] = use;
+  visit(where, is_written, escapes, is_indexed, accesses, certain_stores);
 }
 void visit_fields(Dereference& dereference, auto& visit) {
   auto& [summands, writes, adds_loaded_word] = dereference;

@@ -67,6 +67,9 @@ struct PointerUse {
   bool escapes{};          ///< The pointer is stored in global memory, for other kernels to use.
   bool is_indexed = true;  ///< Whether `accesses` lists every access through it.
   std::vector<IndexedAccess> accesses{};
+  /// Stores that every thread makes for which their guards hold. Empty if anything is read through the
+  /// pointer.
+  std::vector<IndexedAccess> certain_stores{};
 
   friend bool operator==(const PointerUse&, const PointerUse&) = default;
 };
@@ -97,7 +100,7 @@ struct Effects {
 // Effects as the kernel cache keeps them.
 
 /// Part of the cache's key. Raise it with any change to what the analysis finds, or to how that is stored.
-inline constexpr std::string_view version = "2";
+inline constexpr std::string_view version = "3";
 
 [[nodiscard]] std::string to_text(const std::optional<Effects>& effects);
 /// Text that `to_text` did not write gives nothing.

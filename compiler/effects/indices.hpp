@@ -18,6 +18,8 @@ class Indices {
   [[nodiscard]] Polynomial value(const Term& term, ptx::Type type = ptx::Type::b64) const;
   /// What holds whenever the instruction runs.
   [[nodiscard]] std::vector<Guard> guards(std::size_t instruction) const;
+  /// What the outcome of a `setp` means, no more and no less. Empty when that is not known.
+  [[nodiscard]] std::vector<Guard> compared(const Instruction& setp, bool holds) const;
 
  private:
   /// Twice a predicate's number, plus one for "is true".
@@ -29,7 +31,6 @@ class Indices {
   [[nodiscard]] Polynomial arithmetic(const Instruction& instruction) const;
   [[nodiscard]] Polynomial parameter(const Instruction& load, std::size_t element) const;
   [[nodiscard]] std::vector<Guard> implied(const Instruction& instruction, bool holds) const;
-  [[nodiscard]] std::vector<Guard> compared(const Instruction& setp, bool holds) const;
   [[nodiscard]] Outcomes under_guard(std::size_t instruction, bool holds) const;
   void follow_branches();
 

@@ -119,6 +119,19 @@ runtime::Op copy_op(const runtime::Span& from, MemoryKind from_kind, const runti
   return {runtime::CopyOp{from_kind, to_kind, from, to}, true};
 }
 
+runtime::Op clearing_of(const Plan& plan, const Resources& resources, BufferId buffer) {
+  const ScratchLayout::Place& place = plan.scratch_layout.places.at(buffer);
+  const runtime::Span zeros{resources.memory(buffer), place.zeros_offset, place.zeros_bytes};
+  return {runtime::FillOp{zeros.memory->kind(), zeros, 0, (zeros.offset | zeros.bytes) % 4 == 0 ? 4U : 1U},
+          true};
+}
+
+runtime::Op bind_clear_op(const Plan& plan, const Resources& resources, OpIndex op) {
+  const auto cleared = plan.scratch_layout.cleared_by_op.find(op);
+  if (cleared == plan.scratch_layout.cleared_by_op.end()) return {runtime::FillOp{MemoryKind::device}, false};
+  return clearing_of(plan, resources, cleared->second);
+}
+
 void bind_node(const Plan& plan, const Node& node, Resources& resources, std::span<runtime::Op> ops,
                const runtime::OpNode* live) {
   try {

@@ -18,6 +18,7 @@ namespace hotgraph::ir {
 class Resources {
  public:
   [[nodiscard]] virtual const runtime::DeviceLimits& limits() const = 0;
+  /// That of a scratch buffer which is never stored has no bytes, and an address that nothing may use.
   [[nodiscard]] virtual const std::shared_ptr<runtime::Memory>& memory(BufferId buffer) const = 0;
   /// That of every buffer. It is the same object for as long as they stand.
   [[nodiscard]] virtual std::shared_ptr<const runtime::MemoryList> all_memory() = 0;
@@ -79,6 +80,11 @@ struct Binding {
 /// Writes the `op_count` ops of one node. It is all that a change of values repeats. Throws `PipelineError`.
 void bind_node(const Plan& plan, const Node& node, Resources& resources, std::span<runtime::Op> ops,
                const runtime::OpNode* live);
+
+/// The fill that gives a stored scratch buffer its zeros.
+[[nodiscard]] runtime::Op clearing_of(const Plan& plan, const Resources& resources, BufferId buffer);
+/// What one of the `Node::clear_ops` does.
+[[nodiscard]] runtime::Op bind_clear_op(const Plan& plan, const Resources& resources, OpIndex op);
 
 /// Lets go of what an op owns, and keeps its storage.
 void release(runtime::Op& op) noexcept;

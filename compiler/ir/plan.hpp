@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "compiler/codegen/fused_kernel.hpp"
+#include "compiler/ir/scratch_layout.hpp"
 #include "compiler/ir/value_graph.hpp"
 #include "compiler/ir/work.hpp"
 #include "compiler/jit/compiled_module.hpp"
@@ -25,7 +26,7 @@ namespace hotgraph::ir {
 using runtime::OpIndex;
 
 struct Buffer {
-  std::string name{};  ///< A private buffer of an imported file is `use/name`.
+  std::string name{};  ///< A local, or a private buffer of an imported file, is `use/name`.
   ElementType type{};
   MemoryKind memory{};
   CellId cell{};
@@ -33,6 +34,7 @@ struct Buffer {
   Position position{};
   const dsl::Contents* init{};  ///< Null when it starts as zeros or from `file`.
   std::optional<dsl::FilePath> file{};
+  bool is_scratch{};
 };
 
 struct Module {
@@ -120,6 +122,9 @@ struct Node {
   std::size_t scratch_bytes{};
   OpIndex first_op{};
   std::uint32_t op_count{};
+  /// How many ops that can clear a scratch buffer stand just before `first_op`. They run even when the node
+  /// is disabled.
+  std::uint32_t clear_ops{};
 
   /// Null when its work is of another class.
   template <class Derived>
@@ -161,6 +166,9 @@ struct Schedule {
 struct Fusion {
   KernelId kernel{};
   codegen::FusedCall call{};
+  /// For each of `call.optional_arguments`, the scratch buffer. The kernel needs no memory for one that it
+  /// reaches in no other way.
+  std::vector<BufferId> optional_buffers{};
 
   [[nodiscard]] OpIndex size() const { return static_cast<OpIndex>(call.sources.size()); }
 };
@@ -183,6 +191,7 @@ struct Plan {
   bool has_stale_edges{};
   Schedule schedule{};
   std::map<OpIndex, Fusion> fusions{};  ///< By their first op.
+  ScratchLayout scratch_layout{};
   /// The sizes of the areas of device memory that generated kernels keep to themselves.
   std::vector<std::size_t> scratch{};
   std::size_t scratch_bytes{};

@@ -83,6 +83,20 @@ std::string print_node(const Plan& plan, const Node& node) {
   return node.enabled ? line + ", if " + printable(node.enabled->expr->text) : line;
 }
 
+std::string print_place(const ScratchLayout& layout, BufferId id) {
+  const auto found = layout.places.find(id);
+  if (found == layout.places.end()) return {};
+  const ScratchLayout::Place& place = found->second;
+  if (place.slot == none) return ", never stored";
+  const std::string text = fmt::format(" in slot {}{}", place.slot, place.is_exposed ? ", exposed" : "");
+  if (place.zeros_bytes == 0) return text;
+  const auto op =
+      std::ranges::find_if(layout.cleared_by_op, [&](const auto& entry) { return entry.second == id; });
+  return fmt::format(
+      "{}, +{}:{} cleared {}", text, place.zeros_offset, place.zeros_bytes,
+      op == layout.cleared_by_op.end() ? "before the launch" : fmt::format("by %{}", op->first));
+}
+
 std::string print_span(const runtime::Span& span) {
   return fmt::format("{}+{}:{}", printable(span.memory->name()), span.offset, span.bytes);
 }
@@ -122,8 +136,9 @@ std::string print(const Plan& plan) {
   std::string text;
   for (BufferId id = 0; id < plan.buffers.size(); ++id) {
     const Buffer& buffer = plan.buffers[id];
-    text += fmt::format("buffer {}: {}{} in {} memory\n", printable(buffer.name), to_string(buffer.type),
-                        to_string(plan.shape_of(id)), to_string(buffer.memory));
+    text += fmt::format("buffer {}: {}{} in {} memory{}\n", printable(buffer.name), to_string(buffer.type),
+                        to_string(plan.shape_of(id)), to_string(buffer.memory),
+                        buffer.is_scratch ? ", scratch" + print_place(plan.scratch_layout, id) : "");
   }
   for (const Module& module : plan.modules) {
     text += fmt::format("module {}", printable(module.name));
@@ -175,6 +190,9 @@ std::string explain(const Plan& plan, const Edge& edge) {
       return fmt::format("joins the many earlier uses of '{}'", plan.buffers[edge.subject].name);
     case EdgeReason::pointers:
       return explain_pointers(plan, edge);
+    case EdgeReason::shared_memory:
+      return fmt::format("'{}' shares its memory with another scratch buffer",
+                         plan.buffers[edge.subject].name);
     case EdgeReason::module_state:
       return fmt::format("shares the variables of module '{}'", plan.modules[edge.subject].name);
     case EdgeReason::event:

@@ -65,6 +65,7 @@ CellId ValueGraph::add(Cell cell) {
   };
   std::ranges::for_each(cell.formulas, follow);
   if (cell.reference) follow(cell.reference->formula);
+  if (cell.gate != none) insert_sorted(cells_[cell.gate].derived, id);
   if (!cell.value.failure) cell.value = compute(cell);
   cells_.push_back(std::move(cell));
   return id;
@@ -141,6 +142,7 @@ CellValue ValueGraph::compute(const Cell& cell) const {
     }
     return cell.value;
   } catch (const PipelineError& error) {
+    if (cell.gate != none && !cells_[cell.gate].value.scalar.as_bool()) return {.shape = Shape(cell.rank)};
     return {.failure = std::make_shared<const PipelineError>(error)};
   }
 }

@@ -17,7 +17,8 @@ namespace hotgraph::ir {
 enum Use : std::uint8_t {
   in_defines = 1,
   in_constants = 2,
-  in_structure = 4,  ///< Decides which nodes there are.
+  in_structure = 4,       ///< Decides which nodes there are.
+  in_scratch_layout = 8,  ///< Bears on where scratch buffers lie, or on which are cleared.
 };
 
 /// A named value of a graph: a param, a let, a loop variable, a buffer's shape, or a child's binding.
@@ -38,6 +39,7 @@ struct Cell {
   bool whole_number{};        ///< Whether a scalar must be an integer.
   bool must_hold{};           ///< Whether a failure is an error even if nobody reads the cell.
 
+  CellId gate = none;  ///< Of a local: while this cell is false, a shape that fails gives an empty buffer.
   std::shared_ptr<const Reference> reference{};
   BufferId buffer = none;
   ElementType element{};
@@ -99,6 +101,7 @@ class ValueGraph {
   [[nodiscard]] std::int64_t evaluate_int(const Formula& formula, dsl::TermId term) const;
 
   void mark(const Formula& formula, Use use);
+  void mark(CellId id, Use use) { cells_[id].uses |= use; }
   /// Moves `node` from the readers of the cells `before` to those of `after`; both are sorted.
   void move_reader(NodeId node, const std::vector<CellId>& before, const std::vector<CellId>& after);
   /// Gives a scalar cell another formula over earlier cells.

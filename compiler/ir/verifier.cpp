@@ -43,8 +43,9 @@ void verify_op(const Plan& plan, OpIndex op) {
   };
   require(std::ranges::all_of(schedule.dependencies[op], is_earlier_sibling), "op", op,
           "it may depend only on earlier ops of its graph");
-  require(owner.nesting != Nesting::leaf || op - owner.first_op < owner.op_count, "op", op,
-          "it must be among the ops of its node");
+  require(owner.nesting != Nesting::leaf ||
+              op + owner.clear_ops - owner.first_op < owner.clear_ops + owner.op_count,
+          "op", op, "it must be among the ops of its node");
 }
 
 }  // namespace

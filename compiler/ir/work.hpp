@@ -4,6 +4,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "compiler/ir/formula.hpp"
 #include "hotgraph/types.hpp"
@@ -16,6 +17,7 @@ struct Operand {
   bool writes{};
   bool writes_through_const{};  ///< Why it `writes`, when the signature says otherwise.
   bool leaves_slice{};          ///< A kernel may reach all of the buffer from it.
+  bool escapes{};  ///< A kernel may store its address, or reaches it through one that was stored.
 };
 
 /// A number that is converted and stored among a kernel's arguments, or in a module's variable.
@@ -35,6 +37,7 @@ enum class EdgeReason : std::uint8_t {
   write_after_write,
   gathered,  ///< Stands in for very many edges on one buffer.
   pointers,
+  shared_memory,  ///< A scratch buffer takes over the memory of another.
   module_state,
   event,
   host_order,
@@ -66,6 +69,8 @@ struct SideEffects {
 };
 
 struct Binding;
+struct Node;
+struct Plan;
 
 /// What a node does, with its names resolved and its types checked; only the values are still to come. It
 /// never changes, so copies of a plan share it.
@@ -79,6 +84,14 @@ class Work {
   /// Evaluates the node's fields and writes its ops, reusing their storage. A disabled node gets disabled ops
   /// of the same kinds. Throws `PipelineError` for a value that is out of bounds.
   virtual void bind(const Binding& binding) const = 0;
+
+  /// Whether the enabled node, with the values as they are, is sure to write every element of an operand that
+  /// it `writes`, and reads none through it. Adds the cells that the answer depends on to `cells`, apart from
+  /// those of the operand itself. May throw `PipelineError`.
+  [[nodiscard]] virtual bool overwrites(const Plan& /*plan*/, const Node& /*node*/, std::uint32_t /*operand*/,
+                                        std::vector<CellId>& /*cells*/) const {
+    return false;
+  }
 
   /// A shortcut for `set`. If the sorted cells `changed` reach nothing of the node but scalar arguments of
   /// its one kernel, returns all of its scalar arguments.

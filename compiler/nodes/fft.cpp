@@ -41,6 +41,10 @@ struct FftWork final : LibraryWork {
 
   [[nodiscard]] std::string describe() const override { return "library call"; }
   [[nodiscard]] ir::SideEffects side_effects() const override { return {}; }
+  [[nodiscard]] bool overwrites(const ir::Plan& /*plan*/, const ir::Node& /*node*/, std::uint32_t /*operand*/,
+                                std::vector<ir::CellId>& /*cells*/) const override {
+    return true;
+  }
 
   [[nodiscard]] runtime::LibraryWork evaluate(const ir::Binding& binding) const override {
     const Fft::Kind kind = evaluate_kind(binding, inverse);

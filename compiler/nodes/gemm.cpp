@@ -84,6 +84,12 @@ struct GemmWork final : LibraryWork {
 
   [[nodiscard]] std::string describe() const override { return "library call"; }
   [[nodiscard]] ir::SideEffects side_effects() const override { return {}; }
+  [[nodiscard]] bool overwrites(const ir::Plan& plan, const ir::Node& /*node*/, std::uint32_t /*operand*/,
+                                std::vector<ir::CellId>& cells) const override {
+    if (!beta) return true;
+    cells.insert(cells.end(), beta->cells.begin(), beta->cells.end());
+    return plan.values.evaluate(*beta).as_float() == 0;
+  }
 
   [[nodiscard]] runtime::LibraryWork evaluate(const ir::Binding& binding) const override {
     const Matrices a = matrices_of(binding, 0, transpose_a);

@@ -18,7 +18,8 @@ std::string binding_hint(const dsl::GraphDefinition& graph, std::string_view nam
     return "it is a let, which follows the params of its own file";
   std::vector<std::string> known;
   for (const auto& [candidate, symbol] : graph.bindable_names().symbols) {
-    if (symbol.kind != dsl::Symbol::Kind::let) known.push_back(candidate);
+    if (symbol.kind != dsl::Symbol::Kind::let && !graph.has_scratch_buffer(candidate))
+      known.push_back(candidate);
   }
   std::ranges::sort(known);
   return dsl::key_typo_hint(name, suggest(name, known));
@@ -27,6 +28,13 @@ std::string binding_hint(const dsl::GraphDefinition& graph, std::string_view nam
 /// How the value bound to `name` is used, or nothing when the graph takes no such thing.
 std::optional<dsl::Use> find_binding_use(const dsl::Reader& reader, const dsl::GraphDefinition& graph,
                                          const dsl::Name& name) {
+  if (graph.has_scratch_buffer(name.text)) {
+    reader.reporter.error(name.position,
+                          fmt::format("{} is a scratch buffer of graph {}, and cannot be bound",
+                                      dsl::quote(name.text), dsl::quote(graph.name.text)),
+                          "each use of the graph gets its own");
+    return std::nullopt;
+  }
   const dsl::Symbol* symbol = graph.bindable_names().find(name.text);
   if (symbol != nullptr && symbol->kind != dsl::Symbol::Kind::let) {
     return symbol->kind == dsl::Symbol::Kind::buffer ? dsl::Use::buffer : dsl::Use::field;
@@ -101,7 +109,7 @@ struct ChildNode final : ContainerNode {
     ir::Plan& plan = expander.plan();
     Site inner = expander.open(id, site, ir::Nesting::child);
     const dsl::GraphDefinition& definition = *plan.file_of(plan.nodes[id]).document->find_graph(used.text);
-    GraphUse use{.scope = site.scope};
+    GraphUse use{.scope = site.scope, .gate = inner.gate};
     for (const auto& [name, expr] : with) use.with[name.text] = expr;
     inner.scope = expander.add_graph_scope(definition, use, inner.prefix);
 

@@ -7,6 +7,7 @@
 
 #include "compiler/nodes/kinds.hpp"
 #include "compiler/nodes/support/builtin_kernels.hpp"
+#include "compiler/nodes/support/coverage.hpp"
 #include "compiler/nodes/support/kernel_arguments.hpp"
 #include "runtime/support/diagnostics.hpp"
 
@@ -95,6 +96,7 @@ struct KernelWork final : ir::Work {
   std::string name;
   ir::ModuleId stateful_module = ir::none;  ///< Its module, if that has variables that kernels may write.
   ir::KernelId swap_kernel = ir::none;
+  std::shared_ptr<const effects::Effects> effects;  ///< Null for machine code.
   std::vector<ir::CellId>
       other_reads;  ///< The cells that the node reads anywhere but in whole scalar arguments.
 
@@ -109,6 +111,18 @@ struct KernelWork final : ir::Work {
     bind_launch(bind_content_swaps(binding, swap_kernel), launch);
   }
 
+  [[nodiscard]] bool overwrites(const ir::Plan& plan, const ir::Node& node, std::uint32_t operand,
+                                std::vector<ir::CellId>& cells) const override {
+    const auto slot = std::ranges::find(launch.pointers, operand, &PointerSlot::operand);
+    if (!effects || slot == launch.pointers.end()) return false;
+    const auto is_its_use = [&](const effects::PointerUse& use) { return use.where.holds(slot->offset); };
+    if (std::ranges::count_if(effects->pointers, is_its_use) != 1) return false;
+    const ir::Operand& written = node.operands[operand];
+    return stores_cover(plan.values, launch, *std::ranges::find_if(effects->pointers, is_its_use),
+                        ir::select(plan.values, written.reference).count *
+                            static_cast<std::int64_t>(size_of(plan.type_of(written))),
+                        cells);
+  }
   [[nodiscard]] std::span<const ir::ScalarSlot> scalars_if_alone(
       std::span<const ir::CellId> changed) const override {
     const auto is_changed = [&](ir::CellId cell) { return std::ranges::binary_search(changed, cell); };
@@ -248,6 +262,7 @@ void KernelNode::lower(NodeBuilder& builder) const {
   work.swap_kernel = add_kernel_effects(builder, *this, launch, found.signature->effects.get());
   work.other_reads = reads_outside_scalars(builder.node(), launch);
   work.name = kernel.text;
+  work.effects = found.signature->effects;
   if (found.module != ir::none && plan.modules[found.module].compiled->has_state)
     work.stateful_module = found.module;
 

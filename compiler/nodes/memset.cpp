@@ -31,6 +31,10 @@ struct FillWork final : ir::Work {
     return region_kernel == ir::none ? "memset node" : "fill kernel";
   }
   [[nodiscard]] ir::SideEffects side_effects() const override { return {}; }
+  [[nodiscard]] bool overwrites(const ir::Plan& /*plan*/, const ir::Node& node, std::uint32_t operand,
+                                std::vector<ir::CellId>& /*cells*/) const override {
+    return !node.operands[operand].reference.is_region;
+  }
 
   void bind(const ir::Binding& binding) const override {
     const Region to = region_of(binding, 0);

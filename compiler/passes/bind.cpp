@@ -33,6 +33,22 @@ bool take_arguments(const std::vector<FusedCall::Source>& sources, const runtime
   return true;
 }
 
+/// Takes the optional arrays that have no memory out of the arguments and the accesses. Returns a bit for
+/// each.
+std::uint64_t drop_unstored_arrays(const ir::Fusion& fusion, const ir::Resources& resources,
+                                   runtime::KernelOp& launch) {
+  std::uint64_t unstored = 0;
+  for (std::size_t k = 0; k < fusion.optional_buffers.size(); ++k) {
+    const std::shared_ptr<runtime::Memory>& memory = resources.memory(fusion.optional_buffers[k]);
+    if (memory->bytes() > 0) continue;
+    unstored |= std::uint64_t{1} << k;
+    ir::store_at(launch.arguments, std::size_t{8} * fusion.call.optional_arguments[k], std::uint64_t{0});
+    std::erase_if(launch.accesses,
+                  [&](const runtime::KernelAccess& access) { return access.span.memory == memory; });
+  }
+  return unstored;
+}
+
 /// The scheduled ops, of which only those of containers are filled in.
 runtime::OpGraph make_ops(const ir::Plan& plan) {
   runtime::OpGraph ops;
@@ -54,8 +70,10 @@ void bind(Compilation& compilation) {
   ir::Resources& resources = compilation.resources();
   runtime::OpGraph earlier = std::exchange(compilation.ops, make_ops(plan));
   runtime::OpGraph& ops = compilation.ops;
-  // After a placement was rejected. Binding again would call the capture functions again.
-  if (!earlier.empty() && !compilation.is_fitted() && compilation.bound_owners == plan.schedule.owners) {
+  // After a placement was rejected. Binding again would call the capture functions again, but scratch
+  // buffers may have moved.
+  if (!earlier.empty() && !compilation.is_fitted() && plan.scratch_layout.places.empty() &&
+      compilation.bound_owners == plan.schedule.owners) {
     for (OpIndex op = 0; op < ops.size(); ++op) ops[op].op = std::move(earlier[op].op);
     return;
   }
@@ -65,6 +83,8 @@ void bind(Compilation& compilation) {
   std::set<std::tuple<std::string, int, int>> reported;
   for (const ir::Node& node : plan.nodes) {
     if (diagnostics.full()) break;
+    for (OpIndex op = node.first_op - node.clear_ops; op < node.first_op; ++op)
+      ops[op].op = ir::bind_clear_op(plan, resources, op);
     own.resize(node.op_count);
     try {
       ir::bind_node(plan, node, resources, own,
@@ -93,7 +113,10 @@ bool bind_fusion(const ir::Fusion& fusion, OpIndex first, std::span<const runtim
       return false;
     mask |= std::uint64_t{1} << part;
   }
-  if (std::popcount(mask) < 2) return false;
+  const std::size_t accesses = launch.accesses.size();
+  const std::uint64_t unstored = drop_unstored_arrays(fusion, resources, launch);
+  if (std::popcount(mask) < 2 && launch.accesses.size() == accesses) return false;
+  mask |= unstored << codegen::most_fused_parts;
 
   const runtime::Span& scratch = resources.fused_scratch(first);
   ir::store_at(launch.arguments, std::size_t{8} * FusedCall::mask_argument, mask);

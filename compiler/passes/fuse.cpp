@@ -1,7 +1,9 @@
 #include "compiler/passes/fuse.hpp"
 
 #include <algorithm>
+#include <map>
 #include <numeric>
+#include <set>
 
 #include "compiler/ir/linear.hpp"
 #include "compiler/nodes/support/generated.hpp"
@@ -30,7 +32,8 @@ struct FusedNodes {
   std::vector<ElementType> arrays{};
   /// For each of those statements and each of its operands, an index into `arrays`, or `none`.
   std::vector<std::vector<std::uint32_t>> operand_arrays{};
-  std::uint32_t lanes{};  ///< How many neighbours a thread takes at a time.
+  std::vector<std::uint32_t> late_arrays{};  ///< As in `codegen::FusionRequest`.
+  std::uint32_t lanes{};                     ///< How many neighbours a thread takes at a time.
   bool tail_waits{};
 };
 
@@ -41,6 +44,12 @@ struct BufferUse {
   bool is_written{};  ///< Element by element.
   bool is_indexed{};
   bool takes_total{};  ///< Which is stored only after all threads have finished.
+};
+
+/// The statements from the first that uses an array to the last.
+struct ArrayUse {
+  std::size_t first{};
+  std::size_t last{};
 };
 
 /// A fusion that is being gathered. After `add` has failed it is of no more use.
@@ -107,6 +116,7 @@ class Group {
         if (size_ && *size_ != size) return false;
         size_ = size;
         arrays[k] = array_of(reference, use);
+        note_array_use(arrays[k], node.operands[k]);
         use.is_written = use.is_written || node.operands[k].writes;
       }
       // One thread could read what another has yet to write, or has written too soon.
@@ -134,17 +144,42 @@ class Group {
     return index;
   }
 
+  // A statement's target comes before its sources.
+  void note_array_use(std::uint32_t array, const ir::Operand& operand) {
+    const std::size_t statement = fusion_.tail_start - 1;
+    if (array == array_uses_.size()) {
+      array_uses_.push_back({statement});
+      if (operand.writes && plan_->buffers[operand.reference.buffer].is_scratch)
+        fusion_.late_arrays.push_back(array);
+    } else if (array_uses_[array].first == statement) {
+      std::erase(fusion_.late_arrays, array);
+    }
+    array_uses_[array].last = statement;
+  }
+
+  /// The most that a thread holds at once, for each lane.
+  [[nodiscard]] std::size_t held_bytes() const {
+    std::size_t all = 0;
+    for (const ElementType type : fusion_.arrays) all += size_of(type);
+    std::size_t most = 0;
+    for (std::size_t statement = 0; statement < fusion_.tail_start; ++statement) {
+      std::size_t held = all;
+      for (const std::uint32_t array : fusion_.late_arrays) {
+        if (statement < array_uses_[array].first || statement > array_uses_[array].last)
+          held -= size_of(fusion_.arrays[array]);
+      }
+      most = std::max(most, held);
+    }
+    return most;
+  }
+
   bool fits() {
     std::size_t widest = 0;
-    std::size_t element_bytes = 0;
-    for (const ElementType type : fusion_.arrays) {
-      widest = std::max(widest, size_of(type));
-      element_bytes += size_of(type);
-    }
+    for (const ElementType type : fusion_.arrays) widest = std::max(widest, size_of(type));
     const std::size_t lanes = run_length_ != 0 ? run_length_ : (widest == 0 ? 1 : pack_bytes / widest);
     fusion_.lanes = static_cast<std::uint32_t>(lanes);
     return fusion_.nodes.size() <= codegen::most_fused_parts && inputs_ <= most_inputs &&
-           lanes * terms_ <= most_terms && lanes * element_bytes <= most_held_bytes;
+           lanes * terms_ <= most_terms && lanes * held_bytes() <= most_held_bytes;
   }
 
   const ir::Plan* plan_;
@@ -152,6 +187,7 @@ class Group {
   FusedNodes fusion_;
   std::vector<BufferUse> uses_;
   std::vector<std::pair<ir::BufferId, ir::Linear>> places_;  ///< By array: its buffer and first row.
+  std::vector<ArrayUse> array_uses_;
   std::optional<ir::Linear> size_;
   std::uint32_t run_length_ = 0;
   std::size_t inputs_ = 0;
@@ -233,12 +269,60 @@ std::vector<std::uint32_t> arrays_by_input(const GeneratedWork& work,
   return arrays;
 }
 
+/// Whether it starts where a row of its buffer does. With `as_range`, whether it also still has that axis.
+bool starts_a_row(const ir::ValueGraph& values, const ir::Reference& reference, bool as_range = false) {
+  const std::span<const dsl::Subscript> subscripts = reference.subscripts();
+  if (subscripts.size() > 1 || (as_range && !subscripts.empty() && !subscripts.front().is_range))
+    return false;
+  const ir::Cell& base = values[reference.base()];
+  return !base.reference || starts_a_row(values, *base.reference, as_range || !subscripts.empty());
+}
+
+/// The arrays that can do without memory, each with its buffer: those of the scratch buffers that the fusion
+/// takes only element by element. There are none if `bind_fusion` could find that two operands of one array
+/// differ, since the nodes then run by themselves.
+std::map<std::uint32_t, ir::BufferId> find_optional_arrays(const ir::Plan& plan, const FusedNodes& fusion) {
+  std::map<std::uint32_t, ir::BufferId> optional;
+  std::set<ir::BufferId> needed;
+  std::vector<const ir::Reference*> firsts(fusion.arrays.size());
+  for (std::size_t part = 0; part < fusion.nodes.size(); ++part) {
+    const std::vector<ir::Operand>& operands = plan.nodes[fusion.nodes[part]].operands;
+    for (std::size_t k = 0; k < operands.size(); ++k) {
+      const ir::Reference& reference = operands[k].reference;
+      const std::uint32_t array = part < fusion.tail_start ? fusion.operand_arrays[part][k] : ir::none;
+      if (array == ir::none) {
+        needed.insert(reference.buffer);
+      } else if (const ir::Reference* first = firsts[array]) {
+        const bool is_same = first->base() == reference.base() && first->subscripts().empty() &&
+                             reference.subscripts().empty();
+        if (!is_same && !(starts_a_row(plan.values, *first) && starts_a_row(plan.values, reference)))
+          return {};
+      } else {
+        firsts[array] = &reference;
+        if (!plan.buffers[reference.buffer].is_scratch) continue;
+        if (optional.size() == codegen::most_optional_arrays)
+          needed.insert(reference.buffer);
+        else
+          optional[array] = reference.buffer;
+      }
+    }
+  }
+  std::erase_if(optional, [&](const auto& entry) { return needed.contains(entry.second); });
+  return optional;
+}
+
 /// Writes the kernel, and adds it to the plan.
 ir::Fusion write_kernel(ir::Plan& plan, const FusedNodes& fusion) {
   codegen::FusionRequest request{.tail_start = fusion.tail_start,
                                  .arrays = fusion.arrays,
+                                 .late_arrays = fusion.late_arrays,
                                  .lanes = fusion.lanes,
                                  .tail_waits = fusion.tail_waits};
+  std::vector<ir::BufferId> optional_buffers;
+  for (const auto& [array, buffer] : find_optional_arrays(plan, fusion)) {
+    request.optional_arrays.push_back(array);
+    optional_buffers.push_back(buffer);
+  }
   for (std::size_t k = 0; k < fusion.nodes.size(); ++k) {
     const ir::Node& node = plan.nodes[fusion.nodes[k]];
     const GeneratedWork& work = *node.work_as<GeneratedWork>();
@@ -253,7 +337,7 @@ ir::Fusion write_kernel(ir::Plan& plan, const FusedNodes& fusion) {
   const ir::KernelId kernel =
       nodes::add_generated_kernel(plan, std::move(fused.name), std::move(fused.source), fused.call.arguments);
   plan.kernels[kernel].is_fused = true;
-  return {kernel, std::move(fused.call)};
+  return {kernel, std::move(fused.call), std::move(optional_buffers)};
 }
 
 }  // namespace

@@ -31,6 +31,8 @@ constexpr auto all_passes = std::to_array<Pass>({
     {"schedule", schedule},
     // After `schedule`, since only nodes whose ops are neighbours in one graph can share a kernel.
     {"fuse", fuse},
+    // After `fuse`, since a fused kernel uses its buffers all at once, and needs no memory for some.
+    {"place-scratch", place_scratch},
     // One batch for statements, decisions and fusions, so that they compile in parallel.
     {"compile-generated", compile_generated},
     // An update that fits the live graph ends here, and the engine sends the ops that differ.

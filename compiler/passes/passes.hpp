@@ -30,6 +30,9 @@ void find_dependencies(Compilation& compilation);
 void schedule(Compilation& compilation);
 /// Finds neighbouring generated kernels that one kernel can stand in for, and writes it.
 void fuse(Compilation& compilation);
+/// Decides which scratch buffers are stored, which share memory and which are cleared. In a new graph, it
+/// adds the edges for that.
+void place_scratch(Compilation& compilation);
 /// Gets the code of the kernels that the passes so far have written.
 void compile_generated(Compilation& compilation);
 /// Evaluates every node into ops with pointers and sizes.

@@ -7,6 +7,7 @@
 #include "compiler/passes/dependency_index.hpp"
 #include "compiler/passes/node_matching.hpp"
 #include "compiler/passes/passes.hpp"
+#include "compiler/passes/scratch.hpp"
 #include "runtime/support/sort_unique.hpp"
 
 namespace hotgraph::passes {
@@ -65,6 +66,8 @@ class Scheduler {
       for (const ir::Edge& edge : incoming)
         dependencies.insert(dependencies.end(), exits_[edge.from].begin(), exits_[edge.from].end());
       sort_unique(dependencies);
+      for (std::uint32_t k = 0; k < plan_.nodes[id].clear_ops; ++k)
+        dependencies = {add(id, parent, std::move(dependencies))};
       plan_.nodes[id].first_op = static_cast<OpIndex>(schedule_.owners.size());
       exits_[id] = schedule_node(id, parent, std::move(dependencies));
       const bool is_idle_marker = plan_.nodes[id].nesting == ir::Nesting::expanded && incoming.empty();
@@ -99,6 +102,18 @@ class Scheduler {
   ir::Schedule schedule_;
 };
 
+/// Puts the clear ops where `live` has them, whether or not the plan needs them there.
+void copy_clear_ops(ir::Plan& plan, const ir::Plan& live) {
+  const auto may_have_some = [](const ir::Node& node) {
+    return node.nesting == ir::Nesting::leaf || node.nesting == ir::Nesting::conditional;
+  };
+  auto theirs = live.nodes.begin();
+  for (ir::Node& node : plan.nodes) {
+    theirs = std::find_if(theirs, live.nodes.end(), may_have_some);
+    node.clear_ops = may_have_some(node) && theirs != live.nodes.end() ? (theirs++)->clear_ops : 0;
+  }
+}
+
 /// Gives each node the ops that its counterpart has in `live`. Returns false when they do not pair up, or
 /// when that is where they are by position.
 bool place_by_identity(ir::Plan& plan, const ir::Plan& live) {
@@ -108,6 +123,8 @@ bool place_by_identity(ir::Plan& plan, const ir::Plan& live) {
   for (const std::size_t other : counterparts)
     junctions.insert(junctions.end(),
                      {live.schedule.junctions[2 * other], live.schedule.junctions[2 * other + 1]});
+  for (ir::NodeId id = 0; id < plan.nodes.size(); ++id)
+    plan.nodes[id].clear_ops = live.nodes[counterparts[id]].clear_ops;
   Scheduler{plan, junctions}.run();
 
   const ir::Schedule written = plan.schedule;
@@ -202,6 +219,7 @@ void schedule(Compilation& compilation) {
   while (compilation.is_fitted()) {
     const ir::Plan& live = *compilation.previous;
     if (compilation.placements.front() == Placement::by_position) {
+      copy_clear_ops(plan, live);
       // With its junctions in the same places, other edges do not make for other ops.
       Scheduler{plan, live.schedule.junctions}.run();
     } else if (!compilation.diagnostics.empty() || !place_by_identity(plan, live)) {
@@ -219,6 +237,7 @@ void schedule(Compilation& compilation) {
     plan.schedule.is_chained = live.schedule.is_chained;
     return;
   }
+  choose_clear_ops(compilation);
   Scheduler{plan, {}}.run();
 }
 

@@ -131,6 +131,10 @@ class UseChecker {
 
   void check_reference(TermId id, Use use) {
     if (check_is_buffer(id, use) && use != Use::region) check_not_region(id);
+    if (use == Use::checked && scope_.document->find_scratch_buffer(name_of(id)) != nullptr) {
+      error(id, fmt::format("{} is a scratch buffer, which holds nothing after a launch", quote(name_of(id))),
+            "an output or a check needs a buffer without `scratch`");
+    }
     check_subscripts(expr_.terms[id], on_host(use));
   }
 

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
 
 #include "hotgraph/error.hpp"
@@ -49,6 +50,17 @@ std::string_view to_string(Symbol::Kind kind) {
 }
 
 const SymbolTable& GraphDefinition::bindable_names() const { return imported ? imported->names : names; }
+
+bool GraphDefinition::has_scratch_buffer(std::string_view buffer) const {
+  if (imported) return imported->find_scratch_buffer(buffer) != nullptr;
+  return std::ranges::any_of(locals, [&](const Buffer& local) { return local.name.text == buffer; });
+}
+
+const Buffer* Document::find_scratch_buffer(std::string_view buffer) const {
+  const Symbol* symbol = names.find(buffer);
+  if (symbol == nullptr || symbol->kind != Symbol::Kind::buffer || symbol->left_out) return nullptr;
+  return buffers[symbol->index].is_scratch ? &buffers[symbol->index] : nullptr;
+}
 
 const GraphDefinition* Document::find_graph(std::string_view graph) const {
   const Symbol* symbol = graph_names.find(graph);

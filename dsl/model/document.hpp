@@ -102,6 +102,7 @@ struct Buffer {
   std::optional<std::vector<ExprPtr>> shape{};
   MemoryKind memory{};
   std::optional<Contents> contents{};  ///< From `init` or `file`.
+  bool is_scratch{};
 };
 
 struct Check {
@@ -125,15 +126,17 @@ struct GraphDefinition {
   Name name{};
   std::vector<Name> buffers{};
   std::vector<Param> params{};
+  std::vector<Buffer> locals{};  ///< Each after those that its shape uses.
   NodeList nodes{};
   /// With `file:`, the other pipeline, which sees none of this one's names; the members above are empty.
   std::shared_ptr<const Document> imported{};
-  SymbolTable names{};  ///< Of `buffers` and `params`.
+  SymbolTable names{};  ///< Of `buffers`, `params` and `locals`.
   NodeIndex nodes_by_id{};
   Footprint footprint{};
 
-  /// The params and buffers that `with` can bind; for a file, its lets too.
+  /// The params and buffers that `with` can bind, and also its lets and scratch buffers, which it cannot.
   [[nodiscard]] const SymbolTable& bindable_names() const;
+  [[nodiscard]] bool has_scratch_buffer(std::string_view buffer) const;
 };
 
 /// A pipeline whose names all resolve, each to the right kind of thing, with no cycle among its lets,
@@ -169,6 +172,8 @@ struct Document {
 
   /// Null when there is no such graph.
   [[nodiscard]] const GraphDefinition* find_graph(std::string_view graph) const;
+  /// Null unless one of `buffers` has that name and is scratch.
+  [[nodiscard]] const Buffer* find_scratch_buffer(std::string_view buffer) const;
 };
 
 }  // namespace hotgraph::dsl

@@ -63,9 +63,24 @@ std::vector<ExprPtr> shape_of(const ListContents& list, std::optional<ElementTyp
   return extents;
 }
 
+bool read_scratch(const Reader& reader, const Fields& fields, bool is_local) {
+  const bool is_scratch = fields.get("scratch", reader.as_constant()).value_or(is_local).as_bool();
+  if (is_local && !is_scratch) {
+    reader.reporter.error(fields.find("scratch")->value->position, "a local is always a scratch buffer",
+                          "to keep its contents, declare it at the top level and bind it with `with`");
+  }
+  for (const std::string_view key : {"init", "file"}) {
+    if (!is_scratch || !fields.has(key)) continue;
+    reader.reporter.error(fields.find(key)->key->position,
+                          fmt::format("a {} cannot have `{}`", is_local ? "local" : "scratch buffer", key),
+                          "it starts each launch as zeros; a `map` or a `memset` can give it other values");
+  }
+  return is_scratch;
+}
+
 }  // namespace
 
-Buffer read_buffer(const Reader& reader, const Declared& declared) {
+Buffer read_buffer(const Reader& reader, const Declared& declared, bool is_local) {
   const Fields fields{reader.reporter, *declared.definition, tables::buffer};
   const auto as_memory = [&](const Tree& tree) {
     return static_cast<MemoryKind>(reader.choice(tree, "memory kind", {"device", "pinned", "managed"}));
@@ -76,6 +91,7 @@ Buffer read_buffer(const Reader& reader, const Declared& declared) {
       .shape = fields.optional("shape", reader.as_axes(Use::setting, limits::buffer_axes)),
       .memory = fields.get("memory", as_memory),
       .contents = fields.optional("init", [&](const Tree& tree) { return read_init(reader, tree); })};
+  buffer.is_scratch = read_scratch(reader, fields, is_local);
   fields.forbid_both("init", "file");
   if (fields.has("file")) {
     buffer.contents = fields.get("file", reader.as_path());

@@ -1,5 +1,7 @@
 #include <fmt/core.h>
 
+#include <map>
+
 #include "dsl/check/dependencies.hpp"
 #include "dsl/limits.hpp"
 #include "dsl/read/node_lists.hpp"
@@ -37,10 +39,38 @@ std::vector<std::size_t> order_graphs(Reporter& reporter, const std::vector<Decl
 }
 
 void read_imported(const Reader& reader, Importer& importer, const Fields& fields, GraphDefinition& graph) {
-  for (const std::string_view key : {"buffers", "params", "nodes"}) fields.forbid_both("file", key);
+  for (const std::string_view key : {"buffers", "params", "locals", "nodes"}) fields.forbid_both("file", key);
   const FilePath file = fields.get("file", reader.as_path());
   if (!file.path.empty()) graph.imported = importer.import(file);
   if (graph.imported) graph.footprint = graph.imported->footprint;
+}
+
+/// Returns the sound ones, each after those that its shape uses.
+std::vector<Buffer> read_locals(const Reader& reader, const std::vector<Declared>& section) {
+  std::vector<Buffer> locals = define_each(reader.reporter, section, [&](const Declared& declared) {
+    return read_buffer(reader, declared, /*is_local=*/true);
+  });
+  std::map<std::string_view, std::size_t> numbers;
+  for (const Buffer& local : locals) numbers.emplace(local.name.text, numbers.size());
+  Dependencies uses(locals.size());
+  for (std::size_t k = 0; k < locals.size(); ++k) {
+    for (const ExprPtr& extent : *locals[k].shape) {
+      for (const std::string& name : extent->names) {
+        if (numbers.contains(name)) uses[k].push_back(numbers.at(name));
+      }
+    }
+  }
+  const DependencyOrder sorted = order_dependencies(uses);
+  for (const Cycle& cycle : sorted.cycles) {
+    const Name& first = locals[cycle.front()].name;
+    reader.reporter.error(
+        first.position, fmt::format("the shape of buffer {} depends on itself: {}", quote(first.text),
+                                    spell_cycle(cycle, [&](std::size_t k) { return locals[k].name.text; })));
+  }
+  std::vector<Buffer> ordered;
+  ordered.reserve(locals.size());
+  for (const std::size_t k : sorted.order) ordered.push_back(std::move(locals[k]));
+  return ordered;
 }
 
 void read_inline(const Reader& outer, const Fields& fields, GraphDefinition& graph) {
@@ -48,9 +78,13 @@ void read_inline(const Reader& outer, const Fields& fields, GraphDefinition& gra
   const std::vector<Declared> params =
       declare_map(reader, fields, "params", Symbol::Kind::param, graph.names);
   graph.buffers = declare_list(reader, fields, "buffers", Symbol::Kind::buffer, graph.names);
+  const std::vector<Declared> locals =
+      declare_map(reader, fields, "locals", Symbol::Kind::buffer, graph.names);
   graph.params = read_params(reader, params);
+  graph.locals = read_locals(reader, locals);
   GraphBody body = fields.get("nodes", [&](const Tree& list) { return read_nodes(reader, list); });
-  if (!body.is_usable || graph.params.size() != params.size()) reader.reporter.leave_out();
+  if (!body.is_usable || graph.params.size() != params.size() || graph.locals.size() != locals.size())
+    reader.reporter.leave_out();
   graph.nodes = std::move(body.nodes);
   graph.nodes_by_id = std::move(body.nodes_by_id);
   graph.footprint = std::move(body.footprint);

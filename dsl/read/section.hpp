@@ -43,7 +43,8 @@ template <class Read, class Result = std::invoke_result_t<Read, const Declared&>
 }
 
 [[nodiscard]] std::vector<Param> read_params(const Reader& reader, const std::vector<Declared>& section);
-[[nodiscard]] Buffer read_buffer(const Reader& reader, const Declared& declared);
+/// One of `buffers`, or of a graph's `locals`, which are always scratch.
+[[nodiscard]] Buffer read_buffer(const Reader& reader, const Declared& declared, bool is_local = false);
 [[nodiscard]] Module read_module(const Reader& reader, const Declared& declared);
 /// One item of `checks`.
 [[nodiscard]] Check read_check(const Reader& reader, const Tree& tree);

@@ -21,6 +21,15 @@ void define(PipelineState& state, std::string section, const std::string& name, 
   state.add({std::move(section), dsl::make_map({{dsl::make_scalar(name), detail::to_tree(value)}}), true});
 }
 
+Field buffer_map(const BufferFields& fields) {
+  return Field::map({{"type", fields.type},
+                     {"shape", fields.shape},
+                     {"memory", fields.memory},
+                     {"init", fields.init},
+                     {"file", fields.file},
+                     {"scratch", fields.scratch}});
+}
+
 }  // namespace
 
 Pipeline::Pipeline()
@@ -88,20 +97,18 @@ Pipeline& Pipeline::add_module(const std::string& name, const ModuleFields& fiel
 }
 
 Pipeline& Pipeline::add_buffer(const std::string& name, const BufferFields& fields) {
-  define(state(), "buffers", name,
-         Field::map({{"type", fields.type},
-                     {"shape", fields.shape},
-                     {"memory", fields.memory},
-                     {"init", fields.init},
-                     {"file", fields.file}}));
+  define(state(), "buffers", name, buffer_map(fields));
   return *this;
 }
 
 Pipeline& Pipeline::add_graph(const std::string& name, const GraphFields& fields) {
   const Field nodes = fields.file.is_set() && fields.nodes.empty() ? Field{} : Field(fields.nodes);
+  Entries locals;
+  for (const auto& [local, buffer] : fields.locals) locals.emplace_back(local, buffer_map(buffer));
   define(state(), "graphs", name,
          Field::map({{"buffers", fields.buffers},
                      {"params", map_or_unset(fields.params)},
+                     {"locals", map_or_unset(locals)},
                      {"nodes", nodes},
                      {"file", fields.file}}));
   return *this;

@@ -42,12 +42,13 @@ std::string detail_of(const dsl::Node& node) {
 
 BufferInfo describe(const ir::Plan& plan, ir::BufferId id) {
   const ir::Buffer& buffer = plan.buffers[id];
-  return {buffer.name, buffer.type, plan.shape_of(id), buffer.memory};
+  return {buffer.name, buffer.type, plan.shape_of(id), buffer.memory, buffer.is_scratch};
 }
 
 Description describe(const ir::Plan& plan) {
   const dsl::Document& document = *plan.document;
-  Description description{.name = document.name, .events = plan.events};
+  Description description{
+      .name = document.name, .scratch_bytes = plan.scratch_layout.bytes(), .events = plan.events};
   const std::vector<std::uint8_t> uses = inherited_uses(plan);
   for (const dsl::Param& param : document.params) {
     const ir::CellId cell = plan.find(param.name.text);

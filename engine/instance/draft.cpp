@@ -59,12 +59,15 @@ Draft::Draft(Session& session, GraphSpec spec, const Instance* previous, RankVal
           .plan = program->plan,
           .diagnostics = std::move(diagnostics)} {
   compilation.resources = [this, &session, previous, &ranks]() -> ir::Resources& {
-    if (!instance) {
+    ir::Journal unused;
+    if (instance) {
+      // After a placement was rejected, the scratch buffers may have another layout.
+      instance->provide_scratch_buffers(unused);
+    } else {
       instance = std::make_unique<Instance>(session, *program, previous, compilation.diagnostics);
       // Before any node is bound, where NCCL would wait for its peers.
       if (previous == nullptr) ranks.open(*program, compilation.diagnostics);
     }
-    ir::Journal unused;
     instance->provide_fused_scratch(0, runtime::no_parent, unused);
     return *instance;
   };

@@ -38,8 +38,9 @@ Instance::Instance(Session& session, const Program& source, const Instance* prev
 
 const Storage* Instance::storage_like(const ir::Buffer& buffer) const {
   const auto id = plan.buffer_ids.find(buffer.name);
-  return id != plan.buffer_ids.end() && plan.buffers[id->second].type == buffer.type ? &storage[id->second]
-                                                                                     : nullptr;
+  if (id == plan.buffer_ids.end()) return nullptr;
+  const ir::Buffer& own = plan.buffers[id->second];
+  return own.type == buffer.type && own.is_scratch == buffer.is_scratch ? &storage[id->second] : nullptr;
 }
 
 Storage Instance::provide_buffer(ir::BufferId id, const ExternalMemory* given, const Storage* old,
@@ -47,6 +48,12 @@ Storage Instance::provide_buffer(ir::BufferId id, const ExternalMemory* given, c
   const ir::Buffer& buffer = plan.buffers[id];
   const bool is_resized = old != nullptr && old->shape != plan.shape_of(id);
   if (is_resized) report.resized.push_back(buffer.name);
+  if (buffer.is_scratch) {
+    if (given != nullptr) refuse_scratch_buffer(buffer.name, buffer.position, "bind");
+    Storage kept = old == nullptr ? Storage{.type = buffer.type} : *old;
+    kept.shape = plan.shape_of(id);
+    return kept;
+  }
   if (given != nullptr) return adopt_storage(session_, plan, id, *given);
   if (is_resized) require_resizable(plan, id, *old, rereads);
   if (old != nullptr && !is_resized) {
@@ -83,15 +90,17 @@ void Instance::provide_buffers(const Instance* previous, Diagnostics& diagnostic
     // Nothing will run, but the nodes that use it are still checked.
     if (!is_sound) storage[id].memory = session_.allocate(buffer.name, buffer.memory, 0);
   }
+  if (previous != nullptr) slots_ = previous->slots_;
+  ir::Journal unused;
+  provide_scratch_buffers(unused);
   if (diagnostics.empty() && !session_.is_dry()) {
     for (const auto& entry : spec.memory) (void)program.find_buffer(entry.first);
-    ir::Journal unused;
     check_bound_memory(unused);
   }
   if (previous == nullptr) return;
   for (ir::BufferId id = 0; id < previous->storage.size(); ++id) {
     const ir::Buffer& buffer = previous->plan.buffers[id];
-    if (storage_like(buffer) == nullptr)
+    if (!buffer.is_scratch && storage_like(buffer) == nullptr)
       differences.dropped.push_back(fmt::format(
           "{} of buffer '{}'", previous->storage[id].is_bound ? "binding" : "contents", buffer.name));
   }
@@ -201,7 +210,9 @@ std::deque<std::function<void()>> Instance::fill_new_memory(const Instance* prev
   }
   for (ir::BufferId id = 0; id < storage.size(); ++id) {
     const Storage* old = old_storage(id);
-    if (storage[id].is_bound || (old != nullptr && old->memory == storage[id].memory)) continue;
+    if (storage[id].is_bound || plan.buffers[id].is_scratch ||
+        (old != nullptr && old->memory == storage[id].memory))
+      continue;
     const bool starts_afresh = std::ranges::count(differences.refilled, plan.buffers[id].name) > 0;
     fill_storage(session_, plan, modules, id, storage[id], starts_afresh ? nullptr : old);
   }

@@ -29,9 +29,19 @@ class Instance final : public ir::Resources {
   ~Instance() = default;
 
   /// The memory for a buffer as the plan now has it: `given`, or else `old` if that still suits, or else new
-  /// and not yet filled. Both may be null. Adds the buffer to `report` if it is resized.
+  /// and not yet filled. Both may be null. Adds the buffer to `report` if it is resized. A scratch buffer
+  /// is left to `provide_scratch_buffers`.
   [[nodiscard]] Storage provide_buffer(ir::BufferId id, const ExternalMemory* given, const Storage* old,
                                        bool rereads, UpdateReport& report) const;
+  /// Gives the scratch buffers the memory that the plan's layout asks for, keeping what it can. Returns those
+  /// whose memory is another now.
+  std::vector<ir::BufferId> provide_scratch_buffers(ir::Journal& journal);
+  /// Queues the zeros that no op of the graph sees to.
+  void clear_scratch_buffers() const;
+  /// Memory for the scratch buffers that are never stored, while the nodes of a fusion run one by one.
+  using Loans = std::map<ir::BufferId, std::shared_ptr<runtime::Memory>>;
+  /// The `plain_op`, in a form that can run by itself. `loans` is empty at the start of a launch.
+  [[nodiscard]] runtime::Op op_for_step(ir::OpIndex op, Loans& loans);
   /// Throws `InputError` when a node writes memory that it must not.
   void check_bound_memory(ir::Journal& journal);
   /// Throws `InputError` when two names stand for one event, since edges follow names.
@@ -99,6 +109,7 @@ class Instance final : public ir::Resources {
   void take_over_helpers(const Instance* previous);
 
   Session& session_;
+  runtime::MemoryList slots_;  ///< Those of `ir::ScratchLayout`.
   std::shared_ptr<runtime::Memory> scratch_;
   std::map<ir::OpIndex, runtime::Span> fused_scratch_;
   std::shared_ptr<runtime::Memory> fault_record_;

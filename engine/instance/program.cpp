@@ -22,6 +22,12 @@ void refuse_unknown(std::string_view kind, std::string_view name, const std::vec
   throw InputError(fmt::format("there is no {} '{}'{}{}", kind, name, hint.empty() ? "" : "; ", hint));
 }
 
+void refuse_scratch_buffer(std::string_view name, const Position& declared, std::string_view action) {
+  fail(declared,
+       fmt::format("cannot {} buffer '{}': it is a scratch buffer, which holds nothing between launches",
+                   action, name));
+}
+
 const dsl::Param& find_param(const dsl::Document& document, std::string_view name) {
   const dsl::Symbol* symbol = document.names.find(name);
   if (symbol == nullptr || symbol->left_out) refuse_unknown("param", name, declared_names(document.params));
@@ -40,6 +46,8 @@ void GraphSpec::set_input(const std::string& buffer, const std::filesystem::path
   const dsl::Symbol* symbol = definition.document->names.find(buffer);
   if (symbol == nullptr || symbol->kind != dsl::Symbol::Kind::buffer)
     refuse_unknown("buffer", buffer, declared_names(definition.document->buffers));
+  if (const dsl::Buffer* scratch = definition.document->find_scratch_buffer(buffer))
+    refuse_scratch_buffer(buffer, scratch->name.position, "load a file into");
   overrides.inputs[buffer] = std::filesystem::absolute(file);
 }
 
@@ -75,6 +83,12 @@ ir::BufferId Program::find_buffer(std::string_view name) const {
   known.reserve(plan.buffers.size());
   for (const ir::Buffer& buffer : plan.buffers) known.push_back(buffer.name);
   refuse_unknown("buffer", name, known);
+}
+
+ir::BufferId Program::find_lasting_buffer(std::string_view name, std::string_view action) const {
+  const ir::BufferId id = find_buffer(name);
+  if (plan.buffers[id].is_scratch) refuse_scratch_buffer(name, plan.buffers[id].position, action);
+  return id;
 }
 
 ir::EventId Program::find_event(std::string_view name) const {

@@ -47,6 +47,8 @@ struct Program {
 
   /// These throw `InputError`, with a suggestion, for a name that the plan lacks.
   [[nodiscard]] ir::BufferId find_buffer(std::string_view name) const;
+  /// The same, but it refuses a scratch buffer. `action` is what the caller asked for, such as "read".
+  [[nodiscard]] ir::BufferId find_lasting_buffer(std::string_view name, std::string_view action) const;
   [[nodiscard]] ir::EventId find_event(std::string_view name) const;
   /// The node at `path`, with its copies in unrolled loops.
   [[nodiscard]] const std::vector<ir::NodeId>& find_nodes(const std::string& path) const;
@@ -61,5 +63,9 @@ struct Program {
 /// Throws an `InputError` that says there is no such `kind` of thing, with a suggestion.
 [[noreturn]] void refuse_unknown(std::string_view kind, std::string_view name,
                                  const std::vector<std::string>& known);
+
+/// Throws `PipelineError`, at the buffer's declaration.
+[[noreturn]] void refuse_scratch_buffer(std::string_view name, const Position& declared,
+                                        std::string_view action);
 
 }  // namespace hotgraph::detail

@@ -132,7 +132,9 @@ void mark_unwritable(const ir::Plan& plan, std::vector<Storage>& storage) {
   };
   for (ir::BufferId id = 0; id < storage.size(); ++id) {
     for (ir::BufferId other = 0; storage[id].is_bound && other < storage.size(); ++other) {
-      if (other == id || !share_bytes(*storage[id].memory, *storage[other].memory)) continue;
+      if (other == id || plan.buffers[other].is_scratch ||
+          !share_bytes(*storage[id].memory, *storage[other].memory))
+        continue;
       mark(id, other);
       mark(other, id);
     }

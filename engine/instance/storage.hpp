@@ -31,6 +31,9 @@ struct Storage {
   bool read_only{};
   FileVersion file{};
   std::string why_unwritable{};  ///< Empty when nodes may write it.
+  /// Of a scratch buffer: the allocation in which `memory` lies, or null if it is never stored.
+  std::shared_ptr<runtime::Memory> slot{};
+  bool is_exposed{};  ///< As in `ir::ScratchLayout::Place`.
 
   [[nodiscard]] runtime::Span span() const { return {memory, 0, memory->bytes()}; }
 };

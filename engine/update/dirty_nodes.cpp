@@ -1,11 +1,14 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <iterator>
 #include <map>
 
 #include "compiler/nodes/kernel.hpp"
 #include "compiler/nodes/support/confinement.hpp"
 #include "compiler/passes/lower.hpp"
+#include "compiler/passes/scratch.hpp"
+#include "compiler/passes/scratch_lifetimes.hpp"
 #include "engine/update/updater.hpp"
 
 // The members of `Updater` that run the passes on the nodes that a change reaches, in the live plan.
@@ -38,11 +41,19 @@ void Updater::prepare_dirty_nodes(Update& update) {
 
   if ((dirty_.uses & ir::in_constants) != 0) constants_ = instance.modules.evaluate_constants();
   if (!dirty_.reshaped.empty() || !new_memory_.empty()) provide_memory(update);
+  if (!plan.scratch_layout.places.empty()) place_scratch_buffers();
   for (const ir::NodeId id : dirty_nodes_) check_writes(plan, instance.storage, plan.nodes[id]);
   if (!new_events_.empty()) provide_events();
 
   if (dirty_nodes_.empty() && stale_paths_.empty()) return diff_.rebind_readers(instance, dirty_);
-  for (const ir::NodeId id : plan.values.readers(dirty_.cells, dirty_nodes_)) diff_.rebind(instance, id);
+  for (const ir::NodeId id : plan.values.readers(dirty_.cells, dirty_nodes_)) {
+    const ir::Node& node = plan.nodes[id];
+    for (ir::OpIndex op = node.first_op - node.clear_ops; op < node.first_op; ++op) {
+      runtime::Op clearing = ir::bind_clear_op(plan, instance, op);
+      diff_.offer(instance, id, op, clearing);
+    }
+    diff_.rebind(instance, id);
+  }
 }
 
 void Updater::lower_edited_nodes(Update& update) {
@@ -153,7 +164,7 @@ void Updater::provide_memory(Update& update) {
   for (const auto& [name, memory] : new_memory_) buffers[instance.program.find_buffer(name)] = &memory;
   for (const auto& [id, given] : buffers) {
     Storage& storage = instance.storage[id];
-    if (given == nullptr) resized_from_.emplace_back(id, storage);
+    if (given == nullptr && !plan.buffers[id].is_scratch) resized_from_.emplace_back(id, storage);
     journal_.replace(storage, instance.provide_buffer(id, given, &storage, false, update.report));
     const std::vector<ir::NodeId>& users = plan.values[plan.buffers[id].cell].nodes;
     if (given != nullptr) dirty_nodes_.insert(dirty_nodes_.end(), users.begin(), users.end());
@@ -161,6 +172,35 @@ void Updater::provide_memory(Update& update) {
   instance.check_bound_memory(journal_);
   for (ir::NodeId id = 0; id < plan.nodes.size(); ++id) {
     if (plan.nodes[id].indirect != runtime::IndirectAccess::none) dirty_nodes_.push_back(id);
+  }
+}
+
+void Updater::place_scratch_buffers() {
+  Instance& instance = *graph_.instance;
+  ir::Plan& plan = graph_.program->plan;
+  const bool is_resized =
+      std::ranges::any_of(dirty_.reshaped, [&](ir::BufferId id) { return plan.buffers[id].is_scratch; });
+  // An edit to any node of a fusion can split it.
+  const auto matters = [&](const ir::Node& node) {
+    return passes::may_touch_scratch(plan, node) || instance.parts.contains(node.first_op);
+  };
+  const bool is_edited =
+      !stale_paths_.empty() &&
+      (std::ranges::any_of(dirty_nodes_, [&](ir::NodeId id) { return matters(plan.nodes[id]); }) ||
+       std::ranges::any_of(with_other_accesses_, [&](const auto& edit) { return matters(edit.second); }));
+  if (!is_resized && !is_edited && (dirty_.uses & ir::in_scratch_layout) == 0) return;
+
+  journal_.replace(plan.scratch_layout,
+                   passes::place_scratch_again(plan, graph_.program->spec.overrides.optimize, is_resized));
+  const std::vector<ir::BufferId> moved = instance.provide_scratch_buffers(journal_);
+  for (const ir::BufferId id : moved)
+    std::ranges::copy(plan.values[plan.buffers[id].cell].nodes, std::back_inserter(dirty_nodes_));
+  for (ir::NodeId id = 0; id < plan.nodes.size(); ++id) {
+    const ir::Node& node = plan.nodes[id];
+    if (!moved.empty() && node.indirect != runtime::IndirectAccess::none) dirty_nodes_.push_back(id);
+    for (ir::OpIndex op = node.first_op - node.clear_ops; op < node.first_op; ++op) {
+      if (ir::bind_clear_op(plan, instance, op) != instance.plain_op(op)) dirty_nodes_.push_back(id);
+    }
   }
 }
 

@@ -11,14 +11,14 @@ namespace hotgraph::detail {
 void LiveGraph::read(std::string_view buffer, const Destination& destination) {
   (void)describe(buffer);
   const Lock held = lock_when_idle();
-  const ir::BufferId id = state_.program->find_buffer(buffer);
+  const ir::BufferId id = state_.program->find_lasting_buffer(buffer, "read");
   const std::span<std::byte> bytes = destination(detail::describe(plan(), id));
   if (!bytes.empty()) queue().read(instance().storage[id].span(), bytes);
 }
 
 void LiveGraph::write(std::string_view buffer, ElementType type, std::span<const std::byte> bytes) {
   const Lock held = lock();
-  const Storage& storage = storage_of(buffer);
+  const Storage& storage = storage_of(buffer, "write to");
   if (storage.read_only)
     throw InputError(fmt::format("cannot write to buffer '{}': the memory bound to it is read-only", buffer));
   if (type != storage.type) {
@@ -50,7 +50,7 @@ void LiveGraph::reset_held(const std::vector<std::string>* buffers) {
   }
   std::deque<std::function<void()>> steps;
   for (const ir::BufferId id : ids) {
-    if (!instance().storage[id].is_bound)
+    if (!instance().storage[id].is_bound && !plan().buffers[id].is_scratch)
       steps.push_back(prepare_contents(state_.session, plan(), id, instance().storage[id]));
   }
   if (buffers == nullptr) {
@@ -77,7 +77,7 @@ BufferInfo LiveGraph::describe(std::string_view buffer) {
 ExportedBuffer LiveGraph::export_buffer(std::string_view name) {
   const Lock held = lock();
   state_.send_resets();
-  Storage& storage = storage_of(name);
+  Storage& storage = storage_of(name, "export");
   std::shared_ptr<const void> owner = storage.exported.lock();
   if (!owner)
     storage.exported = owner = std::make_shared<const std::shared_ptr<runtime::Memory>>(storage.memory);

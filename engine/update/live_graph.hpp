@@ -82,18 +82,18 @@ class LiveGraph final : public NodeOwner {
   [[nodiscard]] const ir::Plan& plan() const { return state_.program->plan; }
   [[nodiscard]] Instance& instance() const { return *state_.instance; }
   [[nodiscard]] runtime::Queue& queue() const { return state_.session.queue(); }
-  [[nodiscard]] Storage& storage_of(std::string_view buffer) const {
-    return instance().storage[state_.program->find_buffer(buffer)];
+  [[nodiscard]] Storage& storage_of(std::string_view buffer, std::string_view action) const {
+    return instance().storage[state_.program->find_lasting_buffer(buffer, action)];
   }
 
   UpdateReport replace_definition(Update update, const Definition& definition, const Diagnostics& mistakes);
   void refresh(ParamKey& key);
 
-  /// Brings the nodes that use `launch` and the modules' constants up to date.
+  /// Brings the nodes that use `launch`, the modules' constants and the scratch buffers' zeros up to date.
   void prepare_launch();
   void step_through(ir::NodeId first, ir::NodeId end);
   void step_conditional(ir::NodeId id);
-  void step_leaf(const ir::Node& node);
+  void step_ops(const ir::Node& node, Instance::Loans& loans);
   /// Takes the fault that a generated kernel has recorded.
   [[nodiscard]] std::optional<LaunchError> fault();
   /// If `error` is fatal and a node failed before it, throws that failure, which is the likelier cause.

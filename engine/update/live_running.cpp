@@ -27,6 +27,7 @@ void LiveGraph::prepare_launch() {
                  [&] { updater_.set(ir::ValueGraph::launch, state_.launch_number); });
   state_.send_resets();
   instance().modules.send_constants();
+  instance().clear_scratch_buffers();
   state_.ranks.confirm(*state_.program, state_.version);
 }
 
@@ -146,9 +147,10 @@ void LiveGraph::step() {
 }
 
 void LiveGraph::step_through(ir::NodeId first, ir::NodeId end) {
+  Instance::Loans loans;
   for (ir::NodeId id = first; id < end;) {
     const ir::Node& node = plan().nodes[id];
-    if (node.nesting == ir::Nesting::leaf) step_leaf(node);
+    step_ops(node, loans);
     if (node.nesting == ir::Nesting::conditional) step_conditional(id);
     id = node.nesting == ir::Nesting::conditional ? node.end : id + 1;
   }
@@ -174,10 +176,10 @@ void LiveGraph::step_conditional(ir::NodeId id) {
   if (body < node.end) step_through(body, plan().nodes[body].end);
 }
 
-void LiveGraph::step_leaf(const ir::Node& node) {
-  for (ir::OpIndex index = node.first_op; index < node.first_op + node.op_count; ++index) {
+void LiveGraph::step_ops(const ir::Node& node, Instance::Loans& loans) {
+  for (ir::OpIndex index = node.first_op - node.clear_ops; index < node.first_op + node.op_count; ++index) {
     if (stop_stepping_) throw Cancelled{};
-    runtime::Op op = instance().plain_op(index);
+    runtime::Op op = instance().op_for_step(index, loans);
     if (!op.enabled) continue;
     // Outside a graph there is no conditional node to steer.
     if (auto* launch = std::get_if<runtime::KernelOp>(&op.work)) launch->handles.clear();

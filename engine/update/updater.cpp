@@ -171,7 +171,7 @@ bool Updater::finish_draft(Update& update) {
     Instance& live = *graph_.instance;
     for (ir::NodeId id = 0; id < plan.nodes.size(); ++id) {
       const ir::Node& node = plan.nodes[id];
-      for (ir::OpIndex op = node.first_op; op < node.first_op + node.op_count; ++op) {
+      for (ir::OpIndex op = node.first_op - node.clear_ops; op < node.first_op + node.op_count; ++op) {
         // A copy, since a rebuild takes the ops as they are.
         runtime::Op bound = compilation.ops[op].op;
         diff_.offer(live, id, op, bound);

@@ -105,6 +105,7 @@ class Updater {
   void check_structure(Update& update);
   void check_edges();
   void provide_memory(Update& update);
+  void place_scratch_buffers();
   void provide_events();
 
   GraphState& graph_;

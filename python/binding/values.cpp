@@ -127,14 +127,15 @@ nb::object from_diagnostic(const Diagnostic& diagnostic) {
 
 nb::object from_buffer_info(const BufferInfo& buffer) {
   return report("BufferInfo")(to_str(buffer.name), to_str(to_string(buffer.type)), from_shape(buffer.shape),
-                              to_str(to_string(buffer.memory)));
+                              to_str(to_string(buffer.memory)), buffer.scratch);
 }
 
 nb::object from_description(const Description& description) {
   return report("Description")(to_str(description.name), by_name(description.params, from_param),
                                by_name(description.buffers, from_buffer_info),
                                to_tuple(description.nodes, from_node), to_tuple(description.edges, from_edge),
-                               to_tuple(description.events, to_str), to_tuple(description.outputs, to_str));
+                               to_tuple(description.events, to_str), to_tuple(description.outputs, to_str),
+                               description.scratch_bytes);
 }
 
 nb::object from_stats(const Stats& stats) {

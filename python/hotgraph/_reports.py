@@ -47,6 +47,7 @@ class BufferInfo:
     type: str
     shape: tuple[int, ...]
     memory: Literal["device", "pinned", "managed"]
+    scratch: bool = False
 
 
 @dataclass(frozen=True)
@@ -76,6 +77,7 @@ class Description:
     edges: tuple[EdgeInfo, ...]
     events: tuple[str, ...]
     outputs: tuple[str, ...]
+    scratch_bytes: int = 0
 
 
 @dataclass(frozen=True)

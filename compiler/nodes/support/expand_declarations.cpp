@@ -62,6 +62,8 @@ ScopeId Expander::add_graph_scope(const dsl::GraphDefinition& graph, GraphUse& u
   for (const dsl::Param& param : graph.params) names[param.name.text] = add_param(param, use);
   for (const dsl::Name& buffer : graph.buffers)
     names[buffer.text] = add_view(use.with.at(buffer.text), use, {});
+  for (const dsl::Buffer& local : graph.locals)
+    names[local.name.text] = add_buffer(local, scope, prefix, use.gate);
   return scope;
 }
 
@@ -96,12 +98,14 @@ CellId Expander::add_let(const dsl::Let& let, ScopeId scope, bool must_hold) {
                    .must_hold = must_hold});
 }
 
-CellId Expander::add_buffer(const dsl::Buffer& declared, ScopeId scope, const std::string& prefix) {
+CellId Expander::add_buffer(const dsl::Buffer& declared, ScopeId scope, const std::string& prefix,
+                            CellId gate) {
   ir::Buffer buffer{.name = prefix + declared.name.text,
                     .type = declared.type.value_or(ElementType::f32),
                     .memory = declared.memory,
                     .scope = scope,
-                    .position = declared.name.position};
+                    .position = declared.name.position,
+                    .is_scratch = declared.is_scratch};
   if (const auto input = overrides_.inputs.find(buffer.name); input != overrides_.inputs.end()) {
     buffer.file = dsl::FilePath{input->second, buffer.position};
   } else if (declared.contents && std::holds_alternative<dsl::FilePath>(*declared.contents)) {
@@ -111,7 +115,7 @@ CellId Expander::add_buffer(const dsl::Buffer& declared, ScopeId scope, const st
   }
 
   const auto id = static_cast<ir::BufferId>(plan_.buffers.size());
-  Cell cell{.kind = Cell::Kind::buffer, .name = buffer.name, .must_hold = true, .buffer = id};
+  Cell cell{.kind = Cell::Kind::buffer, .name = buffer.name, .must_hold = true, .gate = gate, .buffer = id};
   if (declared.shape) cell.formulas = plan_.resolve(scope, *declared.shape);
   if (buffer.file) take_layout_from_file(declared, buffer, cell);
   cell.element = buffer.type;

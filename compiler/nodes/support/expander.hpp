@@ -51,6 +51,7 @@ struct GraphUse {
   std::map<std::string_view, dsl::ExprPtr> with{};
   ir::ScopeId scope = ir::none;     ///< Of those expressions; `none` for the top-level file.
   std::vector<ir::CellId> cells{};  ///< Gets a cell for each of them.
+  ir::CellId gate = ir::ValueGraph::always;
 };
 
 /// Keeps the count of a plan's nodes under the format's limit.
@@ -91,7 +92,7 @@ class Expander {
   std::int64_t structural_int(const dsl::ExprPtr& expr, ir::NodeId id, std::string_view meaning);
 
   ir::ScopeId add_scope(ir::ScopeId outer);
-  /// Adds the names that the nodes of `graph` see. Those of an imported file start with `prefix`.
+  /// Adds the names that the nodes of `graph` see. Its own buffers, modules and events start with `prefix`.
   ir::ScopeId add_graph_scope(const dsl::GraphDefinition& graph, GraphUse& use, const std::string& prefix);
   ir::CellId add_cell(ir::Cell cell);
   /// A cell that follows an expression of the engine's own over `cells`, in the order in which it names them.
@@ -105,7 +106,8 @@ class Expander {
   ir::ScopeId add_file(const dsl::Document& document, GraphUse& use, const std::string& prefix);
   ir::CellId add_param(const dsl::Param& param, GraphUse& use);
   ir::CellId add_let(const dsl::Let& let, ir::ScopeId scope, bool must_hold);
-  ir::CellId add_buffer(const dsl::Buffer& declared, ir::ScopeId scope, const std::string& prefix);
+  ir::CellId add_buffer(const dsl::Buffer& declared, ir::ScopeId scope, const std::string& prefix,
+                        ir::CellId gate = ir::none);
   void take_layout_from_file(const dsl::Buffer& declared, ir::Buffer& buffer, ir::Cell& cell) const;
   [[nodiscard]] std::string suggest_params(const dsl::Buffer& declared, const ir::Buffer& buffer,
                                            const ir::Cell& cell) const;

@@ -31,6 +31,10 @@ struct GeneratedWork final : ir::Work {
     return is_decision() ? "generated decision" : "generated kernel";
   }
   [[nodiscard]] ir::SideEffects side_effects() const override { return {}; }
+  [[nodiscard]] bool overwrites(const ir::Plan& /*plan*/, const ir::Node& /*node*/, std::uint32_t /*operand*/,
+                                std::vector<ir::CellId>& /*cells*/) const override {
+    return !is_decision();
+  }
   void bind(const ir::Binding& binding) const override;
 };
 

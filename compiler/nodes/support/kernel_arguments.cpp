@@ -151,12 +151,14 @@ ir::KernelId add_kernel_effects(NodeBuilder& builder, const KernelNode& launch, 
     }
     operand.writes_through_const = is_written && !operand.writes;
     operand.writes |= is_written;
+    operand.escapes = is_stored;
     if (is_stored) reached.insert(named_buffer(builder, operand));
   }
 
   for (const bool writes : {false, true}) {
     for (const dsl::ExprPtr& listed : writes ? launch.writes : launch.reads) {
       const std::uint32_t operand = builder.operand(listed, writes);
+      node.operands[operand].escapes = follows_pointers;
       if (follows_pointers) reached.insert(named_buffer(builder, node.operands[operand]));
     }
   }

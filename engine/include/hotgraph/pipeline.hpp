@@ -4,6 +4,7 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "hotgraph/node_view.hpp"
@@ -36,6 +37,7 @@ struct BufferFields {
   Field memory{};
   Field init{};
   Field file{};
+  Field scratch{};
 };
 
 struct GraphFields {
@@ -43,6 +45,7 @@ struct GraphFields {
   Entries params{};
   std::vector<Field> nodes{};  ///< From `node(...)`.
   Field file{};
+  std::vector<std::pair<std::string, BufferFields>> locals{};
 };
 
 struct CheckFields {

@@ -82,6 +82,7 @@ struct BufferInfo {
   ElementType type{};
   Shape shape{};
   MemoryKind memory{};
+  bool scratch{};  ///< If so, it cannot be read, written, bound or exported.
 };
 
 struct NodeInfo {
@@ -104,6 +105,7 @@ struct Description {
   std::string name{};
   std::vector<ParamInfo> params{};
   std::vector<BufferInfo> buffers{};
+  std::size_t scratch_bytes{};  ///< The memory that all scratch buffers take together.
   std::vector<NodeInfo> nodes{};
   std::vector<EdgeInfo> edges{};
   std::vector<std::string> events{};

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <string_view>
 #include <unordered_map>
 #include <vector>
@@ -47,8 +48,12 @@ class DotWriter {
 
   std::string write() && {
     text_ = "digraph pipeline {\n";
-    if (!description_.name.empty())
-      line(1, fmt::format(R"(label="{}"; labelloc=t;)", escape(description_.name)));
+    std::string title = escape(description_.name);
+    if (const auto scratch = std::ranges::count_if(description_.buffers, &BufferInfo::scratch); scratch > 0) {
+      title += fmt::format("{}{} scratch buffer{} in {} bytes", title.empty() ? "" : R"(\n)", scratch,
+                           scratch == 1 ? "" : "s", description_.scratch_bytes);
+    }
+    if (!title.empty()) line(1, fmt::format(R"(label="{}"; labelloc=t;)", title));
     line(1, "compound=true;");
     line(1, R"(node [shape=box, style=rounded, fontname="Helvetica"];)");
     line(1, R"(edge [fontname="Helvetica", fontsize=10];)");

@@ -24,7 +24,8 @@ Json param_json(const ParamInfo& param) {
 }
 
 Json buffer_json(const BufferInfo& buffer) {
-  return layout_json(buffer.type, buffer.shape).add("memory", to_string(buffer.memory));
+  Json json = layout_json(buffer.type, buffer.shape).add("memory", to_string(buffer.memory));
+  return buffer.scratch ? json.add("scratch", true) : json;
 }
 
 Json diagnostic_json(const Diagnostic& diagnostic) {
@@ -119,6 +120,7 @@ Json to_json(const Description& description) {
       {{"name", description.name},
        {"params", by_name(description.params, param_json)},
        {"buffers", by_name(description.buffers, buffer_json)},
+       {"scratch_bytes", description.scratch_bytes},
        {"nodes", Json::list(description.nodes, convert)},
        {"edges", Json::list(description.edges, convert)},
        {"events", Json::list(description.events)},

@@ -99,6 +99,8 @@ void OutputFiles::add_series(const Assignment& output, const Graph& graph, const
                              const Communicator& ranks, FileClaims& claims) {
   const auto& [name, pattern] = output;
   const BufferInfo buffer = graph.describe(name);
+  if (buffer.scratch)
+    throw InputError(fmt::format("'{}' is a scratch buffer, which holds nothing after a launch", name));
   const std::vector<ParamInfo> params = names_on_rank(graph, ranks.rank(), ranks.size());
   if (ranks.rank() != 0 && fill_path(pattern, params, sweep.point(0)) ==
                                fill_path(pattern, names_on_rank(graph, 0, ranks.size()), sweep.point(0)))

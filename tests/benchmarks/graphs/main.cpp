@@ -31,6 +31,7 @@ constexpr std::array groups{
     Group{"instantiate", measure_instantiation, true, false, "load, plan and instantiate 10,000 nodes"},
     Group{"process", measure_process, true, false, "a whole run of the runner"},
     Group{"merge", measure_merging, true, false, "many small user kernels"},
+    Group{"scratch", measure_scratch, true, false, "statements through scratch buffers"},
     Group{"solver", measure_solver, true, false, "conjugate gradient"},
     Group{"repeat", measure_repeat, true, false, "a loop of one small kernel"},
     Group{"replay", measure_replay, true, true, "launches of a chain of kernels"},
