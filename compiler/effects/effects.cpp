@@ -26,9 +26,9 @@ std::optional<IndexedAccess> index_of(const TracedAccess& access, ParameterRange
   return IndexedAccess{offset, access.memory.bytes, access.memory.writes, indices.guards(access.instruction)};
 }
 
-Effects analyse_kernel(Code& code, const Function& kernel) {
+Effects analyse_kernel(Code& code, const Function& kernel, Loops loops) {
   Provenance provenance = trace_pointers(code, kernel);
-  const Indices indices{kernel};
+  const Indices indices{kernel, loops};
   std::map<ParameterRange, PointerUse> uses;
   for (const ParameterRange where : provenance.escaping) uses[where].escapes = true;
   for (const TracedAccess& access : provenance.accesses) {
@@ -122,13 +122,14 @@ struct Archive {
 }  // namespace
 
 std::vector<std::optional<Effects>> analyse(std::span<const std::string_view> units,
-                                            std::span<const std::string> kernels) {
+                                            std::span<const std::string> kernels, Loops loops) {
   std::vector<std::optional<Effects>> all(kernels.size());
   std::optional<Code> code;
   for (std::size_t k = 0; k < kernels.size(); ++k) {
     try {
       if (!code) code.emplace(units);
-      if (const Function* kernel = code->find(kernels[k], nullptr)) all[k] = analyse_kernel(*code, *kernel);
+      if (const Function* kernel = code->find(kernels[k], nullptr))
+        all[k] = analyse_kernel(*code, *kernel, loops);
     } catch (const Unreadable&) {
       if (!code) break;
     }

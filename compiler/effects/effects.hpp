@@ -40,6 +40,15 @@ inline constexpr Polynomial::Variable special_variables = 12;
 /// From here on, variables are free for other uses.
 inline constexpr Polynomial::Variable first_free_variable = 1U << 20;
 
+/// Stands for some multiple of `gridDim.x * blockDim.x`, and for another one wherever it appears.
+inline constexpr Polynomial::Variable stride_variable = first_free_variable - 4;
+
+/// What becomes of an index that a loop changes.
+enum class Loops : std::uint8_t {
+  unknown,
+  grid_stride,  ///< If it moves by multiples of the grid's width, it has a term of `stride_variable`.
+};
+
 /// `low + gap <= high`, as a `setp` compared them.
 struct Guard {
   Polynomial low{};
@@ -95,7 +104,8 @@ struct Effects {
 /// The effects of each of `kernels`, through the functions that it calls in any of a module's PTX `units`.
 /// Nothing for a kernel that is not there, or that can reach code which is missing or cannot be read.
 [[nodiscard]] std::vector<std::optional<Effects>> analyse(std::span<const std::string_view> units,
-                                                          std::span<const std::string> kernels);
+                                                          std::span<const std::string> kernels,
+                                                          Loops loops = Loops::unknown);
 
 // Effects as the kernel cache keeps them.
 

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <iterator>
+#include <numeric>
 #include <set>
+#include <utility>
 
 namespace hotgraph::effects {
 namespace {
@@ -35,6 +37,46 @@ Polynomial unless_hashed(const Polynomial& value) {
   return is_hash ? Polynomial::unknown() : value;
 }
 
+/// Splits off the multiples of the grid's width. Returns the rest, and the largest factor that they share.
+std::pair<Polynomial, std::int64_t> split_strides(const Polynomial& value) {
+  Polynomial rest = value;
+  std::int64_t factor = 0;
+  for (const auto& [monomial, coefficient] : value.terms()) {
+    const auto has = [&term = monomial](Special which) {
+      return std::ranges::count(term, special_variable(which, 0)) > 0;
+    };
+    const bool has_stride = !monomial.empty() && monomial.back() >= stride_variable;
+    if (!has_stride && !(has(Special::block_size) && has(Special::grid_size))) continue;
+    rest = rest - Polynomial{monomial, coefficient};
+    factor = std::gcd(factor, coefficient);
+  }
+  return {rest, factor};
+}
+
+/// A value that covers both.
+Polynomial either(const Polynomial& first, const Polynomial& second) {
+  const auto [rest, factor] = split_strides(first);
+  const auto [other_rest, other_factor] = split_strides(second);
+  if (!rest.is_known() || rest != other_rest) return Polynomial::unknown();
+  return rest + Polynomial::variable(stride_variable) * std::gcd(factor, other_factor);
+}
+
+Polynomial result_of(const Instruction& instruction, const std::vector<Polynomial>& in) {
+  const auto is = [&](std::string_view opcode, std::size_t count) {
+    return instruction.opcode == opcode && in.size() == count;
+  };
+  if (is("mov", 1) || is("cvt", 1) || is("cvta", 1)) return in[0];
+  if (is("neg", 1)) return in[0] * -1;
+  if (is("not", 1)) return in[0] * -1 - 1;
+  if (is("add", 2)) return in[0] + in[1];
+  if (is("sub", 2)) return in[0] - in[1];
+  if (is("mul", 2)) return in[0] * in[1];
+  if (is("mad", 3)) return in[0] * in[1] + in[2];
+  if (is("shl", 2) && in[1].is_constant() && in[1].coefficient({}) >= 0 && in[1].coefficient({}) < 31)
+    return in[0] * (std::int64_t{1} << in[1].coefficient({}));
+  return Polynomial::unknown();
+}
+
 bool has_scalar_operands(const Instruction& instruction) {
   return std::ranges::all_of(instruction.operands, [](const Operand& operand) {
     return operand.kind == Operand::Kind::values && operand.terms.size() == 1;
@@ -43,13 +85,21 @@ bool has_scalar_operands(const Instruction& instruction) {
 
 }  // namespace
 
-Indices::Indices(const Function& kernel)
+Indices::Indices(const Function& kernel, Loops loops)
     : kernel_(kernel),
+      loops_(loops),
       values_(kernel.storage.size(), Polynomial::unknown()),
       meanings_(2 * kernel.storage.size()),
       before_(kernel.instructions.size()) {
   const std::vector<bool> set_once = kernel.set_once();
-  for (const Instruction& instruction : kernel.instructions) evaluate(instruction, set_once);
+  std::vector<bool> is_set(set_once.size());
+  // A value only ever loses detail, until it is unknown, so this ends.
+  for (bool has_changed = true; std::exchange(has_changed, false);) {
+    for (const Instruction& instruction : kernel.instructions) {
+      evaluate(instruction, set_once);
+      if (loops == Loops::grid_stride) has_changed |= join_results(instruction, set_once, is_set);
+    }
+  }
   follow_branches();
 }
 
@@ -84,6 +134,22 @@ void Indices::evaluate(const Instruction& instruction, const std::vector<bool>& 
   }
 }
 
+bool Indices::join_results(const Instruction& instruction, const std::vector<bool>& set_once,
+                           std::vector<bool>& is_set) {
+  bool has_changed = false;
+  for (const Term& result : instruction.results()) {
+    if (result.kind != Term::Kind::storage || set_once[result.id]) continue;
+    Polynomial value =
+        !has_scalar_operands(instruction) ? Polynomial::unknown() : unless_hashed(arithmetic(instruction));
+    if (instruction.opcode == "ld" && instruction.results().size() == 1) value = parameter(instruction, 0);
+    if (is_set[result.id]) value = either(values_[result.id], value);
+    has_changed = has_changed || !is_set[result.id] || value != values_[result.id];
+    is_set[result.id] = true;
+    values_[result.id] = std::move(value);
+  }
+  return has_changed;
+}
+
 Polynomial Indices::parameter(const Instruction& load, std::size_t element) const {
   if (load.operands.size() != 2 || load.operands[1].kind != Operand::Kind::address ||
       !is_index_type(load.type()))
@@ -96,25 +162,19 @@ Polynomial Indices::parameter(const Instruction& load, std::size_t element) cons
 }
 
 Polynomial Indices::arithmetic(const Instruction& instruction) const {
-  if (!is_plain_integer_instruction(instruction)) return Polynomial::unknown();
+  if (!is_plain_integer_instruction(instruction) || instruction.operands.empty())
+    return Polynomial::unknown();
   std::vector<Polynomial> in;
   for (const Operand& operand : std::span{instruction.operands}.subspan(1)) {
     const bool is_wide_summand = in.size() == 2 && instruction.has("wide");
     in.push_back(value(operand.terms[0], is_wide_summand ? ptx::Type::b64 : instruction.type()));
   }
-  const auto is = [&](std::string_view opcode, std::size_t count) {
-    return instruction.opcode == opcode && in.size() == count;
-  };
-  if (is("mov", 1) || is("cvt", 1) || is("cvta", 1)) return in[0];
-  if (is("neg", 1)) return in[0] * -1;
-  if (is("not", 1)) return in[0] * -1 - 1;
-  if (is("add", 2)) return in[0] + in[1];
-  if (is("sub", 2)) return in[0] - in[1];
-  if (is("mul", 2)) return in[0] * in[1];
-  if (is("mad", 3)) return in[0] * in[1] + in[2];
-  if (is("shl", 2) && in[1].is_constant() && in[1].coefficient({}) >= 0 && in[1].coefficient({}) < 31)
-    return in[0] * (std::int64_t{1} << in[1].coefficient({}));
-  return Polynomial::unknown();
+  if (loops_ == Loops::unknown) return result_of(instruction, in);
+  // Each operand has a multiple of its own, so that two cannot cancel.
+  for (std::uint32_t k = 0; k < in.size(); ++k)
+    in[k] = in[k].substitute({{stride_variable, Polynomial::variable(stride_variable + k)}});
+  const Polynomial result = result_of(instruction, in);
+  return either(result, result);
 }
 
 std::vector<Guard> Indices::implied(const Instruction& instruction, bool holds) const {

@@ -57,6 +57,10 @@ struct Variable {
 
 struct CompiledModule {
   std::vector<runtime::Image> images;  ///< Ready for `Backend::load`.
+  /// The PTX of each unit, and the options that it was assembled with. Empty for precompiled units, and with
+  /// `lto` or `-G`, where a kernel that is made from it could compute other bits.
+  std::vector<std::string> ptx;
+  std::vector<std::string> assembler_options;
   /// The requested kernels that the module defines, by the name they were asked for.
   std::map<std::string, KernelSignature> kernels;
   /// Why a requested name cannot be launched, though the module has it: it is a `__device__` function, an

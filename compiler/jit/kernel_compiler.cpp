@@ -6,11 +6,13 @@
 #include <exception>
 #include <utility>
 
+#include "compiler/jit/assembler.hpp"
 #include "compiler/jit/binary/readers.hpp"
 #include "compiler/jit/dependent_launch.hpp"
 #include "compiler/jit/link/link.hpp"
 #include "compiler/jit/nvrtc/source_unit.hpp"
 #include "compiler/jit/toolchain.hpp"
+#include "runtime/ptx/unit.hpp"
 #include "runtime/support/thread_pool.hpp"
 
 namespace hotgraph::jit {
@@ -93,8 +95,15 @@ class Batch {
   std::shared_ptr<const CompiledModule> finish(std::size_t module) {
     check_symbols(units_[module]);
     auto compiled = std::make_shared<CompiledModule>(combine_units(units_[module], toolchain_.cache()));
+    const Settings& settings = settings_[module];
+    compiled->assembler_options = assembler_options(settings);
+    for (const CompiledUnit& unit : units_[module]) {
+      const bool is_our_code =
+          unit.is_source && (target_.interpreted || unit.code.format == Code::Format::cubin);
+      if (is_our_code && !settings.debug) compiled->ptx.push_back(unit.ptx_text());
+    }
     compiled->images =
-        make_images(requests_[module], std::move(units_[module]), settings_[module], target_, toolchain_);
+        make_images(requests_[module], std::move(units_[module]), settings, target_, toolchain_);
     if (target_.programmatic_launch && supports_programmatic_launch(target_.architecture))
       std::ranges::for_each(compiled->images, list_programmatic_kernels);
     return compiled;
@@ -127,6 +136,26 @@ std::vector<std::shared_ptr<const CompiledModule>> KernelCompiler::compile(
   auto modules = Batch{requests, target, toolchain, diagnostics}.run(counts);
   toolchain.cache().evict();
   return modules;
+}
+
+std::optional<runtime::Image> KernelCompiler::assemble(std::string ptx,
+                                                       const std::vector<std::string>& options,
+                                                       const Target& target) {
+  runtime::Image image{.name = "merged kernels", .bytes = std::move(ptx)};
+  if (target.interpreted) return image;
+  const std::string_view written_for = ptx::parse_declarations(image.bytes).target;
+  const Program program{
+      .options = options,
+      .architecture = target.architecture,
+      .architecture_suffix = std::string{written_for.substr(written_for.find_last_of("0123456789") + 1)}};
+  const bool waits = target.programmatic_launch && supports_programmatic_launch(target.architecture);
+  auto cubin =
+      assemble_ptx(waits ? insert_waits(image.bytes) : image.bytes, program, state_->for_target(target));
+  if (!cubin) return std::nullopt;
+  image.format = runtime::Image::Format::cubin;
+  image.bytes = std::move(*cubin);
+  if (waits) list_programmatic_kernels(image);
+  return image;
 }
 
 std::vector<Finding> KernelCompiler::inspect(const Target& target) { return state_->inspect(target); }

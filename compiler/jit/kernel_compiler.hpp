@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -55,6 +56,12 @@ class KernelCompiler {
   [[nodiscard]] std::vector<std::shared_ptr<const CompiledModule>> compile(
       std::span<const ModuleRequest> requests, const Target& target, CompileCounts& counts,
       Diagnostics& diagnostics);
+
+  /// Turns PTX into an image for the target, with programmatic launch prepared if the target asks for it.
+  /// Nothing if the assembler rejects it.
+  [[nodiscard]] std::optional<runtime::Image> assemble(std::string ptx,
+                                                       const std::vector<std::string>& options,
+                                                       const Target& target);
 
   /// NVRTC, the linker, the headers and the cache, for `doctor`.
   [[nodiscard]] std::vector<Finding> inspect(const Target& target = {});

@@ -47,6 +47,19 @@ constexpr auto all_passes = std::to_array<Pass>({
     {"programmatic-edges", add_programmatic_edges},
 });
 
+struct OptimizingPass {
+  std::string_view name;
+  void (*run)(Optimization&);
+};
+
+// They start from the ops of a live graph, and the passes on edges run on their result again.
+constexpr auto optimizing_passes = std::to_array<OptimizingPass>({
+    {"prune", prune},
+    {"merge", merge_kernels},
+    // After `merge`, so that a body that has become short is unrolled too.
+    {"unroll-while", unroll_while},
+});
+
 std::size_t index_of(std::string_view name) {
   const auto* found = std::ranges::find(all_passes, name, &Pass::name);
   if (found == all_passes.end()) internal_error(fmt::format("there is no pass '{}'", name));
@@ -58,6 +71,7 @@ std::size_t index_of(std::string_view name) {
 std::vector<std::string> pass_names() {
   std::vector<std::string> names(all_passes.size());
   std::ranges::transform(all_passes, names.begin(), &Pass::name);
+  for (const OptimizingPass& pass : optimizing_passes) names.emplace_back(pass.name);
   return names;
 }
 
@@ -70,6 +84,17 @@ bool run_passes(Compilation& compilation, std::string_view last) {
     if (compilation.code.is_lacking()) return false;
   }
   return true;
+}
+
+bool is_optimizing_pass(std::string_view name) {
+  return std::ranges::count(optimizing_passes, name, &OptimizingPass::name) > 0;
+}
+
+void run_passes(Optimization& optimization, std::string_view last) {
+  for (const OptimizingPass& pass : optimizing_passes) {
+    pass.run(optimization);
+    if (pass.name == last) return;
+  }
 }
 
 void run_op_passes(runtime::OpGraph& ops) {

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "compiler/passes/compilation.hpp"
+#include "compiler/passes/optimization.hpp"
 
 namespace hotgraph::passes {
 
@@ -51,6 +52,15 @@ void cap_width(runtime::OpGraph& ops);
 /// Marks the kernels that may start before those ahead of them have ended.
 void add_programmatic_edges(runtime::OpGraph& ops);
 
+// The passes that make an optimized executable of a bound graph.
+
+/// Leaves out the disabled ops, and inlines child graphs.
+void prune(Optimization& optimization);
+/// Gives kernels one launch where that is proved safe, and is faster.
+void merge_kernels(Optimization& optimization);
+/// Has a `while` node of a few small kernels run several iterations in each round.
+void unroll_while(Optimization& optimization);
+
 /// The names of the passes, in order.
 [[nodiscard]] std::vector<std::string> pass_names();
 
@@ -58,6 +68,9 @@ void add_programmatic_edges(runtime::OpGraph& ops);
 /// that `Compilation::code` lacks; once that is compiled, another call goes on from there.
 [[nodiscard]] bool run_passes(Compilation& compilation, std::string_view last = {});
 
+[[nodiscard]] bool is_optimizing_pass(std::string_view name);
+/// Runs the optimizing passes up to the one named `last`, or all.
+void run_passes(Optimization& optimization, std::string_view last = {});
 /// Runs the passes that need nothing but ops.
 void run_op_passes(runtime::OpGraph& ops);
 

@@ -4,8 +4,10 @@
 
 #include <algorithm>
 
+#include "compiler/ir/printer.hpp"
 #include "engine/api/pipeline_state.hpp"
 #include "engine/instance/describe.hpp"
+#include "engine/optimize/snapshot.hpp"
 #include "engine/profile/range.hpp"
 #include "engine/update/live_graph.hpp"
 #include "runtime/api/cleanup.hpp"
@@ -40,6 +42,27 @@ class DryRun {
     return draft_.compilation;
   }
 
+  /// Goes on with the optimizing passes up to `last`, or all.
+  passes::Optimization optimize(std::string_view last) {
+    const passes::Compilation& bound = run({});
+    passes::Optimization optimization = detail::take_snapshot(session_, *draft_.instance, bound.ops, false);
+    optimization.skips_merged_code = bound.skips_fused_code;
+    passes::run_passes(optimization, last);
+    return optimization;
+  }
+
+  /// The ops of the optimized executable.
+  runtime::OpGraph bind_optimized(std::string_view last) {
+    passes::Optimization optimization = optimize(last);
+    const runtime::OpGraph& plain = draft_.compilation.ops;
+    const merge::Recipe recipe{optimization.tasks, plain.size()};
+    detail::MergedKernels loaded;
+    runtime::OpGraph ops =
+        recipe.bind(plain, detail::provide_resources(session_, recipe, loaded), optimization.varying).value();
+    passes::run_op_passes(ops);
+    return ops;
+  }
+
  private:
   detail::Session session_;
   detail::RankValidator ranks_;
@@ -53,7 +76,14 @@ Description check_definition(const std::shared_ptr<detail::EngineState>& engine,
   DryRun dry{engine, std::move(definition), options, std::move(diagnostics), false};
   const passes::Compilation& checked = dry.run("apply-fusions");
   Description description = detail::describe(checked.plan);
-  description.fused = detail::describe_fusions(checked.plan, checked.parts, checked.ops);
+  std::optional<merge::Recipe> recipe;
+  if (!options.no_optimize) {
+    const passes::Optimization optimization = dry.optimize("merge");
+    recipe.emplace(optimization.tasks, checked.ops.size());
+    description.not_merged = detail::describe_refusals(checked.plan, optimization.refusals);
+  }
+  description.fused =
+      detail::describe_fusions(checked.plan, checked.parts, checked.ops, recipe ? &*recipe : nullptr);
   return description;
 }
 
@@ -124,7 +154,9 @@ std::string Engine::print_ir(const Pipeline& pipeline, std::string_view after,
                              const InstantiateOptions& options) {
   if (const std::vector<std::string> known = passes(); std::ranges::count(known, after) == 0)
     detail::refuse_unknown("pass", after, known);
-  return passes::print(DryRun{state_, pipeline.state().definition(), options, {}, true}.run(after));
+  DryRun dry{state_, pipeline.state().definition(), options, {}, true};
+  if (!passes::is_optimizing_pass(after)) return passes::print(dry.run(after));
+  return options.no_optimize ? passes::print(dry.run({})) : ir::print(dry.bind_optimized(after));
 }
 
 void Engine::register_callback(const std::string& name, Callback callback) {

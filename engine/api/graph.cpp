@@ -49,6 +49,11 @@ void Graph::follow(Stream stream) { live().follow(stream); }
 
 void Graph::precede(Stream stream) { live().precede(stream); }
 
+bool Graph::optimize() {
+  const detail::Range range{"optimize"};
+  return live().optimize();
+}
+
 void Graph::step() {
   const detail::Range range{"step"};
   live().step();

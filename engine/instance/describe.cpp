@@ -75,11 +75,23 @@ Description describe(const ir::Plan& plan) {
 }
 
 std::vector<std::vector<std::string>> describe_fusions(const ir::Plan& plan, const passes::FusedParts& parts,
-                                                       const runtime::OpGraph& running) {
+                                                       const runtime::OpGraph& running,
+                                                       const merge::Recipe* recipe) {
+  // A merged kernel goes by the first of its ops.
+  std::map<runtime::OpIndex, runtime::OpIndex> merged_into;
+  for (const merge::Task& task : recipe == nullptr ? std::span<const merge::Task>{} : recipe->tasks()) {
+    const std::vector<runtime::OpIndex> sources = sources_of(task);
+    for (const runtime::OpIndex op : task.merged ? sources : std::span<const runtime::OpIndex>{})
+      merged_into[op] = sources.front();
+  }
   std::map<runtime::OpIndex, std::vector<const ir::Node*>> by_runner;
   for (const ir::Node& node : plan.nodes) {
-    if (node.op_count > 0 && parts.contains(node.first_op) && parts.at(node.first_op).enabled)
-      by_runner[passes::runner_of(parts, running, node.first_op)].push_back(&node);
+    const runtime::OpIndex op = node.first_op;
+    if (node.op_count == 0 ||
+        !(parts.contains(op) ? parts.at(op).enabled : merged_into.contains(op) && running[op].op.enabled))
+      continue;
+    const runtime::OpIndex runner = passes::runner_of(parts, running, op);
+    by_runner[merged_into.contains(runner) ? merged_into.at(runner) : runner].push_back(&node);
   }
   // A loop may hold several copies of a node, and of a whole fusion.
   std::vector<std::vector<std::string>> lists;
@@ -87,12 +99,25 @@ std::vector<std::vector<std::string>> describe_fusions(const ir::Plan& plan, con
   for (const auto& [runner, nodes] : by_runner) {
     if (nodes.size() < 2) continue;
     std::vector<std::string> paths;
+    std::set<std::string_view> seen;
     for (const ir::Node* node : nodes) {
-      if (std::ranges::count(paths, node->path) == 0) paths.push_back(node->path);
+      if (seen.insert(node->path).second) paths.push_back(node->path);
     }
     if (listed.insert(paths).second) lists.push_back(std::move(paths));
   }
   return lists;
+}
+
+std::vector<NotMerged> describe_refusals(const ir::Plan& plan,
+                                         std::span<const passes::Optimization::Refusal> refusals) {
+  std::vector<NotMerged> pairs;
+  std::set<std::pair<std::string_view, std::string_view>> listed;
+  for (const auto& [from, to, reason] : refusals) {
+    const std::string& first = plan.nodes[plan.schedule.owners[from]].path;
+    const std::string& second = plan.nodes[plan.schedule.owners[to]].path;
+    if (listed.emplace(first, second).second) pairs.push_back({first, second, reason});
+  }
+  return pairs;
 }
 
 }  // namespace hotgraph::detail

@@ -28,6 +28,10 @@ class ModuleSet {
 
   /// Throws `InputError` when the device cannot run it. Null for a generated kernel that has no code.
   [[nodiscard]] const std::shared_ptr<runtime::Kernel>& kernel(ir::KernelId id);
+  /// By id, and null for those that nothing has asked for.
+  [[nodiscard]] const std::vector<std::shared_ptr<runtime::Kernel>>& loaded_kernels() const {
+    return kernels_;
+  }
   /// For when the plan has dropped its latest kernels.
   void forget_dropped_kernels() noexcept { kernels_.resize(std::min(kernels_.size(), plan_.kernels.size())); }
   /// A kernel of the engine's own that no node launches, compiled now if need be.

@@ -3,6 +3,7 @@
 #include "engine/profile/range.hpp"
 #include "runtime/api/library.hpp"
 #include "runtime/cuda/cuda_backend.hpp"
+#include "runtime/support/bytes.hpp"
 
 namespace hotgraph::detail {
 namespace {
@@ -25,9 +26,13 @@ class StandInKernel final : public runtime::Kernel {
 };
 
 std::shared_ptr<runtime::Memory> stand_in_memory(std::string name, MemoryKind kind, std::size_t bytes) {
-  constexpr std::uintptr_t aligned_address = 0x1000;
-  return std::make_shared<runtime::Memory>(std::move(name), kind,
-                                           reinterpret_cast<std::byte*>(aligned_address), bytes);
+  // The addresses are apart, as the passes that compare them expect.
+  constexpr std::uintptr_t page = 0x1000;
+  constexpr std::uintptr_t address_space = std::uintptr_t{1} << 60;
+  static std::atomic<std::uintptr_t> used = 0;
+  const std::uintptr_t address = page + used.fetch_add(align_up(bytes + 1, page)) % address_space;
+  return std::make_shared<runtime::Memory>(std::move(name), kind, reinterpret_cast<std::byte*>(address),
+                                           bytes);
 }
 
 class StandInModule final : public runtime::Module {

@@ -23,6 +23,7 @@ class Session {
   [[nodiscard]] EngineState& engine() const { return *engine_; }
   [[nodiscard]] const runtime::DeviceInfo& device() const { return device_; }
   [[nodiscard]] const jit::CompileCounts& counts() const { return counts_; }
+  [[nodiscard]] const jit::Target& target() const { return target_; }
   [[nodiscard]] bool is_dry() const { return !queue_; }
   /// These are for a live one alone.
   [[nodiscard]] runtime::Backend& backend() const { return *backend_; }

@@ -19,7 +19,10 @@ class LiveGraph::Exclusive {
 
   void reset() { graph_.reset_held(nullptr); }
   /// Brings the executable's ops up to date for the next launch.
-  void prepare_launch() { graph_.prepare_launch(); }
+  void prepare_launch() {
+    graph_.prepare_launch();
+    graph_.state_.optimizer.settle(instance());
+  }
   /// Counts as a launch of the graph. Throws `Cancelled` once the graph has been cancelled.
   void launch(runtime::Executable& executable) {
     if (graph_.stop_stepping_) throw Cancelled{};

@@ -9,15 +9,18 @@
 
 #include "engine/instance/instance.hpp"
 #include "engine/instance/rank_validator.hpp"
+#include "engine/optimize/optimizer.hpp"
 
 namespace hotgraph::detail {
 
 /// All that the lock of a live graph guards.
 struct GraphState {
   Session session;
+  bool optimizes{};
   RankValidator ranks{session.engine().options().communicator};
   std::unique_ptr<Program> program{};
   std::unique_ptr<Instance> instance{};
+  Optimizer optimizer{session, optimizes};
   std::uint64_t version = 0;      ///< Counts the updates.
   std::uint64_t plan_number = 0;  ///< Counts those that replaced the plan.
   std::int64_t launch_number = 0;

@@ -51,6 +51,7 @@ class LiveGraph final : public NodeOwner {
   void follow(Stream stream);
   void precede(Stream stream);
   void step();
+  bool optimize();
   void sync();
   [[nodiscard]] bool flush(std::chrono::milliseconds patience);
   void cancel() noexcept;

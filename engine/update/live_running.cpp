@@ -35,7 +35,7 @@ void LiveGraph::launch(std::optional<Stream> stream) {
   const Lock held = lock();
   try {
     prepare_launch();
-    instance().executable->launch(stream);
+    state_.optimizer.launch(instance(), stream);
     state_.ranks.count_launch(queue());
   } catch (const DeviceError& error) {
     throw_earlier_failure(error);
@@ -62,6 +62,7 @@ void LiveGraph::flush_if_watched() {
 
 void LiveGraph::follow(Stream stream) {
   const Lock held = lock();
+  Optimizer::expect_waits();
   queue().follow(stream);
 }
 
@@ -137,10 +138,16 @@ void LiveGraph::cancel() noexcept {
   queue().cancel();
 }
 
+bool LiveGraph::optimize() {
+  Lock held = lock();
+  return state_.optimizer.optimize(state_.instance, held);
+}
+
 void LiveGraph::step() {
   stop_stepping_ = false;
   const Lock held = lock_when_idle();
   prepare_launch();
+  state_.optimizer.settle(instance());
   ++state_.launch_number;
   ++state_.stats.launches;
   step_through(0, static_cast<ir::NodeId>(plan().nodes.size()));
@@ -197,6 +204,7 @@ Stats LiveGraph::stats() {
   const Lock held = lock();
   Stats now = state_.stats;
   now.instantiations += instance().executable->instantiations();
+  state_.optimizer.add_counts(now);
   now.compilations = state_.session.counts().compilations;
   now.cache_hits = state_.session.counts().cache_hits;
   return now;
@@ -209,7 +217,9 @@ Description LiveGraph::describe() {
 
 Description LiveGraph::describe_held() const {
   Description description = detail::describe(plan());
-  description.fused = describe_fusions(plan(), instance().parts, instance().running());
+  description.fused =
+      describe_fusions(plan(), instance().parts, instance().running(), state_.optimizer.recipe());
+  description.not_merged = describe_refusals(plan(), state_.optimizer.refusals());
   return description;
 }
 

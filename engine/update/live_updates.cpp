@@ -55,7 +55,7 @@ std::vector<std::string> carry_overrides(GraphSpec& spec) {
 }  // namespace
 
 LiveGraph::LiveGraph(std::shared_ptr<EngineState> engine, GraphSpec spec)
-    : state_{Session::live(std::move(engine), spec.overrides.optimize)} {
+    : state_{Session::live(std::move(engine), spec.overrides.optimize), spec.overrides.optimize} {
   updater_.run({.options = {.allow_rebuild = true}}, [&] { updater_.replace(std::move(spec)); });
 }
 

@@ -6,6 +6,17 @@
 
 namespace hotgraph::detail {
 
+namespace {
+
+/// Whether new values change nothing but some bytes of the stop's op. After a reload, a user's kernel may
+/// stand where a fused one did.
+bool takes_scalars(const Instance& live, const Route::Stop& stop) {
+  return stop.slot_count != 0 && live.running()[stop.op].op.enabled &&
+         (live.parts.empty() || !live.parts.contains(stop.op));
+}
+
+}  // namespace
+
 NameList names_of(const ir::Plan& plan, const std::vector<ir::NodeId>& nodes) {
   std::vector<std::string> names;
   std::unordered_set<std::string_view> seen;
@@ -36,6 +47,7 @@ void OpDiff::offer(const Instance& live, ir::NodeId id, ir::OpIndex index, runti
 }
 
 void OpDiff::rebind(Instance& live, ir::NodeId id) {
+  optimizer_.settle(live);
   const ir::Node& node = live.plan.nodes[id];
   if (node_ops_.size() < node.op_count) node_ops_.resize(node.op_count);
   ir::bind_node(live.plan, node, live, std::span{node_ops_}.first(node.op_count),
@@ -43,13 +55,46 @@ void OpDiff::rebind(Instance& live, ir::NodeId id) {
   for (std::uint32_t k = 0; k < node.op_count; ++k) offer(live, id, node.first_op + k, node_ops_[k]);
 }
 
+bool OpDiff::stage_broadcast(Instance& live, Route& route) {
+  if (!route.broadcast || !optimizer_.is_current(*route.broadcast)) {
+    std::vector<ArgumentPlace> places;
+    std::vector<ir::NodeId> nodes;
+    for (const Route::Stop& stop : route.stops) {
+      for (const Route::Slot& slot : std::span{route.slots}.subspan(stop.first_slot, stop.slot_count))
+        places.push_back({stop.op, slot.offset, slot.number});
+      nodes.push_back(stop.node);
+    }
+    if (!std::ranges::all_of(route.stops, [&](const Route::Stop& stop) { return takes_scalars(live, stop); }))
+      places.clear();
+    route.broadcast = optimizer_.make_broadcast(std::move(places));
+    route.names = names_of(live.plan, nodes);
+  }
+  if (!route.broadcast->optimized) return false;
+  values_.resize(route.numbers.size());
+  try {
+    for (const Route::Slot& slot : route.first_slots) {
+      values_[slot.number].size = route.numbers[slot.number].size;
+      ir::convert_scalar(live.plan.values, *slot.scalar, values_[slot.number].bytes.data());
+    }
+  } catch (const PipelineError&) {
+    // The longer way finds the same mistake, and names its node.
+    return false;
+  }
+  // It also finds which nodes to report, if only some change.
+  const std::optional<std::size_t> changes = optimizer_.count_changes(live, *route.broadcast, values_);
+  if (changes != route.broadcast->optimized->size()) return changes == 0;
+  broadcast_ = &route;
+  op_count_ = route.stops.size();
+  return true;
+}
+
 void OpDiff::rebind_readers(Instance& live, const ir::DirtySet& dirty) {
   const runtime::OpGraph& running = live.running();
   Route& route = routes_.find(live.plan, dirty);
+  if (route.stops.empty() || (optimizer_.recipe() != nullptr && stage_broadcast(live, route))) return;
+  optimizer_.settle(live);
   for (const Route::Stop& stop : route.stops) {
-    // After a reload, a user's kernel may stand where a fused one did.
-    if (stop.slot_count == 0 || !running[stop.op].op.enabled ||
-        (!live.parts.empty() && live.parts.contains(stop.op))) {
+    if (!takes_scalars(live, stop)) {
       rebind(live, stop.node);
       continue;
     }
@@ -110,11 +155,14 @@ std::optional<passes::RebuildReason> OpDiff::finish(const Instance& live, Instan
 }
 
 void OpDiff::apply(Instance& live) {
+  if (broadcast_ != nullptr) return optimizer_.send(broadcast_->broadcast, values_);
   live.executable->update(device_.all(), arguments_);
+  optimizer_.follow(live, device_.all(), arguments_);
   for (runtime::OpChange& change : parts_.all()) std::swap(live.parts.find(change.index)->second, change.op);
 }
 
 NameList OpDiff::node_names(const ir::Plan& plan) {
+  if (broadcast_ != nullptr) return broadcast_->names;
   if (nodes_.empty()) return {};
   Reported& reported = reported_[(nodes_.front() + 7 * nodes_.size()) % reported_.size()];
   if (reported.ids != nodes_) reported = {nodes_, names_of(plan, nodes_)};
@@ -122,6 +170,7 @@ NameList OpDiff::node_names(const ir::Plan& plan) {
 }
 
 void OpDiff::clear() noexcept {
+  broadcast_ = nullptr;
   device_.clear();
   parts_.clear();
   std::ranges::for_each(node_ops_, ir::release);

@@ -17,6 +17,8 @@ namespace hotgraph::detail {
 /// nothing.
 class OpDiff {
  public:
+  explicit OpDiff(Optimizer& optimizer) : optimizer_(optimizer) {}
+
   /// Binds a node of the live instance's own plan again.
   void rebind(Instance& live, ir::NodeId id);
   /// The same for the nodes that read the dirty cells, by the shortest way.
@@ -61,8 +63,13 @@ class OpDiff {
     NameList names;
   };
 
+  /// Returns whether the change can go to the optimized executable alone.
+  [[nodiscard]] bool stage_broadcast(Instance& live, Route& route);
   void merge_chain(const Instance& live, Instance& next, ir::OpIndex first, ir::OpIndex end);
 
+  Optimizer& optimizer_;
+  const Route* broadcast_ = nullptr;  ///< If set, that is the whole difference.
+  Broadcast::Values values_;
   ChangeList device_;
   ChangeList parts_;  ///< Of chained ops.
   std::vector<runtime::ArgumentChange> arguments_;

@@ -20,8 +20,10 @@ Route make_route(const ir::Plan& plan, const ir::DirtySet& dirty) {
   const auto add_slot = [&](const ir::ScalarSlot& slot) {
     const auto [number, is_new] =
         numbers.try_emplace({slot.value.expr->text, slot.value.cells, slot.type}, route.numbers.size());
-    if (is_new) route.numbers.push_back({static_cast<std::uint32_t>(slot.type ? size_of(*slot.type) : 1)});
     route.slots.push_back({&slot, slot.offset, number->second});
+    if (!is_new) return;
+    route.numbers.push_back({static_cast<std::uint32_t>(slot.type ? size_of(*slot.type) : 1)});
+    route.first_slots.push_back(route.slots.back());
   };
   for (const ir::NodeId id : plan.values.readers(dirty.cells)) {
     const ir::Node& node = plan.nodes[id];

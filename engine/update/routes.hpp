@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "compiler/ir/plan.hpp"
-#include "runtime/api/backend.hpp"
+#include "engine/optimize/optimizer.hpp"
 
 namespace hotgraph::detail {
 
@@ -33,6 +33,11 @@ struct Route {
   std::vector<Stop> stops;  ///< Top to bottom.
   std::vector<Slot> slots;
   std::vector<Number> numbers;
+
+  // For the optimized executable.
+  std::shared_ptr<Broadcast> broadcast;
+  std::vector<Slot> first_slots;  ///< By number.
+  NameList names;                 ///< Of all stops.
 };
 
 /// Remembers the route of each set of changed cells. Clear it when a node is edited.

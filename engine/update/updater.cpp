@@ -169,6 +169,7 @@ bool Updater::finish_draft(Update& update) {
     }
 
     Instance& live = *graph_.instance;
+    graph_.optimizer.settle(live);
     for (ir::NodeId id = 0; id < plan.nodes.size(); ++id) {
       const ir::Node& node = plan.nodes[id];
       for (ir::OpIndex op = node.first_op - node.clear_ops; op < node.first_op + node.op_count; ++op) {
@@ -184,8 +185,9 @@ bool Updater::finish_draft(Update& update) {
         commit_diff(update, *draft.instance, [&] { refills = draft.instance->fill_new_memory(&live); });
     if (!refusal) {
       for (ir::OpIndex op = 0; op < compilation.ops.size(); ++op) {
-        if (compilation.ops[op].name != live.running()[op].name)
-          live.executable->rename(op, std::move(compilation.ops[op].name));
+        if (compilation.ops[op].name == live.running()[op].name) continue;
+        live.executable->rename(op, std::move(compilation.ops[op].name));
+        graph_.optimizer.restart();
       }
       draft.instance->executable = std::move(live.executable);
       draft.instance->parts = std::move(live.parts);
@@ -235,6 +237,7 @@ void Updater::commit_rebuild(Update& update) {
   (void)passes::run_passes(draft.compilation);
   draft.instance->executable = graph_.session.queue().instantiate(std::move(draft.compilation.ops));
   draft.instance->parts = std::move(draft.compilation.parts);
+  graph_.optimizer.restart();
   if (live != nullptr) graph_.stats.instantiations += live->executable->instantiations();
   adopt_draft(update);
   graph_.commit_resets(std::move(refills));

@@ -127,7 +127,7 @@ class Updater {
   std::vector<std::pair<ir::NodeId, ir::Node>> with_other_accesses_;  ///< Each as it was before.
   std::vector<std::pair<ir::BufferId, Storage>> resized_from_;
   std::optional<ModuleSet::ConstantValues> constants_;
-  OpDiff diff_;
+  OpDiff diff_{graph_.optimizer};
 
   std::optional<passes::DependencyIndex> dependencies_;  ///< Made for the first edit that needs it.
   std::size_t planned_kernels_ = 0;

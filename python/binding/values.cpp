@@ -131,16 +131,17 @@ nb::object from_buffer_info(const BufferInfo& buffer) {
 }
 
 nb::object from_description(const Description& description) {
-  return report("Description")(to_str(description.name), by_name(description.params, from_param),
-                               by_name(description.buffers, from_buffer_info),
-                               to_tuple(description.nodes, from_node), to_tuple(description.edges, from_edge),
-                               to_tuple(description.events, to_str), to_tuple(description.outputs, to_str),
-                               description.scratch_bytes);
+  return report("Description")(
+      to_str(description.name), by_name(description.params, from_param),
+      by_name(description.buffers, from_buffer_info), to_tuple(description.nodes, from_node),
+      to_tuple(description.edges, from_edge), to_tuple(description.events, to_str),
+      to_tuple(description.outputs, to_str), description.scratch_bytes,
+      to_tuple(description.fused, [](const auto& ids) { return to_tuple(ids, to_str); }));
 }
 
 nb::object from_stats(const Stats& stats) {
   return report("Stats")(stats.instantiations, stats.node_updates, stats.launches, stats.compilations,
-                         stats.cache_hits);
+                         stats.cache_hits, stats.optimized_instantiations, stats.optimized_launches);
 }
 
 nb::object from_check(const CheckResult& result) {

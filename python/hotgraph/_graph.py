@@ -104,6 +104,10 @@ class Graph(CallbackOwner):
         """Launches once, synchronizing after each node, so that a GPU fault's error names its node."""
         self._in_stream_order(self._core.step)
 
+    def optimize(self) -> bool:
+        """Builds the optimized executable now, and returns whether launches will use it."""
+        return self._core.optimize()
+
     def sync(self) -> None:
         """Waits for all queued work, then raises the first node failure since the last sync."""
         self._core.sync()

@@ -29,6 +29,8 @@ class Stats:
     launches: int
     compilations: int
     cache_hits: int
+    optimized_instantiations: int
+    optimized_launches: int
 
 
 @dataclass(frozen=True)
@@ -78,6 +80,7 @@ class Description:
     events: tuple[str, ...]
     outputs: tuple[str, ...]
     scratch_bytes: int = 0
+    fused: tuple[tuple[str, ...], ...] = ()
 
 
 @dataclass(frozen=True)

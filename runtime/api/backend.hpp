@@ -156,6 +156,8 @@ class Backend {
                                                            std::shared_ptr<const void> owner) = 0;
 
   [[nodiscard]] virtual std::shared_ptr<Queue> create_queue() = 0;
+  /// Whether no queue of ours in its context has work left, which `load` could have to wait for.
+  [[nodiscard]] virtual bool is_idle() { return true; }
 };
 
 /// Whether this thread is inside a `HostFunction`, where no backend may be called.

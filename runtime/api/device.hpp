@@ -15,6 +15,8 @@ struct DeviceLimits {
   Dim3 block{1024, 1024, 64};
   Dim3 grid{0x7FFFFFFF, 65535, 65535};
   std::size_t shared_bytes_per_block = 227 * 1024;  ///< Static and dynamic together, after opting in.
+  std::uint32_t multiprocessors = 132;
+  std::uint32_t threads_per_multiprocessor = 2048;
   std::size_t memory_bytes = std::size_t{1} << 47;
 };
 

@@ -39,6 +39,8 @@ class Backend final : public runtime::Backend {
 
   [[nodiscard]] const runtime::DeviceInfo& device() const override { return context_->gpu().info; }
 
+  [[nodiscard]] bool is_idle() override { return context_->deferred_frees().are_queues_idle(); }
+
   std::shared_ptr<runtime::Memory> allocate(std::string name, MemoryKind kind, std::size_t bytes) override {
     return context_->run([&] { return cuda::allocate(context_, std::move(name), kind, bytes); });
   }

@@ -50,16 +50,22 @@ void DeferredFrees::hurry() {
   urgent_ = !backlog_.empty();
 }
 
-bool DeferredFrees::may_free() {
+bool DeferredFrees::all_timelines(bool may_run) {
   std::unique_lock lock{mutex_};
   const auto timelines = timelines_;
-  const bool urgent = urgent_;
   lock.unlock();
-  return std::ranges::all_of(timelines, [urgent](const std::weak_ptr<Timeline>& entry) {
+  return std::ranges::all_of(timelines, [may_run](const std::weak_ptr<Timeline>& entry) {
     const auto timeline = entry.lock();
     // A callback may be waiting for the very thread that the free would stop.
-    return !timeline || (urgent ? !timeline->runs_callback() : timeline->idle());
+    return !timeline || (may_run ? !timeline->runs_callback() : timeline->idle());
   });
+}
+
+bool DeferredFrees::may_free() {
+  std::unique_lock lock{mutex_};
+  const bool urgent = urgent_;
+  lock.unlock();
+  return all_timelines(urgent);
 }
 
 bool DeferredFrees::drain() noexcept {

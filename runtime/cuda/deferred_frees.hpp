@@ -28,8 +28,11 @@ class DeferredFrees : public std::enable_shared_from_this<DeferredFrees> {
   void defer(std::shared_ptr<const void> allocation, std::size_t bytes) noexcept;
   /// Frees the deferred allocations without waiting for idle queues. For when memory has run out.
   void hurry();
+  [[nodiscard]] bool are_queues_idle() { return all_timelines(false); }
 
  private:
+  /// Whether all are idle or, if `may_run`, at least in no callback.
+  [[nodiscard]] bool all_timelines(bool may_run);
   [[nodiscard]] bool may_free();
   [[nodiscard]] bool drain() noexcept;
 

@@ -141,7 +141,6 @@ void substitute_driver(PFN_cuGetProcAddress_v12000 lookup);
 struct Gpu {
   CUdevice handle{};
   runtime::DeviceInfo info;
-  int multiprocessors{};
   bool has_clusters{};
   bool has_cooperative_launch{};
 };

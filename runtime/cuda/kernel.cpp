@@ -108,7 +108,8 @@ Kernel::Refusal Kernel::refuse_cooperative(Dim3 grid, Dim3 block, std::size_t sh
                         &per_multiprocessor, function_, static_cast<int>(block.volume()), shared_bytes),
                     asking);
   });
-  const auto resident = static_cast<std::uint64_t>(per_multiprocessor) * context_->gpu().multiprocessors;
+  const auto resident =
+      static_cast<std::uint64_t>(per_multiprocessor) * context_->gpu().info.limits.multiprocessors;
   if (grid.volume() <= resident) return std::nullopt;
   return fmt::format("a cooperative grid must be resident at once: it has {} blocks, and this GPU holds {}",
                      grid.volume(), resident);

@@ -149,6 +149,7 @@ const Token& Lexer::peek() {
 Token Lexer::next() {
   const Token token = peek();
   scanned_ = false;
+  consumed_end_ = token.text.data() + token.text.size();
   return token;
 }
 

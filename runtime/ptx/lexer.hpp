@@ -31,6 +31,8 @@ class Lexer {
   [[nodiscard]] bool at(Token::Kind kind) { return peek().kind == kind; }
   [[nodiscard]] int line() const { return line_; }
 
+  /// Just past the latest token that was taken.
+  [[nodiscard]] const char* consumed_end() const { return consumed_end_; }
   Token next();
   /// Skips one token, or from `(` or `{` through the matching bracket.
   void skip();
@@ -56,6 +58,7 @@ class Lexer {
   Token scan();
 
   std::string_view rest_;
+  const char* consumed_end_ = nullptr;
   int line_ = 1;
   Token ahead_;
   bool scanned_ = false;

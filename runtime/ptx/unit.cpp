@@ -76,10 +76,11 @@ class Parser {
   }
 
   void parse_definition() {
+    const std::string_view start = lexer_.peek().text;
     const Linkage linkage = parse_linkage();
     const bool is_kernel = lexer_.accept(".entry");
     if (is_kernel || lexer_.accept(".func"))
-      return parse_routine({.linkage = linkage, .is_kernel = is_kernel});
+      return parse_routine({.linkage = linkage, .is_kernel = is_kernel, .text = start});
 
     if (declarations_only_ && !at_declaration(lexer_)) return lexer_.skip();
     Declaration specifiers = parse_specifiers(lexer_);
@@ -147,6 +148,7 @@ class Parser {
     while (parse_tuning(routine)) {
     }
     if (!lexer_.accept(";")) parse_body(routine);
+    routine.text = {routine.text.data(), lexer_.consumed_end()};
     unit_.routines.push_back(std::move(routine));
   }
 

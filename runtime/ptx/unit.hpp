@@ -74,6 +74,7 @@ struct Routine {
   std::optional<Dim3> required_threads{};  ///< `.reqntid`
   Dim3 required_cluster{};
   bool blocks_are_clusters{};
+  std::string_view text{};      ///< All of it, from its linkage to its closing brace or semicolon.
   std::size_t body_offset{};    ///< In the text, just past the opening brace; 0 without a body.
   std::vector<Scope> scopes{};  ///< Empty without a body. Parents come first.
   std::vector<Statement> statements{};

@@ -21,6 +21,8 @@ constexpr unsigned large_parameter_attribute = 0x45;
 constexpr unsigned required_block_attribute = 0x10;
 constexpr unsigned required_cluster_attribute = 0x3D;
 constexpr unsigned blocks_are_clusters_attribute = 0x5B;
+constexpr unsigned registers_attribute = 0x2F;
+constexpr unsigned stack_attribute = 0x12;
 constexpr unsigned specific_attribute = 0x09;
 constexpr unsigned specific_flag = 0x800;
 constexpr unsigned first_abi_with_moved_architecture = 8;
@@ -209,6 +211,25 @@ CodeContents read_cubin(std::string_view cubin) {
                                                                       : Architecture::Scope::general},
           .is_relocatable = header.e_type == ET_REL,
           .symbols = read_symbols(sections)};
+}
+
+MachineCode read_machine_code(std::string_view cubin, std::string_view kernel) {
+  const std::vector<Section> sections = read_sections(cubin, load_at<Elf64_Ehdr>(cubin));
+  const auto section = [&](std::string_view name) {
+    const auto found = std::ranges::find(sections, name, &Section::name);
+    if (found == sections.end()) refuse_damaged();
+    return *found;
+  };
+  const Section text = section(".text." + std::string{kernel});
+  MachineCode code{text.bytes};
+  // These attributes hold the function's place in the symbol table, and then a number.
+  const std::uint32_t symbol = text.header.sh_info & 0xFFFFFFU;
+  for (const auto& [attribute, value] : read_attributes(section(".nv.info").bytes)) {
+    if (value.size() != 8 || load_at<std::uint32_t>(value) != symbol) continue;
+    if (attribute == registers_attribute) code.registers = load_at<std::uint32_t>(value, 4);
+    if (attribute == stack_attribute) code.stack_bytes = load_at<std::uint32_t>(value, 4);
+  }
+  return code;
 }
 
 }  // namespace hotgraph::jit

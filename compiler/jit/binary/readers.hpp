@@ -20,6 +20,16 @@ struct CodeContents {
 [[nodiscard]] CodeContents read_ptx(std::string_view text);
 [[nodiscard]] CodeContents read_cubin(std::string_view cubin);
 
+/// What the assembler made of one kernel.
+struct MachineCode {
+  std::string_view instructions{};
+  std::uint32_t registers{};    ///< Of a thread.
+  std::uint32_t stack_bytes{};  ///< Its local arrays and spilled registers.
+};
+
+/// The result points into `cubin`. Throws `InputError` when that has no such kernel.
+[[nodiscard]] MachineCode read_machine_code(std::string_view cubin, std::string_view kernel);
+
 /// Unpacks the member of a fatbin that suits `architecture` best: the newest cubin that runs on it, or else
 /// the newest PTX; among equals, `sm_100a` before `sm_100f` before `sm_100`. Throws `InputError` when there
 /// is none, or the file is damaged.

@@ -4,6 +4,7 @@
 
 #include <utility>
 
+#include "compiler/jit/assembler.hpp"
 #include "compiler/jit/binary/readers.hpp"
 #include "compiler/jit/cache/digest.hpp"
 #include "compiler/jit/dependent_launch.hpp"
@@ -54,7 +55,8 @@ class SourceCompiler {
         source_(read_source(request)),
         includes_(scan()),
         program_(make_program(target)),
-        programmatic_launch_(target.programmatic_launch) {}
+        programmatic_launch_(target.programmatic_launch &&
+                             supports_programmatic_launch(target.architecture)) {}
 
   [[nodiscard]] bool has_run_nvrtc() const { return has_run_nvrtc_; }
 
@@ -73,8 +75,11 @@ class SourceCompiler {
       if (!file.is_toolkit) unit.sources.push_back(file.path);
     }
     unit.fingerprint = fingerprint(unit);
-    if (programmatic_launch_ && unit.code.format == Code::Format::cubin) {
-      if (auto cubin = assemble_for_programmatic_launch(unit.ptx, program_, settings_, toolchain_))
+    if (programmatic_launch_ && unit.code.format == Code::Format::cubin && !settings_.debug) {
+      const Program like{.options = assembler_options(settings_),
+                         .architecture = program_.architecture,
+                         .architecture_suffix = program_.architecture_suffix};
+      if (auto cubin = assemble_ptx(insert_waits(unit.ptx), like, toolchain_))
         unit.code.bytes = std::move(*cubin);
     }
     return unit;

@@ -74,6 +74,10 @@ class Graph {
   void precede(Stream stream);
   /// Launches once, synchronizing after each node, so that the error for a GPU fault names its node.
   void step();
+  /// Builds the optimized executable now, with merged kernels and no disabled nodes, and returns whether
+  /// launches will use it. It may wait for queued work. On a GPU that happens by itself, in the background,
+  /// after a few launches.
+  bool optimize();
   /// Waits for all queued work, then throws the first node failure since the last sync. Host nodes are
   /// skipped from a failure until it is thrown, in the launches queued meanwhile too.
   void sync();

@@ -61,6 +61,9 @@ struct Stats {
   std::uint64_t launches{};
   std::uint64_t compilations{};  ///< Translation units that went through NVRTC.
   std::uint64_t cache_hits{};    ///< Translation units that came from the disk cache.
+  /// How often an optimized executable was built (see `Graph::optimize`); `instantiations` leaves those out.
+  std::uint64_t optimized_instantiations{};
+  std::uint64_t optimized_launches{};  ///< Those of `launches` that used one.
 };
 
 struct ParamInfo {
@@ -100,6 +103,13 @@ struct EdgeInfo {
   std::string reason{};
 };
 
+/// Why a kernel has a launch of its own, and does not share that of the kernel before it.
+struct NotMerged {
+  std::string from{};
+  std::string to{};
+  std::string reason{};
+};
+
 /// A graph's params, buffers, nodes and edges. Edges that other edges imply are left out.
 struct Description {
   std::string name{};
@@ -110,8 +120,10 @@ struct Description {
   std::vector<EdgeInfo> edges{};
   std::vector<std::string> events{};
   std::vector<std::string> outputs{};
-  /// For each fused kernel, the enabled nodes that it runs. A branch or loop stands for its condition.
+  /// For each fused or merged kernel, the enabled nodes that it runs. A branch or loop stands for its
+  /// condition. A live graph has merged kernels only while it uses its optimized executable.
   std::vector<std::vector<std::string>> fused{};
+  std::vector<NotMerged> not_merged{};
 };
 
 /// A data file that a graph reads or writes.

@@ -44,6 +44,9 @@ class DotWriter {
         note += fmt::format("{}{}", note.empty() ? R"(\nfused kernel )" : ", ", k + 1);
       }
     }
+    for (const NotMerged& pair : description.not_merged)
+      fusion_notes_[pair.to] +=
+          fmt::format(R"(\nnot merged with {}:\n{})", escape(pair.from), escape(pair.reason));
   }
 
   std::string write() && {

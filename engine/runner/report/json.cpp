@@ -89,7 +89,9 @@ Json to_json(const Stats& stats) {
                        {"node_updates", stats.node_updates},
                        {"launches", stats.launches},
                        {"compilations", stats.compilations},
-                       {"cache_hits", stats.cache_hits}});
+                       {"cache_hits", stats.cache_hits},
+                       {"optimized_instantiations", stats.optimized_instantiations},
+                       {"optimized_launches", stats.optimized_launches}});
 }
 
 Json to_json(const UpdateReport& report) {
@@ -114,6 +116,10 @@ Json to_json(const EdgeInfo& edge) {
   return Json::object({{"from", edge.from}, {"to", edge.to}, {"reason", edge.reason}});
 }
 
+Json to_json(const NotMerged& pair) {
+  return Json::object({{"from", pair.from}, {"to", pair.to}, {"reason", pair.reason}});
+}
+
 Json to_json(const Description& description) {
   const auto convert = [](const auto& item) { return to_json(item); };
   return Json::object(
@@ -125,7 +131,8 @@ Json to_json(const Description& description) {
        {"edges", Json::list(description.edges, convert)},
        {"events", Json::list(description.events)},
        {"outputs", Json::list(description.outputs)},
-       {"fused", Json::list(description.fused, [](const auto& ids) { return Json::list(ids); })}});
+       {"fused", Json::list(description.fused, [](const auto& ids) { return Json::list(ids); })},
+       {"not_merged", Json::list(description.not_merged, convert)}});
 }
 
 Json to_json(const std::vector<Diagnostic>& diagnostics) { return Json::list(diagnostics, diagnostic_json); }

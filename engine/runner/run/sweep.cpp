@@ -15,8 +15,10 @@ namespace {
 
 constexpr std::size_t most_points = 100'000;
 
-constexpr std::array counters{&Stats::instantiations, &Stats::node_updates, &Stats::launches,
-                              &Stats::compilations, &Stats::cache_hits};
+constexpr std::array counters{&Stats::instantiations,    &Stats::node_updates,
+                              &Stats::launches,          &Stats::compilations,
+                              &Stats::cache_hits,        &Stats::optimized_instantiations,
+                              &Stats::optimized_launches};
 
 }  // namespace
 

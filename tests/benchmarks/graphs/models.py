@@ -22,6 +22,7 @@ HOTGRAPH, TORCH, UNOPTIMIZED = range(3)
 
 def wait_until_optimized(graph: hotgraph.Graph) -> None:
     """As its namesake in support/session.hpp."""
+    graph.optimize()
 
 
 def distribution(name: str, shape: tuple[int, ...]) -> tuple[float, float]:

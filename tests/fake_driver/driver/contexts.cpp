@@ -44,6 +44,7 @@ CUresult api::cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUd
       {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, options.architecture / 10},
       {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, options.architecture % 10},
       {CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 4},
+      {CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR, 2048},
       {CU_DEVICE_ATTRIBUTE_CLUSTER_LAUNCH, options.architecture >= 90},
       {CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH, 1},
       {CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS, options.concurrent_managed_access},

@@ -10,7 +10,7 @@
 namespace hotgraph::bench {
 
 /// Returns once launches use all that hotgraph can optimize, so that no sample meets the change.
-inline void wait_until_optimized([[maybe_unused]] Graph& graph) {}
+inline void wait_until_optimized(Graph& graph) { graph.optimize(); }
 
 /// What the groups of measurements share.
 struct Session {

@@ -1,0 +1,113 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "compiler/merge/footprint.hpp"
+#include "runtime/api/device.hpp"
+
+namespace hotgraph::merge {
+
+/// The most that a kernel's parameters may take: 4 KiB before CUDA 12.1.
+[[nodiscard]] std::uint32_t most_table_bytes(const runtime::DeviceInfo& device, const InlineKernel& kernel);
+
+/// One launch, and the code of its kernel.
+struct Member {
+  runtime::OpIndex op{};
+  const runtime::KernelOp* launch{};
+  std::shared_ptr<const InlineKernel> kernel{};
+};
+
+/// Launches that one set of blocks runs in turn. It decides, for one after another, whether that is safe.
+class Lane {
+ public:
+  /// Returns why the launch cannot follow those so far, or else nothing, and then takes it. The first is
+  /// always taken. The reason calls the launch "it".
+  [[nodiscard]] std::optional<std::string> add(const runtime::KernelOp& launch, const InlineKernel& kernel);
+  /// Whether its steps have to be kept apart by barriers.
+  [[nodiscard]] bool needs_barriers() const { return steps_ > 1 && (uses_shared_memory_ || !is_proved_); }
+
+ private:
+  OwnElementsProof proof_;
+  std::size_t steps_ = 0;
+  Dim3 block_{};
+  bool is_one_block_ = true;
+  bool is_proved_ = true;
+  bool uses_shared_memory_ = false;
+};
+
+/// Why no other launch can run behind this one in its threads, in words that follow a node's name.
+[[nodiscard]] std::optional<std::string> find_chain_obstacle(const runtime::KernelOp& launch,
+                                                             const InlineKernel& kernel);
+
+/// One kernel launch that does the work of several. `blockIdx.z` picks a lane, and a block runs the lane's
+/// steps in turn. The kernel's one parameter is a *table*: first the arguments that all steps of a kind
+/// share, then a record for each step, with its kind and its other arguments. It holds no memory or loaded
+/// code.
+struct MergedLaunch {
+  /// Where an argument lies.
+  struct Field {
+    std::uint32_t offset{};  ///< In the table if it is shared, and otherwise in the record.
+    bool is_shared{};
+  };
+  /// One kernel with one block size.
+  struct Kind {
+    std::shared_ptr<const InlineKernel> kernel{};
+    Dim3 block{};
+    /// Of its parameters, and then of the three axes of its grid and of its block.
+    std::vector<Field> fields{};
+    std::uint32_t steps{};
+  };
+  struct Step {
+    runtime::OpIndex op{};
+    std::uint32_t kind{};  ///< A record has this plus 1, or 0 to skip the step.
+  };
+
+  static constexpr const char* symbol = "hotgraph_merged";
+  /// A guarded launch does nothing unless its number is below a word in memory, and sets that word to its
+  /// number plus 1 when it sets a conditional to 0. Its table starts with the word's address and the number.
+  static constexpr std::uint32_t guard_word_offset = 0;
+  static constexpr std::uint32_t guard_number_offset = 8;
+
+  std::vector<std::vector<Step>> lanes{};
+  std::vector<Kind> kinds{};
+  bool is_guarded{};
+  bool has_barriers{};
+  bool has_one_grid{};
+  bool has_one_block_size{};
+  bool fills_device{};
+  Dim3 block{};
+  std::uint32_t lane_length{};  ///< In records.
+  std::uint32_t first_record{};
+  std::uint32_t record_bytes{};
+  runtime::Image image{};
+
+  [[nodiscard]] std::uint32_t record_offset(std::size_t lane, std::size_t step) const {
+    return first_record + static_cast<std::uint32_t>(lane * lane_length + step) * record_bytes;
+  }
+  [[nodiscard]] std::uint32_t table_bytes() const { return record_offset(lanes.size(), 0); }
+};
+
+/// Arguments, by the kernel's symbol and their field, that have been seen to differ between steps.
+using VaryingArguments = std::set<std::pair<std::string, std::size_t>>;
+
+/// Whether lanes of this grid may stand side by side. The blocks of one lane can then all be resident, as a
+/// kernel that waits for its other blocks needs.
+[[nodiscard]] bool fits_side_by_side(Dim3 grid, std::size_t lanes, const runtime::DeviceLimits& limits);
+
+/// Each lane must have been taken by a `Lane`.
+[[nodiscard]] MergedLaunch lay_out(const std::vector<std::vector<Member>>& lanes, bool is_guarded,
+                                   const VaryingArguments& varying, const runtime::DeviceLimits& limits);
+
+/// Makes the merged op, all but its kernel and guard, from the present `ops`. Nothing if the merge does not
+/// hold for them; an argument that is no longer shared is then added to `varying`.
+[[nodiscard]] std::optional<runtime::Op> bind_merged(const MergedLaunch& merged, const runtime::OpGraph& ops,
+                                                     const runtime::DeviceLimits& limits,
+                                                     VaryingArguments& varying);
+
+}  // namespace hotgraph::merge
