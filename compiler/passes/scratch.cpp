@@ -110,6 +110,8 @@ class ScratchPlacer {
         ends_[parent] = std::max(ends_[parent], ends_[op]);
     }
     for (const ir::Node& node : plan.nodes) {
+      // A reload may have put other nodes around a clear op, which has to run exactly once.
+      if (node.clear_ops == 0 || ir::is_under_conditional(plan, node)) continue;
       for (OpIndex op = node.first_op - node.clear_ops; op < node.first_op; ++op) free_clear_ops_.insert(op);
     }
     if (kept != nullptr) layout_.slots = kept->slots;

@@ -231,12 +231,8 @@ std::set<ir::BufferId> find_exposed(const ir::Plan& plan, const ir::Plan* previo
   std::set<ir::BufferId> exposed;
   const bool has_followers = std::ranges::any_of(plan.nodes, follows_any_pointer);
   for (const ir::Node& node : plan.nodes) {
-    // Nothing is known of what the embedding program's functions do with an address.
-    const auto resource = node.side_effects().resource;
-    const bool is_call = resource && (resource->kind == ir::EdgeReason::capture_order ||
-                                      resource->kind == ir::EdgeReason::host_order);
     for (const ir::Operand& operand : node.operands) {
-      if (operand.escapes || (is_call && has_followers)) exposed.insert(operand.reference.buffer);
+      if (operand.escapes || (operand.is_opaque && has_followers)) exposed.insert(operand.reference.buffer);
     }
   }
   if (previous != nullptr) {

@@ -1,8 +1,12 @@
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <map>
 #include <random>
+#include <set>
+#include <sstream>
 
 #include "tests/conformance/fixture.hpp"
 
@@ -170,6 +174,44 @@ buffers:
   std::vector<std::string> nodes_;
 };
 
+/// One line of the IR as it is printed from `bind` on.
+struct PrintedOp {
+  std::string line;
+  int parent = -1;
+  std::size_t depth{};
+  std::set<int> follows;  ///< Directly or not.
+  std::set<std::string> buffers;
+};
+
+std::vector<PrintedOp> read_ops(const std::string& printed) {
+  std::vector<PrintedOp> ops;
+  std::istringstream lines{printed};
+  for (std::string line; std::getline(lines, line);) {
+    PrintedOp op{line, static_cast<int>(ops.size()) - 1, line.find('%'), {}, {}};
+    while (op.parent >= 0 && ops[op.parent].depth >= op.depth) op.parent = ops[op.parent].parent;
+    std::istringstream words{line.substr(op.depth + 1)};
+    for (std::string word; words >> word;) {
+      if (word.find('+') != std::string::npos) op.buffers.insert(word.substr(0, word.find('+')));
+      if (!word.starts_with('%')) continue;
+      const int earlier = std::stoi(word.substr(1));
+      op.follows.insert(earlier);
+      op.follows.insert(ops[earlier].follows.begin(), ops[earlier].follows.end());
+    }
+    ops.push_back(std::move(op));
+  }
+  return ops;
+}
+
+bool never_overlap(const std::vector<PrintedOp>& ops, int earlier, int later) {
+  while (ops[earlier].parent != ops[later].parent) {
+    int& inner = ops[earlier].parent > ops[later].parent ? earlier : later;
+    inner = ops[inner].parent;
+  }
+  const int common = ops[later].parent;
+  return ops[later].follows.contains(earlier) ||
+         (common >= 0 && ops[common].line.find("conditional") != std::string::npos);
+}
+
 class ScratchProperty : public BackendTest {
  protected:
   void try_seed(unsigned seed) {
@@ -179,6 +221,7 @@ class ScratchProperty : public BackendTest {
     SCOPED_TRACE(fmt::format("HOTGRAPH_TEST_FIRST_SEED={}\n{}", seed, pipeline.text(false, size)));
     Graph graph = instantiate(pipeline.text(false, size), {.no_optimize = seed % 8 == 7});
     Graph plain = instantiate(pipeline.text(true, size), {.no_optimize = true});
+    check_edges(pipeline.text(false, 300'000));
     std::string log;
     for (int round = 0; round < 14; ++round) {
       const bool steps = pipeline.pick(5) == 0;
@@ -196,6 +239,40 @@ class ScratchProperty : public BackendTest {
       const UpdateReport report = update(graph, false);
       ASSERT_TRUE(report.in_place || !is_in_place) << *report.reason << " after " << log;
       ++tally_[report.in_place ? "in place" : "rebuilt"];
+    }
+  }
+
+  /// The CPU backend runs ops in their order, so its results cannot show that an edge is missing.
+  void check_edges(const std::string& text) {
+    std::map<std::string, int> slots;
+    std::map<int, std::string> cleared_by;
+    std::istringstream lines{engine().print_ir(parse(text), "place-scratch")};
+    for (std::string line; std::getline(lines, line);) {
+      const auto number_after = [&](std::string_view words) {
+        return std::stoi(line.substr(line.find(words) + words.size()));
+      };
+      if (line.find("shares its memory") != std::string::npos) ++tally_["edge for sharing"];
+      if (line.find(" in slot ") == std::string::npos) continue;
+      const std::string name = line.substr(line.find(' ') + 1, line.find(':') - line.find(' ') - 1);
+      slots[name] = number_after(" in slot ");
+      if (line.find("cleared by") != std::string::npos) cleared_by[number_after("cleared by %")] = name;
+    }
+    const std::vector<PrintedOp> ops = read_ops(engine().print_ir(parse(text), "apply-fusions"));
+    const auto collide = [&](int earlier, int later) {
+      return std::ranges::any_of(ops[earlier].buffers, [&](const std::string& one) {
+        return slots.contains(one) && std::ranges::any_of(ops[later].buffers, [&](const std::string& other) {
+                 return one == other ? cleared_by.contains(earlier)
+                                     : slots.contains(other) && slots[one] == slots[other];
+               });
+      });
+    };
+    for (int later = 0; later < std::ssize(ops); ++later) {
+      for (int earlier = 0; earlier < later; ++earlier) {
+        ASSERT_TRUE(!collide(earlier, later) || never_overlap(ops, earlier, later))
+            << ops[earlier].line << "\n"
+            << ops[later].line << "\n"
+            << text;
+      }
     }
   }
 
@@ -257,7 +334,8 @@ TEST_P(ScratchProperty, ScratchBuffersActLikeOrdinaryOnesThatAreClearedFirst) {
   const unsigned seeds = number("HOTGRAPH_TEST_SEEDS", usual_seeds);
   for (unsigned seed = first; seed < first + seeds && !HasFailure(); ++seed) try_seed(seed);
   if (seeds < usual_seeds || HasFailure()) return;
-  for (const char* what : {"in place", "rebuilt", "saved memory"}) EXPECT_GT(tally_[what], 0) << what;
+  for (const char* what : {"in place", "rebuilt", "saved memory", "edge for sharing"})
+    EXPECT_GT(tally_[what], 0) << what;
 }
 
 }  // namespace

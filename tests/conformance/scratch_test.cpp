@@ -176,6 +176,28 @@ TEST_P(Scratch, EachUseOfAGraphHasItsOwnLocalsAndTheyTakeTurnsAtMemory) {
   EXPECT_EQ(graph.stats().instantiations, 1);
 }
 
+TEST_P(Scratch, CanBeDeclaredInCode) {
+  Pipeline pipeline;
+  pipeline.add_buffer("y", {.type = ElementType::f32, .shape = 2})
+      .add_buffer("t", {.type = ElementType::f32, .shape = 2, .scratch = true})
+      .add_graph("g", {.nodes = {Field::parse("{map: own = own + t + 1}"), Field::parse("{map: y = own}")},
+                       .locals = {{"own", {.type = ElementType::f32, .shape = 2}}}})
+      .add_node("use", ChildFields{.graph = "g"});
+  Graph graph = engine().instantiate(pipeline);
+  EXPECT_THAT(result(graph), Each(1));
+  EXPECT_TRUE(graph.describe("t").scratch);
+}
+
+TEST_P(Scratch, AnImportedFileKeepsItsOwn) {
+  write("lib.yaml", with_nodes(" [{map: t = t + x}, {memcpy: {from: t, to: y}}]"));
+  const std::string text =
+      "graphs: {lib: {file: lib.yaml}}\nbuffers: {y: {type: f32, shape: 4}}\nnodes: [{graph: lib, with: ";
+  Graph graph = instantiate(text + "{y: y}}]");
+  EXPECT_THAT(result(graph), ElementsAre(1, 2, 3, 4));
+  EXPECT_THAT(error_of([&] { (void)instantiate(text + "{t: y}}]"); }),
+              HasSubstr("'t' is a scratch buffer of graph 'lib', and cannot be bound"));
+}
+
 TEST_P(Scratch, AnEditThatLengthensALifetimeMovesTheBufferInPlace) {
   Graph graph = instantiate(with_nodes(R"(
   - {kernel: next, threads: n, args: [n, x, t]}
@@ -215,7 +237,6 @@ TEST_P(Scratch, AReloadAddsOneOrMakesABufferOneInPlace) {
   EXPECT_THAT(graph.update(parse(text("scratch: true"))).dropped, ElementsAre("contents of buffer 't'"));
   EXPECT_THAT(result(graph), Each(1));
   EXPECT_THAT(graph.update(parse(text("scratch: true"))).nodes, IsEmpty());
-  graph.update(parse(text("scratch: true, memory: device")));
   EXPECT_THAT(graph.update(parse(text("init: 5"))).dropped, IsEmpty());
   EXPECT_THAT(result(graph), Each(7));
   EXPECT_EQ(graph.stats().instantiations, 1);

@@ -18,6 +18,25 @@ RAMP = {
 }
 
 
+def test_a_scratch_buffer_is_listed_but_out_of_reach():
+    graph = hotgraph.load(
+        {
+            "buffers": {"y": {"type": "i32", "shape": 2}, "t": {"type": "i32", "shape": 2, "scratch": True}},
+            "nodes": [{"map": "t = t + 1"}, {"memcpy": {"from": "t", "to": "y"}}],
+        }
+    )
+    description = graph.describe()
+    assert [name for name, buffer in description.buffers.items() if buffer.scratch] == ["t"]
+    assert description.scratch_bytes == 8
+    for action in (lambda: graph.read("t"), lambda: graph.write("t", [1, 2]), lambda: graph.buffer("t")):
+        with pytest.raises(hotgraph.InputError, match="'t': it is a scratch buffer"):
+            action()
+    graph.reset()
+    graph.launch()
+    graph.launch()
+    assert graph.read("y").tolist() == [1, 1]
+
+
 def test_queued_launches_keep_their_values_and_nothing_is_rebuilt(backend):
     graph = hotgraph.load(
         {

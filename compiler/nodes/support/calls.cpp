@@ -24,6 +24,7 @@ LoweredCall::Argument lower_argument(NodeBuilder& builder, const dsl::ExprPtr& g
   if (parameter.kind == Kind::scalar)
     fail(given->position, fmt::format("{} needs a number, but '{}' is a buffer", role, given->text));
   argument.operand = builder.operand(given, parameter.kind == Kind::write);
+  builder.node().operands[argument.operand].is_opaque = true;
   if (parameter.type && parameter.type != builder.type_of(argument.operand)) {
     fail(given->position,
          fmt::format("{} needs a buffer of {}, but '{}' holds {}", role, to_string(*parameter.type),

@@ -138,21 +138,22 @@ ir::KernelId add_kernel_effects(NodeBuilder& builder, const KernelNode& launch, 
     ir::Operand& operand = node.operands[slot.operand];
     const bool needs_proof = !launch.confined && prover.is_slice(operand.reference);
     bool is_written = effects == nullptr;
-    bool is_stored = follows_pointers && !launch.confined;
+    operand.is_opaque = effects == nullptr;
+    operand.escapes = operand.is_opaque && !launch.confined;
     operand.leaves_slice = needs_proof && follows_pointers;
     for (const effects::PointerUse& use :
          effects == nullptr ? std::span<const effects::PointerUse>{} : effects->pointers) {
       if (!use.where.holds(slot.offset)) continue;
       is_written |= use.is_written;
-      is_stored |= use.escapes;
+      operand.escapes |= use.escapes;
       if (needs_proof && !operand.leaves_slice)
         operand.leaves_slice =
             !prover.stays_inside(use, work, operand.reference, size_of(builder.type_of(slot.operand)));
     }
     operand.writes_through_const = is_written && !operand.writes;
     operand.writes |= is_written;
-    operand.escapes = is_stored;
-    if (is_stored) reached.insert(named_buffer(builder, operand));
+    if (operand.escapes || (follows_pointers && !launch.confined))
+      reached.insert(named_buffer(builder, operand));
   }
 
   for (const bool writes : {false, true}) {

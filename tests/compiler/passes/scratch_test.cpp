@@ -36,6 +36,7 @@ modules:
       __global__ void adds(int n, const float* a, float* b) { X if (x < n) b[x] += a[x]; }
       __global__ void atomic(int n, const float* a, float* b) { X if (x < n) atomicAdd(b + x, a[x]); }
       __global__ void keep(float* b, float** table) { *table = b; }
+      __global__ void chase(float* const* table, float* b) { X b[x] = (*table)[x]; }
 buffers:
   a: &v {type: f32, shape: h * w}
   b: *v
@@ -152,9 +153,15 @@ TEST(PlaceScratch, AFusedKernelListsOnlyTheMemoryThatItTouches) {
               AllOf(HasSubstr("writes u+0:240"), Not(HasSubstr(" t+"))));
 }
 
-TEST(PlaceScratch, ABufferWhoseAddressIsStoredIsExposed) {
-  EXPECT_THAT(place_of("t", scratch_ir("  [{kernel: keep, threads: 1, args: [t, table]}]")),
-              HasSubstr("exposed"));
+TEST(PlaceScratch, ABufferWhoseAddressIsStoredIsInUseUntilTheLastKernelThatFollowsPointers) {
+  const std::string stored = "  - {kernel: keep, threads: 1, args: [t, table]}\n";
+  const std::string followed = "  - {kernel: chase, grid: 1, block: 60, args: [table, b]}\n";
+  const std::string other =
+      "  - {kernel: chase, grid: 1, block: 60, args: [table, u], reads: []}\n  - memcpy: {from: u, to: b}\n";
+  const std::string in_turn = scratch_ir(stored + followed + "  - memcpy: {from: b, to: u}\n");
+  EXPECT_THAT(place_of("t", in_turn), HasSubstr(" in slot 0, exposed"));
+  EXPECT_EQ(place_of("u", in_turn), " in slot 0");
+  EXPECT_EQ(place_of("u", scratch_ir(stored + other + followed)), " in slot 1");
 }
 
 }  // namespace

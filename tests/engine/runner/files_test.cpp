@@ -36,6 +36,16 @@ TEST_F(FilesTest, PointsMayNotSaveToOnePath) {
   }
 }
 
+TEST_F(FilesTest, AScratchBufferIsListedButHasNoFile) {
+  pipeline("buffers: {t: {type: f32, shape: 2, scratch: true}}\nnodes: [{memset: {to: t}}]\n");
+  expect_refusal({"--out", "t=t.npy"}, "--out t=t.npy: 't' is a scratch buffer");
+  expect_refusal({"--in", "t=t.npy"}, "cannot load a file into buffer 't': it is a scratch buffer");
+  const json description = json::parse(output({"graph", "p.yaml", "--format", "json"}));
+  EXPECT_EQ(description["buffers"]["t"]["scratch"], true);
+  EXPECT_EQ(description["scratch_bytes"], 8);
+  EXPECT_THAT(output({"graph", "p.yaml"}), HasSubstr("1 scratch buffer in 8 bytes"));
+}
+
 TEST_F(FilesTest, OutMayNotReplaceAReferenceOrASavedFile) {
   folder.write("want.bin", "12345678");
   add_nodes("  - {host: save, args: [y], path: y.npy}\nchecks: [{buffer: y, file: want.bin}]\n");
