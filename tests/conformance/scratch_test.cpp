@@ -112,6 +112,20 @@ TEST_P(Scratch, KeepsItsValuesFromOneIterationToTheNextAndThroughSwap) {
   EXPECT_THAT(result(graph), Each(0));
 }
 
+TEST_P(Scratch, WhatOnlyTheNextIterationReadsIsStoredAndKeptFromOthers) {
+  Graph graph = instantiate(with_nodes(R"(
+  - while: true
+    limit: 3
+    on_limit: stop
+    nodes:
+      - map: t = t + x
+      - map: y = t
+      - memcpy: {from: y, to: u}
+      - {kernel: mul, threads: n, args: [n, 10, u]}
+      - memcpy: {from: u, to: y})"));
+  EXPECT_THAT(result(graph), ElementsAre(30, 60, 90, 120));
+}
+
 TEST_P(Scratch, AFusedKernelStoresNoneOfSixteenTemporaries) {
   Graph graph = instantiate(sixteen_maps());
   EXPECT_THAT(graph.describe().fused, ElementsAre(SizeIs(16)));
