@@ -226,6 +226,10 @@ class ScratchProperty : public BackendTest {
     for (int round = 0; round < 14; ++round) {
       const bool steps = pipeline.pick(5) == 0;
       log += steps ? "step; " : "launch; ";
+      if (round % 5 == 1 && graph.optimize()) {
+        log += "optimized; ";
+        ++tally_["optimized"];
+      }
       for (int launch = 0; launch < 2; ++launch) {
         steps ? graph.step() : graph.launch();
         plain.launch();
@@ -334,7 +338,7 @@ TEST_P(ScratchProperty, ScratchBuffersActLikeOrdinaryOnesThatAreClearedFirst) {
   const unsigned seeds = number("HOTGRAPH_TEST_SEEDS", usual_seeds);
   for (unsigned seed = first; seed < first + seeds && !HasFailure(); ++seed) try_seed(seed);
   if (seeds < usual_seeds || HasFailure()) return;
-  for (const char* what : {"in place", "rebuilt", "saved memory", "edge for sharing"})
+  for (const char* what : {"in place", "rebuilt", "optimized", "saved memory", "edge for sharing"})
     EXPECT_GT(tally_[what], 0) << what;
 }
 
