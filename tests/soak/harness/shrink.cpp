@@ -6,28 +6,43 @@
 namespace hotgraph::soak {
 namespace {
 
-using model::Kind;
-using model::Nodes;
+/// Whether the nodes in its bodies use names that it binds.
+bool binds_names(const model::Node& node) {
+  using enum model::Kind;
+  return node.kind == child || node.kind == limited_for || node.kind == plain_for;
+}
+bool binds_names(const user_kernels::Node&) { return false; }
 
 class Shrinker {
  public:
-  Shrinker(model::Case& subject, const std::function<bool(const model::Case&)>& fails)
-      : case_(subject), fails_(fails) {}
+  Shrinker(Case& subject, const std::function<bool(const Case&)>& fails) : case_(subject), fails_(fails) {}
 
   /// Returns whether the case has become smaller.
   bool pass() {
     has_shrunk_ = false;
-    model::Pipeline& pipeline = case_.pipeline;
-    remove_items(case_.steps);
-    shrink_list(pipeline.nodes);
-    // A child has its own copy of its definition.
-    try_value(pipeline.definitions, std::vector<Nodes>(pipeline.definitions.size()));
-    try_value(pipeline.names_all_kernels, false);
-    try_value(pipeline.layout.has_pointers, false);
+    std::visit(
+        [&](auto& subject) {
+          remove_items(subject.steps);
+          shrink_list(subject.pipeline.nodes);
+          shrink_rest(subject.pipeline);
+        },
+        case_);
     return has_shrunk_;
   }
 
  private:
+  void shrink_rest(model::Pipeline& pipeline) {
+    // A child has its own copy of its definition.
+    try_value(pipeline.definitions, std::vector<model::Nodes>(pipeline.definitions.size()));
+    try_value(pipeline.names_all_kernels, false);
+    try_value(pipeline.layout.has_pointers, false);
+  }
+
+  void shrink_rest(user_kernels::Pipeline& pipeline) {
+    remove_items(pipeline.palette);
+    try_value(pipeline.names_all_kernels, false);
+  }
+
   /// Gives a part of the case another value, and keeps that if the case still fails.
   template <class T>
   bool try_value(T& part, T value) {
@@ -51,11 +66,10 @@ class Shrinker {
   }
 
   /// Tries each body in the place of its node.
+  template <class Nodes>
   bool unwrap(Nodes& nodes, std::ptrdiff_t at) {
-    const model::Node node = nodes[at];
-    // The nodes of these use names that they bind.
-    if (node.kind == Kind::child || node.kind == Kind::limited_for || node.kind == Kind::plain_for)
-      return false;
+    const auto node = nodes[at];
+    if (binds_names(node)) return false;
     return std::ranges::any_of(node.bodies, [&](const Nodes& body) {
       Nodes flatter = nodes;
       flatter.insert(flatter.erase(flatter.begin() + at), body.begin(), body.end());
@@ -63,6 +77,7 @@ class Shrinker {
     });
   }
 
+  template <class Nodes>
   void shrink_list(Nodes& nodes) {
     remove_items(nodes);
     for (std::ptrdiff_t at = std::ssize(nodes); at-- > 0;) {
@@ -71,14 +86,14 @@ class Shrinker {
     }
   }
 
-  model::Case& case_;
-  const std::function<bool(const model::Case&)>& fails_;
+  Case& case_;
+  const std::function<bool(const Case&)>& fails_;
   bool has_shrunk_ = false;
 };
 
 }  // namespace
 
-model::Case shrink(model::Case subject, const std::function<bool(const model::Case&)>& fails) {
+Case shrink(Case subject, const std::function<bool(const Case&)>& fails) {
   Shrinker shrinker{subject, fails};
   while (shrinker.pass()) {
   }

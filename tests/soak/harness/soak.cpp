@@ -5,7 +5,6 @@
 #include <map>
 
 #include "tests/soak/harness/processes.hpp"
-#include "tests/soak/harness/shrink.hpp"
 
 namespace hotgraph::soak {
 namespace {
@@ -13,6 +12,11 @@ namespace {
 bool is_fatal(const std::exception& error) {
   const auto* ours = dynamic_cast<const Error*>(&error);
   return ours != nullptr && ours->fatal();
+}
+
+Case case_of(const Hunt& hunt, unsigned seed) {
+  if (hunt.family == Family::model) return model::make_case(seed, hunt.profile);
+  return user_kernels::make_case(seed, hunt.profile.has_gpu);
 }
 
 struct Progress {
@@ -34,8 +38,10 @@ void work(const Hunt& hunt, const Trial& trial, Progress& progress, Worker& work
     const std::uint64_t number = progress.started++;
     if (number >= hunt.pipelines) return;
     worker.seed = hunt.first_seed + static_cast<unsigned>(number);
-    const model::Case subject = model::make_case(worker.seed, hunt.profile);
+    const Case subject = case_of(hunt, worker.seed);
     for (const bool optimizes : {true, false}) {
+      // Such a trial has a graph of each sort already.
+      if (!optimizes && hunt.family == Family::user_kernels) continue;
       worker.optimizes = optimizes;
       const Watchdog watchdog;
       worker.log.clear();
@@ -57,7 +63,7 @@ class Neighbours {
         const auto seed = hunt.first_seed + static_cast<unsigned>(progress_->started++);
         try {
           const Watchdog watchdog;
-          trial(model::make_case(seed, hunt.profile), true, [](const std::string&) {});
+          trial(case_of(hunt, seed), true, [](const std::string&) {});
         } catch (const std::exception& error) {
           if (is_fatal(error)) return;
         }
@@ -99,7 +105,7 @@ struct Shrinking {
   }
 };
 
-void judge(const model::Case& subject, bool optimizes, const Trial& trial, Shrinking& shrinking) try {
+void judge(const Case& subject, bool optimizes, const Trial& trial, Shrinking& shrinking) try {
   // A race is not lost every time.
   for (int tries = shrinking.count == 0 ? 20 : 2; tries > 0; --tries) {
     const Watchdog watchdog;
@@ -139,12 +145,12 @@ Outcome run_pipelines(const Hunt& hunt, const Trial& trial) {
 }
 
 std::optional<std::string> shrink_failure(const Hunt& hunt, const Failure& failure, const Trial& trial) {
-  const model::Case subject = model::make_case(failure.seed, hunt.profile);
+  const Case subject = case_of(hunt, failure.seed);
   const Neighbours neighbours{hunt, trial};
   const auto shrinking = make_shared_between_processes<Shrinking>();
   const auto go_on = [&] {
     std::size_t asked = 0;
-    const auto fails = [&](const model::Case& candidate) {
+    const auto fails = [&](const Case& candidate) {
       if (asked == shrinking->count) {
         if (asked > 0 && Clock::now() >= hunt.deadline) return false;
         judge(candidate, failure.optimizes, trial, *shrinking);

@@ -5,20 +5,26 @@
 #include <string>
 #include <vector>
 
-#include "tests/soak/model/trial.hpp"
+#include "tests/soak/harness/shrink.hpp"
 
 namespace hotgraph::soak {
 
 using Clock = std::chrono::steady_clock;
 
 /// Throws at a difference. Each process that calls it has its own copy, so it may open a device and keep it.
-using Trial = std::function<void(const model::Case&, bool optimizes, const model::Log&)>;
+using Trial = std::function<void(const Case&, bool optimizes, const model::Log&)>;
+
+enum class Family : std::uint8_t {
+  model,         ///< Every kind of node, against a plain run on the host.
+  user_kernels,  ///< Generated kernels, against a graph with `no_optimize`.
+};
 
 struct Hunt {
   model::Profile profile{};
   unsigned first_seed{};
   unsigned pipelines{};
   unsigned processes{};
+  Family family{};
   Clock::time_point deadline = Clock::time_point::max();
 };
 
@@ -30,7 +36,7 @@ struct Failure {
 };
 
 struct Outcome {
-  unsigned passed{};                ///< Pipelines, each with optimisation on and off.
+  unsigned passed{};                ///< Pipelines.
   std::vector<Failure> failures{};  ///< By seed. After the first, no pipeline is started.
 };
 

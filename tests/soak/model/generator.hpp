@@ -1,10 +1,9 @@
 #pragma once
 
-#include <initializer_list>
 #include <optional>
-#include <random>
 
 #include "tests/soak/model/model.hpp"
+#include "tests/soak/model/random.hpp"
 
 namespace hotgraph::model {
 
@@ -30,20 +29,11 @@ struct Edit {
   Place place{};
 };
 
-/// Makes pipelines and changes them. A seed gives the same ones on every platform.
-class Generator {
+/// Makes pipelines and changes them.
+class Generator : public Random {
  public:
   Generator(unsigned seed, Profile profile, Layout layout = {})
-      : bits_(seed), profile_(profile), layout_(layout) {}
-
-  [[nodiscard]] int below(std::size_t bound) { return static_cast<int>(bits_() % bound); }
-  [[nodiscard]] bool one_in(std::size_t bound) { return below(bound) == 0; }
-  template <class T>
-  [[nodiscard]] T any_of(std::initializer_list<T> choices) {
-    return choices.begin()[below(choices.size())];
-  }
-
-  [[nodiscard]] unsigned seed() { return static_cast<unsigned>(bits_()); }
+      : Random(seed), profile_(profile), layout_(layout) {}
 
   /// For the pipelines that follow.
   void choose_layout();
@@ -74,7 +64,6 @@ class Generator {
   void choose_definition(Node& node, const Pipeline& pipeline, Place place);
   Scalar scalar(Place place);
 
-  std::mt19937 bits_;
   Profile profile_;
   Layout layout_;
   int next_id_ = 0;

@@ -129,9 +129,11 @@ class Trial {
     const int launches = profile_.is_soak ? random_.any_of({0, 1, 1, 2, 3}) : random_.below(2);
     const bool compares = random_.one_in(3);
     const int roll = random_.below(profile_.is_soak ? 24 : 12);
+    const bool optimizes = random_.one_in(3);
     if (roll == 0) update_whole_graph();
     if (roll == 1) change_contents();
     if (roll > 1) apply_transaction();
+    if (optimizes) optimize();
     for (int done = 0; done < launches; ++done) launch();
     if (compares) launch_and_compare();
   }
@@ -170,6 +172,11 @@ class Trial {
       for (const std::string& id : std::span{ids}.subspan(1))
         ++tally_["fused " + std::ranges::find(description.nodes, id, &NodeInfo::id)->kind];
     }
+  }
+
+  void optimize() {
+    note("optimize");
+    require(!graph_->optimize() || optimizes_, "it was optimized with optimisation off");
   }
 
   void launch() {

@@ -37,8 +37,7 @@ unsigned first_faulty_seed() {
 }
 
 TEST(SoakHarness, CountsThePipelinesThatPass) {
-  const Outcome outcome =
-      run_pipelines({profile, 7, 25, 3}, [](const model::Case&, bool, const model::Log&) {});
+  const Outcome outcome = run_pipelines({profile, 7, 25, 3}, [](const Case&, bool, const model::Log&) {});
   EXPECT_EQ(outcome.passed, 25);
   EXPECT_THAT(outcome.failures, testing::IsEmpty());
 }
@@ -55,7 +54,8 @@ TEST(SoakHarness, FindsAndShrinksADifferenceAFatalErrorAndACrash) {
       {[] { static_cast<void>(std::raise(SIGKILL)); }, "signal 9"}};
   const unsigned seed = first_faulty_seed();
   for (const auto& fault : faults) {
-    const Trial trial = [&](const model::Case& subject, bool optimizes, const model::Log& log) {
+    const Trial trial = [&](const Case& given, bool optimizes, const model::Log& log) {
+      const auto& subject = std::get<model::Case>(given);
       log(fmt::format("{} nodes, {} steps: ", count_nodes(subject.pipeline.nodes), subject.steps.size()));
       if (!optimizes && has_the_fault(subject)) fault.first();
     };
@@ -71,6 +71,22 @@ TEST(SoakHarness, FindsAndShrinksADifferenceAFatalErrorAndACrash) {
                                                  testing::HasSubstr(fault.second))));
     EXPECT_FALSE(shrink_failure(hunt, {.seed = seed, .optimizes = true}, trial));
   }
+}
+
+TEST(SoakHarness, ShrinksAPipelineOfUserKernelsToTheNodeThatFails) {
+  const Trial trial = [](const Case& given, bool, const model::Log& log) {
+    const auto& subject = std::get<user_kernels::Case>(given);
+    log(fmt::format("{} steps\n{}", subject.steps.size(), to_yaml(subject.pipeline)));
+    if (has_any(subject.pipeline.nodes, [](const user_kernels::Node& node) { return node.id == "n1"; }))
+      throw std::runtime_error("x0 differs");
+  };
+  const Hunt hunt{profile, 0, 1, 1, Family::user_kernels};
+  const Outcome outcome = run_pipelines(hunt, trial);
+  ASSERT_EQ(outcome.failures.size(), 1);
+  using testing::HasSubstr;
+  EXPECT_THAT(shrink_failure(hunt, outcome.failures[0], trial),
+              testing::Optional(testing::AllOf(testing::StartsWith("0 steps"), HasSubstr("id: n1,"),
+                                               testing::Not(testing::ContainsRegex("id: n[^1]|grid: 0")))));
 }
 
 TEST(SoakHarness, AGpuIsGivenEveryKindOfNodeAndEveryElementType) {
