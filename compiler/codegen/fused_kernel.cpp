@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <utility>
 
 #include "compiler/codegen/decision_writer.hpp"
 #include "compiler/codegen/statement_writer.hpp"
@@ -56,8 +55,10 @@ class FusedWriter {
     for (std::size_t k = 0; k < request.arrays.size(); ++k)
       declare(device_type(request.arrays[k]) + "*", fmt::format("array{}", k));
     for (std::size_t part = 0; part < statements.size(); ++part) note_users(part);
-    for (const std::uint32_t array : request.optional_arrays)
+    for (const std::uint32_t array : request.optional_arrays) {
       call_.optional_arguments.push_back(FusedCall::count_argument + 1 + array);
+      if (is_late(array)) call_.lean_mask |= optional_bit(array) | std::uint64_t{1} << first_writer(array);
+    }
   }
 
   FusedKernel write() && {
@@ -132,11 +133,30 @@ class FusedWriter {
     return found == optional.end() ? 0 : std::uint64_t{1} << (most_fused_parts + (found - optional.begin()));
   }
 
+  [[nodiscard]] std::size_t first_writer(std::size_t array) const {
+    return std::countr_zero(users_[array].writers);
+  }
+
+  [[nodiscard]] bool stays_in_registers(std::size_t array) const {
+    return request_.is_lean && is_late(array) && optional_bit(array) != 0;
+  }
+
   /// What to put before a condition for loading or storing the array.
   [[nodiscard]] std::string if_stored(std::size_t array) const {
-    if (optional_bit(array) == 0) return {};
-    return fmt::format("{}!(mask & {:#x}ull) && ", is_late(array) ? "!decltype(lean)::value && " : "",
-                       optional_bit(array));
+    return optional_bit(array) == 0 ? "" : fmt::format("!(mask & {:#x}ull) && ", optional_bit(array));
+  }
+
+  /// Defines the elements of a late array, just before its first writer. They matter only if that is
+  /// disabled.
+  [[nodiscard]] std::string define_late(std::size_t array) const {
+    if (!stays_in_registers(array)) return load(array);
+    // Here it is enabled, so any value will do, and that of one of its sources usually costs no instruction.
+    for (const std::uint32_t source : request_.parts[first_writer(array)].arrays) {
+      if (source != FusedPart::no_array && source != array &&
+          request_.arrays[source] == request_.arrays[array])
+        return fmt::format("  auto elements{} = elements{};\n", array, source);
+    }
+    return fmt::format("  auto elements{0} = Way::load(array{0}, false);\n", array);
   }
 
   [[nodiscard]] std::string load(std::size_t array) const {
@@ -161,11 +181,9 @@ class FusedWriter {
     }
     if (source.kind == Kind::map) {
       const std::uint32_t array = array_of(part, kernel, statement.target);
-      // This loads only if the statement is disabled.
-      if (is_late(array) && std::cmp_equal(std::countr_zero(users_[array].writers), part))
-        visit_ += load(array);
+      if (is_late(array) && first_writer(array) == part) visit_ += define_late(array);
       visit_ += if_on(part, fmt::format("    assign<Way>(elements{}, {});\n{}", array, arguments, report));
-      if (users_[array].writers >> part == 1) {
+      if (users_[array].writers >> part == 1 && !stays_in_registers(array)) {
         visit_ += fmt::format("  if ({1}on & {2:#x}u) Way::store(array{0} + k, elements{0});\n", array,
                               if_stored(array), users_[array].writers);
       }
@@ -207,26 +225,15 @@ class FusedWriter {
   [[nodiscard]] std::string loop() const {
     std::string loads;
     std::string arrays;
-    std::uint64_t lean_bits = 0;
     for (std::size_t k = 0; k < users_.size(); ++k) {
-      if (is_late(k)) {
-        lean_bits |= optional_bit(k);
-      } else {
-        loads += load(k);
-      }
-      arrays += fmt::format("{}array{}", k == 0 ? "" : ", ", k);
+      if (!is_late(k)) loads += load(k);
+      if (!stays_in_registers(k)) arrays += fmt::format("{}array{}", arrays.empty() ? "" : ", ", k);
     }
-    std::string code = fmt::format(
+    return fmt::format(
         "  const auto visit = [&](i64 k, auto way) __attribute__((always_inline)) {{\n"
         "  using Way = decltype(way);\n{0}{1}  }};\n"
         "  for_each_run<{2}, {3}>(count, are_aligned<{2}>({4}), visit, [&] {{\n{5}  }});\n",
         loads, visit_, request_.lanes, reduces_, arrays, end_run_);
-    if (lean_bits == 0) return code;
-    // Usually none of the late arrays has memory, and a second copy of the loop saves testing each of them.
-    return fmt::format(
-        "  const auto loop = [&](auto lean) __attribute__((always_inline)) {{\n{0}  }};\n"
-        "  if ((mask & {1:#x}ull) == {1:#x}ull) loop(Flag<true>{{}}); else loop(Flag<false>{{}});\n",
-        code, lean_bits);
   }
 
   [[nodiscard]] std::string body() const {

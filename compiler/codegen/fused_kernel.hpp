@@ -43,6 +43,9 @@ struct FusionRequest {
   std::vector<std::uint32_t> optional_arrays{};
   std::uint32_t lanes{};  ///< The `run_length` of each part that has one.
   bool tail_waits{};      ///< Whether the tail must follow the statements before it.
+  /// Asks for the kernel that serves only masks with all of `FusedCall::lean_mask`. It has the same
+  /// parameters, and no code to load or store the late arrays that are optional, which saves registers.
+  bool is_lean{};
 };
 
 /// How to launch a fused kernel. Its parameters take 8 bytes each: a mask with a bit for each part that runs
@@ -64,6 +67,7 @@ struct FusedCall {
   /// By part. The kernel can stand in for the parts only if those that run agree on each argument.
   std::vector<std::vector<Source>> sources{};
   std::vector<std::uint32_t> optional_arguments{};  ///< The addresses of the optional arrays.
+  std::uint64_t lean_mask{};                        ///< 0 if a lean kernel would be no different.
   Grid grid{};
   ElementType widest{};
   std::size_t scratch_bytes{};

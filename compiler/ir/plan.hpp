@@ -165,6 +165,7 @@ struct Schedule {
 /// A kernel that can do the work of several neighbouring ops, whatever the params.
 struct Fusion {
   KernelId kernel{};
+  KernelId lean_kernel{};  ///< For the masks that have all of `call.lean_mask`.
   codegen::FusedCall call{};
   /// For each of `call.optional_arguments`, the scratch buffer. The kernel needs no memory for one that it
   /// reaches in no other way.

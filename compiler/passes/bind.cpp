@@ -123,7 +123,7 @@ bool bind_fusion(const ir::Fusion& fusion, OpIndex first, std::span<const runtim
   ir::store_at(launch.arguments, std::size_t{8} * FusedCall::scratch_argument, scratch.address());
   launch.accesses.push_back({scratch, true});
   const codegen::LaunchShape shape = fusion.call.launch(argument(launch, FusedCall::count_argument));
-  launch.kernel = resources.kernel(fusion.kernel);
+  launch.kernel = resources.kernel((~mask & fusion.call.lean_mask) == 0 ? fusion.lean_kernel : fusion.kernel);
   launch.grid.x = shape.blocks;
   launch.block.x = shape.threads;
   op.enabled = true;

@@ -333,11 +333,18 @@ ir::Fusion write_kernel(ir::Plan& plan, const FusedNodes& fusion) {
     if (k < fusion.tail_start) part.arrays = arrays_by_input(work, fusion.operand_arrays[k]);
     request.parts.push_back(std::move(part));
   }
-  codegen::FusedKernel fused = codegen::generate_fused(request);
-  const ir::KernelId kernel =
-      nodes::add_generated_kernel(plan, std::move(fused.name), std::move(fused.source), fused.call.arguments);
-  plan.kernels[kernel].is_fused = true;
-  return {kernel, std::move(fused.call), std::move(optional_buffers)};
+  const auto add = [&](const codegen::FusedKernel& fused) {
+    const ir::KernelId kernel =
+        nodes::add_generated_kernel(plan, fused.name, fused.source, fused.call.arguments);
+    plan.kernels[kernel].is_fused = true;
+    return kernel;
+  };
+  codegen::FusedKernel general = codegen::generate_fused(request);
+  const ir::KernelId kernel = add(general);
+  request.is_lean = true;
+  const ir::KernelId lean_kernel =
+      general.call.lean_mask == 0 ? kernel : add(codegen::generate_fused(request));
+  return {kernel, lean_kernel, std::move(general.call), std::move(optional_buffers)};
 }
 
 }  // namespace

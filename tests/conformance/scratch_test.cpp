@@ -155,6 +155,17 @@ TEST_P(Scratch, TheLastEnabledNodeOfAFusionStillNeedsNoMemory) {
   EXPECT_EQ(graph.describe().scratch_bytes, 0);
 }
 
+TEST_P(Scratch, AFusionMayConvertAndReduceWithNoArrayInMemory) {
+  Graph graph = instantiate(R"(
+    params: {on: true}
+    buffers: {y: {type: f32, shape: 1}, t: {type: i16, shape: 37, scratch: true}, u: {type: f64, shape: 37, scratch: true}}
+    nodes: [{map: t = i, enabled: on}, {map: u = t / 2 + 1}, {reduce: y = sum(u)}])");
+  EXPECT_THAT(result(graph), ElementsAre(370));
+  graph.set("on", false);
+  EXPECT_THAT(result(graph), ElementsAre(37));
+  EXPECT_EQ(graph.describe().scratch_bytes, 0);
+}
+
 TEST_P(Scratch, TwoPartsOfOneRowKeepTheirMemory) {
   Graph graph = instantiate(R"(
     buffers: {w: {type: f32, shape: [1, 4], init: i}, y: {type: f32, shape: 2}, t: {type: f32, shape: 2, scratch: true}}

@@ -34,11 +34,6 @@ struct Singly {
   }
 };
 
-template <bool Value>
-struct Flag {
-  static constexpr bool value = Value;
-};
-
 // Whether a statement that runs reads an array before any writes it.
 HG_INLINE bool reads_first(u32 on, u32 readers, u32 writers) {
   const u32 users = on & (readers | writers);
