@@ -5,9 +5,11 @@
 #include "compiler/passes/scratch.hpp"
 
 #include <algorithm>
+#include <functional>
+#include <iterator>
 #include <map>
-#include <ranges>
 #include <set>
+#include <utility>
 
 #include "compiler/ir/dag.hpp"
 #include "compiler/passes/passes.hpp"

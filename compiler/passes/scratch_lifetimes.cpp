@@ -4,9 +4,11 @@
 #include <boost/icl/interval_set.hpp>
 #include <iterator>
 #include <span>
+#include <utility>
 
 #include "compiler/ir/selection.hpp"
 #include "dsl/model/node_kind.hpp"
+#include "runtime/support/diagnostics.hpp"
 
 namespace hotgraph::passes {
 namespace {
