@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 
 #include "compiler/ir/dag.hpp"
 #include "compiler/ir/printer.hpp"
@@ -107,11 +108,14 @@ void copy_clear_ops(ir::Plan& plan, const ir::Plan& live) {
   const auto may_have_some = [](const ir::Node& node) {
     return node.nesting == ir::Nesting::leaf || node.nesting == ir::Nesting::conditional;
   };
-  auto theirs = live.nodes.begin();
-  for (ir::Node& node : plan.nodes) {
-    theirs = std::find_if(theirs, live.nodes.end(), may_have_some);
-    node.clear_ops = may_have_some(node) && theirs != live.nodes.end() ? (theirs++)->clear_ops : 0;
+  // In the order of the ops, which a reload may have made another than that of the nodes.
+  std::map<OpIndex, std::uint32_t> counts;
+  for (const ir::Node& node : live.nodes) {
+    if (may_have_some(node)) counts[node.first_op] += node.clear_ops;
   }
+  auto theirs = counts.begin();
+  for (ir::Node& node : plan.nodes)
+    node.clear_ops = may_have_some(node) && theirs != counts.end() ? (theirs++)->second : 0;
 }
 
 /// Gives each node the ops that its counterpart has in `live`. Returns false when they do not pair up, or

@@ -267,6 +267,22 @@ TEST_P(Scratch, AReloadAddsOneOrMakesABufferOneInPlace) {
   EXPECT_EQ(graph.stats().instantiations, 1);
 }
 
+TEST_P(Scratch, ClearOpsKeepTheirPlacesAfterAReloadHasMovedNodes) {
+  const std::string grow = "{id: grow, kernel: add, threads: n, args: [n, 1, t]}";
+  const std::string copy = "{id: copy, memcpy: {from: x, to: u}}";
+  const std::string last = "{memcpy: {from: t, to: y}}";
+  const auto listing = [&](const std::string& first, const std::string& second) {
+    return with_nodes(fmt::format(" [{}, {}, {}]", first, second, last));
+  };
+  Graph graph = instantiate(listing(grow, copy));
+  graph.update(parse(listing(copy, grow)));
+  // With the ids exchanged, this fits only by position.
+  graph.update(parse(listing("{id: copy, kernel: add, threads: n, args: [n, 2, t]}",
+                             "{id: grow, memcpy: {from: x, to: u}}")));
+  EXPECT_THAT(result(graph), Each(2));
+  EXPECT_EQ(graph.stats().instantiations, 1);
+}
+
 TEST_P(Scratch, AStoredPointerStaysGoodInLaterLaunches) {
   const std::string text = with_nodes(R"(
   - {id: keep, kernel: keep, threads: 1, block: 1, args: [t], enabled: launch == 0}
