@@ -9,8 +9,19 @@ int choose_block(model::Random& random) {
   return random.any_of({1, 20, 48, 100, 32, 32, 64, 64, 96, 128, 128, 256, 256, 512, 1024});
 }
 
-/// The merge that a pipeline is made to qualify for.
-enum class Theme : std::uint8_t { own_elements, planes, one_block, anything };
+/// The merge that a pipeline is made to qualify for. From `shifted` on, it is a chain of own elements that
+/// hangs on one thing, which an update may change.
+enum class Theme : std::uint8_t {
+  own_elements,
+  planes,
+  one_block,
+  anything,
+  shifted,  ///< Slices start at `shift`.
+  steered,  ///< Indices depend on `offset` and `stride`.
+  grids,    ///< Grids follow `n`, `m` or `blocks`.
+  blocks,   ///< Block sizes differ.
+  doubled,  ///< Two threads have each index.
+};
 
 /// How a run of nodes shares its buffers.
 enum class Topology : std::uint8_t { chain, ping_pong, in_place, fan, random };
@@ -24,22 +35,43 @@ class PipelineMaker {
     for (const char* name : {"n", "m", "w", "h", "d", "stride", "offset", "shift", "blocks", "times", "pad",
                              "a", "b", "c", "on"})
       pipeline_.defaults.emplace_back(name, choose_value(random_, name, pipeline_.extent));
+    if (theme_ >= Theme::shifted) start_where_it_holds();
     pipeline_.nodes = list(0, random_.any_of({1, 1, 2, 3, 4}));
   }
 
  private:
-  void choose_palette() {
+  void start_where_it_holds() {
+    const int n = pipeline_.extent.most_n;
+    for (auto& [name, value] : pipeline_.defaults) {
+      if (name == "n" || name == "m") value = n;
+      if (name == "shift" || name == "offset") value = 0;
+      if (name == "stride") value = 1;
+    }
+    if (theme_ == Theme::shifted) pipeline_.fragile_params = {"shift"};
+    if (theme_ == Theme::steered) pipeline_.fragile_params = {"offset", "stride"};
+    if (theme_ == Theme::grids) pipeline_.fragile_params = {"n", "m", "blocks"};
+  }
+
+  Role choose_role() {
     using enum Role;
+    if (theme_ == Theme::planes) return random_.any_of({plane, plane, plane, plane, nearly_plane, volume});
+    if (theme_ == Theme::own_elements)
+      return random_.any_of({own, own, striding, steered, nearly_own, nearly_own});
+    if (theme_ == Theme::steered) return pipeline_.palette.empty() ? steered : random_.any_of({own, steered});
+    if (theme_ == Theme::grids) return random_.any_of({own, striding, striding});
+    if (theme_ == Theme::doubled) return idempotent;
+    if (theme_ >= Theme::shifted) return random_.any_of({own, own, striding});
+    if (theme_ == Theme::one_block && !random_.one_in(3))
+      return random_.any_of({block, block, block, leaving});
+    return random_.any_of({own, striding, nearly_own, plane, nearly_plane, volume, block, leaving});
+  }
+
+  void choose_palette() {
     const std::array modules{make_module(pipeline_.modules[0]), make_module(pipeline_.modules[1])};
     const bool mixes_modules = random_.one_in(3);
     const int main_module = random_.below(2);
     for (const int size = random_.any_of({1, 2, 3, 4, 6}); std::ssize(pipeline_.palette) < size;) {
-      Role role = random_.any_of({own, nearly_own, plane, nearly_plane, volume, block, leaving});
-      if (theme_ == Theme::own_elements)
-        role = random_.any_of({own, own, own, own, own, nearly_own, nearly_own});
-      if (theme_ == Theme::planes) role = random_.any_of({plane, plane, plane, plane, nearly_plane, volume});
-      if (theme_ == Theme::one_block && !random_.one_in(3))
-        role = random_.any_of({block, block, block, leaving});
+      const Role role = choose_role();
       KernelRef picked{mixes_modules ? random_.below(2) : main_module};
       do picked.kernel = random_.below(kernels_in_module);
       while (modules.at(picked.module).kernels[picked.kernel].role != role);
@@ -53,8 +85,8 @@ class PipelineMaker {
       if (depth < most_nesting && random_.one_in(depth == 0 ? 3 : 8)) {
         nodes.push_back(container(depth));
       } else {
-        add_run(nodes, depth == 0 ? random_.any_of({2, 2, 3, 3, 5, 5, 8, 8, 12, 24})
-                                  : random_.any_of({1, 2, 2, 3, 4}));
+        add_run(nodes,
+                depth == 0 ? random_.any_of({2, 3, 4, 5, 5, 8, 8, 12, 24}) : random_.any_of({1, 2, 2, 3, 4}));
       }
     }
     return nodes;
@@ -103,6 +135,8 @@ class PipelineMaker {
         for (Operand* operand : {&node.to, &node.from, &node.other})
           *operand = {random_.below(buffer_count), random_.one_in(6)};
       }
+      if (theme_ == Theme::shifted && random_.one_in(3))
+        random_.any_of({&node.to, &node.from})->start = "shift";
       while (random_.below(100) < disturbed_percent_) disturb(random_, node, pipeline_);
       nodes.push_back(std::move(node));
     }
@@ -110,7 +144,8 @@ class PipelineMaker {
 
   Node blank(Kind kind) {
     Node node{fmt::format("n{}", next_id_++), kind, variant_};
-    if (random_.one_in(10)) node.enabled = random_.any_of({"on", "on", "not on", "false", "launch % 2"});
+    if (has_gates_ && random_.one_in(6))
+      node.enabled = random_.any_of({"on", "on", "not on", "false", "launch % 2"});
     return node;
   }
 
@@ -124,6 +159,11 @@ class PipelineMaker {
     node.block = block_;
     if (node.kind != kernel || varies_blocks_) node.variant = random_.below(30);
     if (varies_blocks_) node.block = choose_block(random_);
+    if (theme_ == Theme::blocks && random_.one_in(3)) node.block = choose_block(random_);
+    if (theme_ == Theme::doubled) node.grid = Grid::doubled;
+    if (theme_ == Theme::grids && random_.one_in(2)) node.count = "m";
+    if (theme_ == Theme::grids && variant_ % 2 == 0)
+      node.grid = random_.any_of({Grid::covering, Grid::by_param});
     if (varies_scalars_) node.a = random_.any_of({"a", "b", "a * b", "0.7", "k"});
     return node;
   }
@@ -132,18 +172,20 @@ class PipelineMaker {
   Pipeline& pipeline_;
   int next_id_ = 0;
   // What most nodes have in common.
-  Theme theme_ = random_.any_of({Theme::own_elements, Theme::own_elements, Theme::own_elements, Theme::planes,
-                                 Theme::one_block, Theme::one_block, Theme::one_block, Theme::anything});
+  Theme theme_ = random_.one_in(5) ? Theme::one_block
+                                   : static_cast<Theme>(random_.below(static_cast<int>(Theme::doubled) + 1));
   Grid grid_ = theme_ == Theme::one_block
                    ? random_.any_of({Grid::one_block, Grid::one_block, Grid::one_block, Grid::by_param})
                    : random_.any_of({Grid::covering, Grid::covering, Grid::covering, Grid::covering,
                                      Grid::covering, Grid::covering, Grid::by_param, Grid::doubled});
   int block_ = random_.any_of({32, 64, 100, 128, 256, 256});
   int variant_ = random_.below(30);
-  int disturbed_percent_ = random_.any_of({0, 10, 10, 30});
+  int disturbed_percent_ = theme_ >= Theme::shifted ? 3 : random_.any_of({0, 10, 10, 30});
   bool varies_blocks_ = theme_ == Theme::anything || (theme_ == Theme::one_block && !random_.one_in(3));
   bool varies_scalars_ = random_.one_in(2);
-  bool has_other_kinds_ = random_.one_in(3);
+  bool has_other_kinds_ = random_.one_in(theme_ >= Theme::shifted ? 8 : 3);
+  /// One disabled reader of a param keeps its `set` from the shortcut, so most pipelines have none.
+  bool has_gates_ = random_.one_in(3);
 };
 
 }  // namespace

@@ -24,7 +24,7 @@ bool mentions(std::string_view code, std::string_view name) {
 }
 
 /// The one way in which a kernel departs from "each thread touches its own elements".
-enum class Twist : std::uint8_t { none, threads, written, read, both, width, atomic, cover };
+enum class Twist : std::uint8_t { none, threads, written, read, both, steered, width, atomic, cover };
 
 /// Writes one kernel. A *frame* gives each thread its indices `i`. For each of them the *body* reads `from`,
 /// computes `v`, and writes element `e` of `to`.
@@ -35,7 +35,8 @@ class KernelWriter {
 
   void write() {
     choose_twist();
-    is_pure_ = twist_ == Twist::cover || (!cooperates() && twist_ != Twist::atomic && random_.one_in(5));
+    is_pure_ = twist_ == Twist::cover || kernel_.role == Role::idempotent ||
+               (!cooperates() && twist_ != Twist::atomic && random_.one_in(5));
     choose_types();
     const std::string frame = choose_frame();
     const std::string body = write_body();
@@ -53,6 +54,7 @@ class KernelWriter {
 
   void choose_twist() {
     using enum Twist;
+    if (kernel_.role == Role::steered) twist_ = steered;
     if (kernel_.role == Role::nearly_own)
       twist_ = random_.any_of({threads, written, read, read, read, both, both, width, width, atomic});
     if (kernel_.role == Role::nearly_plane) twist_ = random_.any_of({threads, written, read, both, cover});
@@ -71,7 +73,7 @@ class KernelWriter {
 
   std::string choose_frame() {
     if (cooperates()) return block_frame();
-    if (kernel_.role == Role::own || kernel_.role == Role::nearly_own) return line_frame();
+    if (kernel_.role < Role::plane) return line_frame();
     const std::string axes =
         "const int col = blockIdx.x * blockDim.x + threadIdx.x, row = blockIdx.y * blockDim.y + "
         "threadIdx.y;\n";
@@ -112,10 +114,10 @@ class KernelWriter {
                                       "int i = threadIdx.x + blockDim.x * blockIdx.x",
                                       "unsigned i = blockIdx.x * blockDim.x + threadIdx.x",
                                       "size_t i = size_t(blockIdx.x) * blockDim.x + threadIdx.x"});
-    const int roll = random_.below(8);
+    const int roll = kernel_.role == Role::striding ? 5 : random_.below(7);
     if (roll < 3) return first + ";\nif (i < n) {{\n{}}}\n";
     if (roll < 5) return first + ";\nif (i >= n) return;\n{}";
-    if (roll < 7) return "for (" + first + "; i < n; i += gridDim.x * blockDim.x) {{\n{}}}\n";
+    if (roll == 5) return "for (" + first + "; i < n; i += gridDim.x * blockDim.x) {{\n{}}}\n";
     count_.clear();
     return first + ";\n{}";
   }
@@ -159,10 +161,19 @@ class KernelWriter {
                    "(unsigned char)i", "i & 127", "low_bits(load(from[i])) % 61"});
   }
 
+  /// The elements that it writes and reads.
+  std::pair<std::string, std::string> choose_indices() {
+    if (twist_ == Twist::written) return {distinct_index(), "i"};
+    if (twist_ == Twist::both) return {distinct_index(), "e"};
+    if (twist_ == Twist::read) return {"i", any_index()};
+    if (twist_ != Twist::steered) return {"i", "e"};
+    const std::string index = one_of({"i + offset", "i + offset", "i * stride", "i * stride + offset"});
+    if (random_.one_in(2)) return {"i", index};
+    return {index, "i"};
+  }
+
   std::string write_body() {
-    const bool moves_write = twist_ == Twist::written || twist_ == Twist::both;
-    const std::string written = moves_write ? distinct_index() : "i";
-    const std::string read = twist_ == Twist::read ? any_index() : twist_ == Twist::written ? "i" : "e";
+    const auto [written, read] = choose_indices();
     const bool reads_first_element = random_.one_in(twist_ == Twist::read ? 3 : 12);
     is_restricted_ = random_.one_in(4);
     const std::string from = fmt::format(
@@ -194,7 +205,9 @@ class KernelWriter {
   }
 
   std::string write_step() {
-    const int roll = random_.below(40);
+    // The kernels that are there to be merged seldom have anything that may prevent it.
+    const bool is_plain = kernel_.role < Role::nearly_own ? !random_.one_in(3) : random_.one_in(3);
+    const int roll = is_plain ? 0 : random_.below(40);
     if (roll < 24) return one_from(snippets::arithmetic);
     is_light_ = false;
     if (roll == 24) {
@@ -289,12 +302,13 @@ class KernelWriter {
 Module make_module(unsigned seed) {
   using enum Role;
   std::array<Role, kernels_in_module> roles{
-      own,   own,   own,          own,    own,   own,   nearly_own, nearly_own, nearly_own, nearly_own,
-      plane, plane, nearly_plane, volume, block, block, block,      block,      leaving,    leaving};
+      own,     own,        own,        striding,   striding, idempotent, idempotent,   steered,
+      steered, nearly_own, nearly_own, nearly_own, plane,    plane,      nearly_plane, volume,
+      block,   block,      block,      block,      leaving,  leaving};
   model::Random random{seed};
   // So that a reload with another module changes what can be proved of some nodes.
-  std::swap(roles[random.below(6)], roles[6 + random.below(4)]);
-  std::swap(roles[14 + random.below(4)], roles[18]);
+  std::swap(roles[random.below(7)], roles[7 + random.below(5)]);
+  std::swap(roles[16 + random.below(4)], roles[20]);
 
   // The kernels of a module with a variable run in order, so few modules have one.
   const bool has_state = random.one_in(5);

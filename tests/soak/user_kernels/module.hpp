@@ -20,7 +20,10 @@ inline constexpr int slack = 2 * most_offset;
 /// How a kernel stands to the proofs that allow a merge.
 enum class Role : std::uint8_t {
   own,           ///< Each thread touches its own elements.
-  nearly_own,    ///< The same but for one thing.
+  striding,      ///< The same in a grid-stride loop, so that they depend on the grid.
+  idempotent,    ///< As `own`, and several threads may have one index.
+  steered,       ///< As `own` while `offset` is 0 and `stride` is 1.
+  nearly_own,    ///< As `own` but for one thing.
   plane,         ///< As `own`, with two axes.
   nearly_plane,  ///< The same but for one thing.
   volume,        ///< Three axes.
@@ -47,7 +50,7 @@ struct Module {
   std::vector<Kernel> kernels{};
 };
 
-inline constexpr int kernels_in_module = 20;
+inline constexpr int kernels_in_module = 22;
 
 /// Every module has kernels of each role, and the same names as the others.
 [[nodiscard]] Module make_module(unsigned seed);

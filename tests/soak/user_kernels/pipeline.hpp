@@ -93,6 +93,7 @@ struct Pipeline {
   std::array<unsigned, 2> modules{};  ///< Their seeds.
   std::vector<KernelRef> palette{};   ///< The kernels that edits choose from.
   ParamValues defaults{};
+  std::vector<std::string> fragile_params{};  ///< Those that its merges are known to hang on.
   Nodes nodes{};
   /// With empty launches at the end, so that all pipelines share one compilation of each module. Otherwise
   /// the source has only the kernels in use.

@@ -70,9 +70,9 @@ class TwinTrial {
     const bool compares = !random_.one_in(3);
     const bool steps = random_.one_in(12);
     const int roll = random_.below(20);
-    if (roll < 6) set_scalars();
-    if (roll >= 6 && roll < 10) set_and_set_back();
-    if (roll >= 10 && roll < 18) apply_transaction();
+    if (roll < 5) set_scalars();
+    if (roll >= 5 && roll < 11) set_and_set_back();
+    if (roll >= 11 && roll < 18) apply_transaction();
     if (roll == 18) reload();
     if (roll == 19) reset();
     if (steps) step();
@@ -81,7 +81,7 @@ class TwinTrial {
     if (!compares || launches == 0) return;
     compare();
     // Products drift toward 0, where a wrong order changes nothing.
-    if (random_.one_in(3)) scramble();
+    if (random_.one_in(2)) scramble();
   }
 
   void optimize() {
@@ -210,6 +210,8 @@ class TwinTrial {
   }
 
   std::string any_param() {
+    if (!pipeline_.fragile_params.empty() && random_.one_in(2))
+      return random_.any_of(pipeline_.fragile_params);
     return random_.any_of({"n", "n", "m", "w", "h", "d", "stride", "offset", "offset", "shift", "shift",
                            "blocks", "times", "times", "on", "on", "a", "b"});
   }
@@ -217,8 +219,12 @@ class TwinTrial {
   void set_and_set_back() {
     const std::string name = any_param();
     const Value before = oracle_->get(name);
-    set(name, choose_value(random_, name, pipeline_.extent));
-    launch(random_.below(3));
+    Value value = before;
+    while (value == before) value = choose_value(random_, name, pipeline_.extent);
+    if (random_.one_in(2)) optimize();
+    set(name, value);
+    launch(random_.any_of({0, 1, 1, 2}));
+    if (random_.one_in(2)) compare();
     set(name, before);
   }
 
