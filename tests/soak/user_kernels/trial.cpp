@@ -191,7 +191,12 @@ class TwinTrial {
     };
     const std::string theirs = outcome_of(*oracle_);
     const std::string ours = outcome_of(*tested_);
-    require(ours == theirs || !has_same_ops_,
+    // A kernel that cannot have programmatic edges rebuilds only the graph that has them, which also renews
+    // its edges.
+    const bool may_differ =
+        !has_same_ops_ || (engine_.backend() == Backend::cuda &&
+                           (ours.starts_with("rebuilt") || theirs.starts_with("rebuilt")));
+    require(ours == theirs || may_differ,
             fmt::format("the update reports \"{}\", and with no_optimize \"{}\"", ours, theirs));
   }
 
