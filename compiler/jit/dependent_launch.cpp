@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <utility>
 
 #include "runtime/ptx/unit.hpp"
 #include "runtime/support/bytes.hpp"
@@ -15,6 +16,7 @@ namespace {
 constexpr std::size_t instruction_bytes = 16;
 constexpr unsigned opcode_mask = 0xFFF;
 constexpr unsigned unguarded_wait = 0x782E;  // ACQBULK
+constexpr unsigned global_load = 0x981;      // LDG
 constexpr unsigned operation_mask = 0x1FF;   // The other bits of an opcode tell the kinds of its operands.
 
 // LDC, ULDC and LDCU in the forms that read constants, S2R and S2UR.
@@ -33,20 +35,13 @@ bool is_harmless(unsigned opcode) {
          0;
 }
 
-// An early release has the next kernel launched while this one runs. With many blocks, those of the next
-// kernel would take the room of this one's.
-constexpr std::string_view wait_and_release = R"( griddepcontrol.wait;
-{ .reg .pred %hg_is_small; .reg .u32 %hg_x, %hg_y, %hg_z;
-mov.u32 %hg_x, %nctaid.x; mov.u32 %hg_y, %nctaid.y; mov.u32 %hg_z, %nctaid.z;
-mul.lo.u32 %hg_x, %hg_x, %hg_y; mul.lo.u32 %hg_x, %hg_x, %hg_z; setp.le.u32 %hg_is_small, %hg_x, 256;
-@%hg_is_small griddepcontrol.launch_dependents; })";
-
 }  // namespace
 
-bool waits_for_grid_dependency_first(std::string_view instructions) {
+bool waits_for_grid_dependency_first(std::string_view instructions, bool may_load_once) {
   for (std::size_t at = 0; at + instruction_bytes <= instructions.size(); at += instruction_bytes) {
     const unsigned start = load_at<std::uint16_t>(instructions, at);
     if (start == unguarded_wait) return true;
+    if ((start & opcode_mask) == global_load && std::exchange(may_load_once, false)) continue;
     if (!is_harmless(start & opcode_mask)) return false;
   }
   return false;
@@ -62,7 +57,7 @@ std::string insert_waits(std::string_view ptx) {
   std::size_t done = 0;
   for (const ptx::Routine& routine : ptx::parse_declarations(ptx).routines) {
     if (!routine.is_kernel || routine.body_offset == 0) continue;
-    text.append(ptx.substr(done, routine.body_offset - done)).append(wait_and_release);
+    text.append(ptx.substr(done, routine.body_offset - done)).append(" griddepcontrol.wait;");
     done = routine.body_offset;
   }
   return text.append(ptx.substr(done));

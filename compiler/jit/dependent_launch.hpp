@@ -12,11 +12,11 @@ namespace hotgraph::jit {
 /// `HOTGRAPH_UNTESTED_GPU=1` adds the architectures for which our SASS opcodes were checked against nvdisasm.
 [[nodiscard]] bool supports_programmatic_launch(int architecture);
 
-/// Starts each kernel with a `griddepcontrol.wait` and, in a small grid, a `launch_dependents`.
+/// Starts each kernel with a `griddepcontrol.wait`.
 [[nodiscard]] std::string insert_waits(std::string_view ptx);
 
 /// Whether the kernel with this SASS reaches an unpredicated `griddepcontrol.wait` through nothing but
 /// arithmetic and reads of special registers and constants. An unknown instruction means no.
-[[nodiscard]] bool waits_for_grid_dependency_first(std::string_view instructions);
+[[nodiscard]] bool waits_for_grid_dependency_first(std::string_view instructions, bool may_load_once = false);
 
 }  // namespace hotgraph::jit

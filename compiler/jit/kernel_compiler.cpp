@@ -148,13 +148,10 @@ std::optional<runtime::Image> KernelCompiler::assemble(std::string ptx,
       .options = options,
       .architecture = target.architecture,
       .architecture_suffix = std::string{written_for.substr(written_for.find_last_of("0123456789") + 1)}};
-  const bool waits = target.programmatic_launch && supports_programmatic_launch(target.architecture);
-  auto cubin =
-      assemble_ptx(waits ? insert_waits(image.bytes) : image.bytes, program, state_->for_target(target));
+  auto cubin = assemble_ptx(image.bytes, program, state_->for_target(target));
   if (!cubin) return std::nullopt;
   image.format = runtime::Image::Format::cubin;
   image.bytes = std::move(*cubin);
-  if (waits) list_programmatic_kernels(image);
   return image;
 }
 

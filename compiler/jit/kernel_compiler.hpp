@@ -57,8 +57,7 @@ class KernelCompiler {
       std::span<const ModuleRequest> requests, const Target& target, CompileCounts& counts,
       Diagnostics& diagnostics);
 
-  /// Turns PTX into an image for the target, with programmatic launch prepared if the target asks for it.
-  /// Nothing if the assembler rejects it.
+  /// Turns PTX into an image for the target. Nothing if the assembler rejects it.
   [[nodiscard]] std::optional<runtime::Image> assemble(std::string ptx,
                                                        const std::vector<std::string>& options,
                                                        const Target& target);

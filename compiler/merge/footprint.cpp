@@ -89,6 +89,15 @@ bool has_parameter(const Polynomial& polynomial) {
   });
 }
 
+/// A negative argument may be a large unsigned one.
+bool has_negative_variable(const Polynomial& polynomial, const runtime::KernelOp& launch) {
+  const auto is_negative = [&](Polynomial::Variable variable) {
+    return uniform_value(variable, launch).value_or(-1) < 0;
+  };
+  return std::ranges::any_of(polynomial.terms(),
+                             [&](const auto& term) { return std::ranges::any_of(term.first, is_negative); });
+}
+
 /// Lowers the extents to what guards such as `x < width` let through.
 void apply_guards(const std::vector<effects::Guard>& guards, const runtime::KernelOp& launch, Axes& extents) {
   for (const effects::Guard& guard : guards) {
@@ -96,7 +105,9 @@ void apply_guards(const std::vector<effects::Guard>& guards, const runtime::Kern
     const std::optional<Affine> high = evaluate(guard.high, launch);
     // With one product and a constant, no step on the way to a small number has wrapped around.
     const std::size_t products = guard.high.terms().size() - (guard.high.coefficient({}) == 0 ? 0 : 1);
-    if (!low || !high || products > 1 || high->constant < 0 || *high != Affine{high->constant}) continue;
+    if (!low || !high || products > 1 || high->constant < 0 || *high != Affine{high->constant} ||
+        has_negative_variable(guard.high, launch))
+      continue;
     for (std::size_t axis = 0; axis < extents.size(); ++axis) {
       Affine index;
       index.thread[axis] = 1;

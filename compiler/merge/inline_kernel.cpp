@@ -169,8 +169,8 @@ class Inliner {
       result_.orders_memory =
           result_.orders_memory || instruction.opcode == "fence" || instruction.opcode == "membar" ||
           has_any(instruction, {"volatile", "relaxed", "acquire", "release", "acq_rel", "sys"});
-      if (instruction.opcode == "ld" && instruction.has("nc"))
-        rename_load(instruction, hole::read_only_load, edits);
+      if (instruction.opcode == "ld" && instruction.has("nc")) rewrite_read_only_load(instruction, edits);
+      result_.releases_dependents = result_.releases_dependents || instruction.has("launch_dependents");
       if (!routine.is_kernel) continue;
       if (instruction.opcode == "ret" || instruction.opcode == "exit")
         edits.replace(unguarded, fmt::format("bra {}", hole::end));
@@ -180,10 +180,11 @@ class Inliner {
         const auto k = static_cast<std::size_t>(
             std::ranges::find(routine.parameters, base.name, &ptx::Declaration::name) -
             routine.parameters.begin());
-        rename_load(instruction, hole::load(k), edits);
+
         edits.replace(base.name, hole::address(k));
       }
       if (instruction.opcode == "call" && instruction.operands[0].terms[0].name == set_conditional) {
+        result_.sets_conditional = true;
         // Its last argument has just been stored.
         const std::string_view store = routine.statements.at(at - 1).text;
         const Instruction& stored = function.instructions[at - 1];
@@ -204,11 +205,10 @@ class Inliner {
     return instruction.opcode == "ld" && is_parameter(instruction.operands.at(1).terms.at(0), function);
   }
 
-  /// Replaces the opcode, with its state space and its `.nc`.
-  static void rename_load(const Instruction& load, std::string name, TextEdits& edits) {
-    edits.replace(load.opcode, std::move(name));
+  static void rewrite_read_only_load(const Instruction& load, TextEdits& edits) {
+    edits.replace(load.opcode, hole::read_only_load);
     for (const std::string_view modifier : load.modifiers) {
-      if (modifier == "nc" || modifier == "global" || modifier.starts_with("param"))
+      if (modifier == "nc" || modifier == "global")
         edits.replace({modifier.data() - 1, modifier.size() + 1}, "");
     }
   }

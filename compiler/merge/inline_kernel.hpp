@@ -26,14 +26,14 @@ struct KernelSource {
 /// `KernelCompiler::assemble` for one target.
 struct Assembler {
   bool is_interpreted{};
+  bool has_programmatic_edges{};
   std::function<std::optional<runtime::Image>(std::string ptx, const std::vector<std::string>& options)>
       run{};
 };
 
 /// The names in `InlineKernel::body` that the merged kernel gives a meaning.
 namespace hole {
-/// `ld` with the state space of parameter `k`, and that parameter's address.
-[[nodiscard]] inline std::string load(std::size_t k) { return "HG_LOAD_" + std::to_string(k); }
+/// The address of parameter `k`.
 [[nodiscard]] inline std::string address(std::size_t k) { return "HG_ADDRESS_" + std::to_string(k); }
 inline constexpr const char* read_only_load = "HG_READ_ONLY_LOAD";  ///< Was `ld.global.nc`.
 inline constexpr const char* barrier = "HG_BARRIER";                ///< The operands of `__syncthreads`.
@@ -67,6 +67,8 @@ struct InlineKernel {
   effects::Cooperation cooperation{};
   std::optional<effects::Effects> effects{};  ///< With grid-stride loops followed.
   bool has_named_barriers{};
+  bool releases_dependents{};
+  bool sets_conditional{};
   bool orders_memory{};  ///< It has a fence or a volatile access, so others may be watching it run.
   std::size_t instructions{};
   std::uint32_t registers{};  ///< These two are 0 for the interpreter.

@@ -6,6 +6,7 @@
 #include <map>
 
 #include "compiler/jit/binary/readers.hpp"
+#include "compiler/jit/dependent_launch.hpp"
 #include "runtime/support/bytes.hpp"
 
 namespace hotgraph::merge {
@@ -20,30 +21,23 @@ class KernelText {
   KernelText(const MergedLaunch& merged, const runtime::DeviceLimits& limits)
       : merged_(merged), limits_(limits) {}
 
-  std::string write() && {
+  std::string write(bool is_programmatic) && {
+    const MergedLaunch::Options options = merged_.options;
     write_declarations();
-    line(".reg .pred %hg_p;\n.reg .b32 %hg_kind, %hg_a, %hg_b, {};\n.reg .b64 %hg_address;", hole::decision);
-    line(".reg .b{} %hg_record, %hg_last;", 64);
-    if (merged_.is_guarded) write_guard();
-    find_first_record();
-    if (is_chain_) line("HG_STEP:\n.pragma \"nounroll\";");
-    line("ld{}.u32 %hg_kind, [%hg_record];", space_);
-    if (merged_.kinds.size() > 1 || merged_.kinds.front().steps > 1)
-      line("setp.eq.u32 %hg_p, %hg_kind, 0;\n@%hg_p bra.uni HG_DONE;");
-    dispatch(0, merged_.kinds.size());
-    line("HG_DONE:");
-    if (is_chain_) {
-      // Not `bar.sync`: the threads of a warp may come here at different times.
-      if (merged_.has_barriers) line("barrier.sync 1;");
-      line(
-          "add.u{0} %hg_record, %hg_record, {1};\nsetp.ne.u{0} %hg_p, %hg_record, %hg_last;\n@%hg_p bra.uni "
-          "HG_STEP;",
-          64, merged_.record_bytes);
+    line(".reg .pred %hg_p;\n.reg .b32 %hg_kind, %hg_count, %hg_a, %hg_b, {};", hole::decision);
+    line(".reg .b64 %hg_word, %hg_record, %hg_last;");
+    if (options.reads_guard_early) read_guard();
+    if (is_programmatic) line("griddepcontrol.wait;");
+    if (is_programmatic && merged_.releases_early) line("griddepcontrol.launch_dependents;");
+    if (options.is_guarded) {
+      if (!options.reads_guard_early) read_guard();
+      line("setp.ge.u32 %hg_p, %hg_a, %hg_b;\n@%hg_p ret;\nmov.b32 {}, 1;", hole::decision);
     }
-    if (merged_.is_guarded) {
-      line("setp.eq.u32 %hg_p, {}, 0;\nld.param.u32 %hg_a, [hg_table+{}];", hole::decision,
-           MergedLaunch::guard_number_offset);
-      line("add.u32 %hg_a, %hg_a, 1;\n@%hg_p st.global.u32 [%hg_address], %hg_a;");
+    merged_.is_straight ? write_straight() : write_dispatch();
+    if (options.is_guarded) {
+      line("setp.eq.u32 %hg_p, {}, 0;", hole::decision);
+      line("ld.param.u32 %hg_a, [hg_table+{}];", MergedLaunch::guard_number_offset);
+      line("add.u32 %hg_a, %hg_a, 1;\n@%hg_p st.global.u32 [%hg_word], %hg_a;");
     }
     line("ret;\n}}");
     return std::move(text_);
@@ -72,32 +66,61 @@ class KernelText {
     line(".maxntid {}, {}, {}", merged_.block.x, merged_.block.y, merged_.block.z);
     // The assembler would otherwise spend registers on what it can move out of the loop.
     constexpr std::uint64_t most_resident_blocks = 16;
-    if (merged_.fills_device)
+    if (merged_.fills_device && is_chain_)
       line(".minnctapersm {}", std::clamp<std::uint64_t>(resident_threads(registers, limits_) /
                                                              align_up(merged_.block.volume(), 32),
                                                          1, most_resident_blocks));
     line("{{");
   }
 
-  void write_guard() {
-    line("ld.param.u64 %hg_address, [hg_table+{}];\ncvta.to.global.u64 %hg_address, %hg_address;",
-         MergedLaunch::guard_word_offset);
-    line("ld.param.u32 %hg_a, [hg_table+{}];\nld.volatile.global.u32 %hg_b, [%hg_address];",
-         MergedLaunch::guard_number_offset);
-    line("setp.ge.u32 %hg_p, %hg_a, %hg_b;\n@%hg_p ret;\nmov.b32 {}, 1;", hole::decision);
+  void read_guard() {
+    line("ld.param.u64 %hg_word, [hg_table+{}];", MergedLaunch::guard_word_offset);
+    line("ld.param.u32 %hg_a, [hg_table+{}];", MergedLaunch::guard_number_offset);
+    line("cvta.to.global.u64 %hg_word, %hg_word;\nld.volatile.global.u32 %hg_b, [%hg_word];");
   }
 
-  void find_first_record() {
+  void write_straight() {
+    const std::vector<MergedLaunch::Step>& steps = merged_.lanes.front();
+    const auto write_steps = [&](std::size_t count) {
+      for (std::size_t step = 0; step < count; ++step) {
+        record_ = fmt::format("hg_table+{}", merged_.record_offset(0, step));
+        write_kind(merged_.kinds[steps[step].kind]);
+      }
+    };
+    line("mov.u32 %hg_count, {};\nHG_PERIOD:\n.pragma \"nounroll\";", steps.size() / merged_.lane_length);
+    write_steps(merged_.lane_length);
+    if (steps.size() >= std::size_t{2} * merged_.lane_length)
+      line("sub.u32 %hg_count, %hg_count, 1;\nsetp.ne.u32 %hg_p, %hg_count, 0;\n@%hg_p bra.uni HG_PERIOD;");
+    write_steps(steps.size() % merged_.lane_length);
+  }
+
+  void write_dispatch() {
     const std::uint32_t lane_bytes = merged_.lane_length * merged_.record_bytes;
     line("mov.u64 %hg_record, hg_table;\nadd.u64 %hg_record, %hg_record, {};", merged_.first_record);
     if (merged_.lanes.size() > 1)
       line("mov.u32 %hg_a, %ctaid.z;\nmad.wide.u32 %hg_record, %hg_a, {}, %hg_record;", lane_bytes);
-    line("add.u64 %hg_last, %hg_record, {};", lane_bytes);
+    if (is_chain_) line("add.u64 %hg_last, %hg_record, {};\nHG_STEP:\n.pragma \"nounroll\";", lane_bytes);
+    if (merged_.kinds.size() > 1 || merged_.kinds.front().steps > 1)
+      line("ld.param.u32 %hg_kind, [%hg_record];\nsetp.eq.u32 %hg_p, %hg_kind, 0;\n@%hg_p bra.uni HG_DONE;");
+    dispatch(0, merged_.kinds.size());
+    line("HG_DONE:");
+    if (!is_chain_) return;
+    // Not `bar.sync`: the threads of a warp may come here at different times.
+    if (merged_.has_barriers) line("barrier.sync 1;");
+    line("add.u64 %hg_record, %hg_record, {};", merged_.record_bytes);
+    line("setp.ne.u64 %hg_p, %hg_record, %hg_last;\n@%hg_p bra.uni HG_STEP;");
   }
 
   /// A binary search among the kinds from `first` to `end`.
   void dispatch(std::size_t first, std::size_t end) {
-    if (end - first == 1) return write_kind(merged_.kinds[first]);
+    if (end - first == 1) {
+      const Kind& kind = merged_.kinds[first];
+      write_kind(kind);
+      // A thread that returns early must really end, or the others could wait for it at a barrier.
+      return line("{};", is_chain_ || (merged_.options.is_guarded && kind.kernel->sets_conditional)
+                             ? "bra HG_DONE"
+                             : "ret");
+    }
     const std::size_t middle = (first + end) / 2;
     line("setp.gt.u32 %hg_p, %hg_kind, {0};\n@%hg_p bra.uni HG_FROM_{0};", middle);
     dispatch(first, middle);
@@ -105,11 +128,8 @@ class KernelText {
     dispatch(middle, end);
   }
 
-  [[nodiscard]] std::string load_of(MergedLaunch::Field field) const {
-    return field.is_shared ? "ld.param" : "ld" + space_;
-  }
-  [[nodiscard]] static std::string place_of(MergedLaunch::Field field) {
-    return fmt::format("{}+{}", field.is_shared ? "hg_table" : "%hg_record", field.offset);
+  [[nodiscard]] std::string place_of(MergedLaunch::Field field) const {
+    return fmt::format("{}+{}", field.is_shared ? "hg_table" : record_, field.offset);
   }
 
   /// Gives a special register's value a register of ours, and returns that.
@@ -125,7 +145,7 @@ class KernelText {
     const MergedLaunch::Field field =
         kind.fields[kind.kernel->parameters.size() + (special == "ntid" ? 3 : 0) + axis];
     std::string name = replace(renames, special, axis);
-    line("{}.u32 {}, [{}];", load_of(field), name, place_of(field));
+    line("ld.param.u32 {}, [{}];", name, place_of(field));
     return name;
   }
 
@@ -161,21 +181,18 @@ class KernelText {
     // The read-only cache would not see what an earlier step has written.
     Renames renames{{hole::read_only_load, is_chain_ ? "ld.global" : "ld.global.nc"},
                     {hole::barrier, counts_threads ? fmt::format("0, {}", kind.block.volume()) : "0"}};
-    for (std::size_t k = 0; k < kind.kernel->parameters.size(); ++k) {
-      renames[hole::load(k)] = load_of(kind.fields[k]);
+    for (std::size_t k = 0; k < kind.kernel->parameters.size(); ++k)
       renames[hole::address(k)] = place_of(kind.fields[k]);
-    }
     line("{{");
     find_block(kind, renames);
     if (!merged_.has_one_block_size) find_thread(kind, renames);
-    line("{}\n{}:", rename(kind.kernel->body, renames), hole::end);
-    line("{};\n}}", is_chain_ || merged_.is_guarded ? "bra HG_DONE" : "ret");
+    line("{}\n{}:\n}}", rename(kind.kernel->body, renames), hole::end);
   }
 
   const MergedLaunch& merged_;
   const runtime::DeviceLimits& limits_;
-  const bool is_chain_ = merged_.lane_length > 1;
-  const std::string space_ = ".param";
+  const bool is_chain_ = merged_.has_chains();
+  std::string record_ = "%hg_record";  ///< The address of the step's record.
   std::string text_;
 };
 
@@ -186,20 +203,27 @@ std::uint32_t resident_threads(std::uint32_t registers, const runtime::DeviceLim
   return std::min(limits.threads_per_multiprocessor, register_file / align_up(std::max(registers, 1U), 8));
 }
 
-std::string write_merged_kernel(const MergedLaunch& merged, const runtime::DeviceLimits& limits) {
-  return KernelText{merged, limits}.write();
-}
-
 std::optional<std::string> assemble_merged(MergedLaunch& merged, const Assembler& assembler,
                                            const runtime::DeviceLimits& limits) {
-  std::optional<runtime::Image> image = assembler.run(write_merged_kernel(merged, limits), {});
+  std::optional<runtime::Image> image =
+      assembler.run(KernelText{merged, limits}.write(assembler.has_programmatic_edges), {});
   if (!image) return "the merged kernel does not assemble";
   merged.image = std::move(*image);
   if (assembler.is_interpreted) return std::nullopt;
-  std::uint32_t stack_bytes = 0;
-  for (const Kind& kind : merged.kinds) stack_bytes += align_up(kind.kernel->stack_bytes, 16);
   const jit::MachineCode code = jit::read_machine_code(merged.image.bytes, MergedLaunch::symbol);
+  // Every other load depends on the guard, so the first one is that of the guard.
+  if (jit::waits_for_grid_dependency_first(code.instructions, merged.options.reads_guard_early))
+    merged.image.programmatic_kernels = {MergedLaunch::symbol};
+  std::uint32_t stack_bytes = 0;
+  std::uint32_t registers = 0;
+  for (const Kind& kind : merged.kinds) {
+    stack_bytes += align_up(kind.kernel->stack_bytes, 16);
+    registers = std::max(registers, kind.kernel->registers);
+  }
   if (code.stack_bytes > stack_bytes) return "the merged kernel would spill registers";
+  if (merged.fills_device &&
+      4 * resident_threads(code.registers, limits) < 3 * resident_threads(registers, limits))
+    return "the merged kernel would take too many registers";
   return std::nullopt;
 }
 

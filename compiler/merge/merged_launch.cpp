@@ -49,7 +49,7 @@ std::uint32_t place_fields(Kind& kind, const std::vector<const KernelOp*>& launc
       return !holds_handle(*launch, kernel, field) &&
              std::ranges::equal(field_value(*launch, kernel, field), value);
     };
-    const bool is_shared = launches.size() == 1 || (!varying.contains({kernel.source.symbol, field}) &&
+    const bool is_shared = launches.size() == 1 || (!varying.fields.contains({kernel.source.symbol, field}) &&
                                                     std::ranges::all_of(launches, agrees));
     std::uint32_t& end = is_shared ? shared_end : record_end;
     const std::uint32_t offset =
@@ -60,41 +60,73 @@ std::uint32_t place_fields(Kind& kind, const std::vector<const KernelOp*>& launc
   return record_end;
 }
 
+std::uint64_t most_releasing_blocks(const runtime::DeviceLimits& limits) {
+  return std::uint64_t{2} * limits.multiprocessors;
+}
+
+/// After how many steps the lane repeats itself, arguments and all. Nothing if that is too much code to write
+/// out.
+std::optional<std::uint32_t> find_period(const std::vector<Member>& lane, const VaryingArguments& varying) {
+  constexpr std::size_t most_straight_instructions = 4000;
+  // A short lane does not repeat, so that each of its arguments can change by itself.
+  constexpr std::size_t most_separate_steps = 128;
+  const auto are_alike = [&](const Member& a, const Member& b) {
+    const auto varies = varying.fields.lower_bound({a.kernel->source.symbol, 0});
+    return a.kernel == b.kernel && a.launch->arguments == b.launch->arguments &&
+           a.launch->grid == b.launch->grid && a.launch->block == b.launch->block &&
+           a.launch->handles.empty() && b.launch->handles.empty() &&
+           (varies == varying.fields.end() || varies->first != a.kernel->source.symbol);
+  };
+  // Each copy of a kernel would get local memory of its own.
+  if (std::ranges::any_of(lane, [](const Member& member) { return member.kernel->stack_bytes > 0; }))
+    return std::nullopt;
+  std::size_t all_instructions = 0;
+  for (const Member& member : lane) all_instructions += member.kernel->instructions;
+  if (lane.size() <= most_separate_steps && all_instructions <= most_straight_instructions)
+    return static_cast<std::uint32_t>(lane.size());
+  std::size_t instructions = 0;
+  for (std::uint32_t period = 1; period <= std::min(lane.size() / 2, most_separate_steps); ++period) {
+    // What is left after the last whole period is written out again.
+    instructions += 2 * lane[period - 1].kernel->instructions;
+    if (instructions > most_straight_instructions) break;
+    if (std::equal(lane.begin() + period, lane.end(), lane.begin(), are_alike)) return period;
+  }
+  return std::nullopt;
+}
+
 /// Gathers the steps into the merged op.
 class TableWriter {
  public:
   TableWriter(const MergedLaunch& merged, VaryingArguments& varying)
-      : merged_(merged), varying_(varying), is_started_(merged.kinds.size()) {
+      : merged_(merged), varying_(varying), is_written_(merged.table_bytes()) {
     result_.arguments.resize(merged.table_bytes());
     result_.block = merged.block;
   }
 
-  [[nodiscard]] bool add(const KernelOp& launch, std::uint32_t kind_number, std::uint32_t record) {
-    const Kind& kind = merged_.kinds[kind_number];
+  [[nodiscard]] bool add(const KernelOp& launch, std::size_t lane, std::size_t step) {
+    const std::uint32_t tag = merged_.lanes[lane][step].kind + 1;
+    const Kind& kind = merged_.kinds[tag - 1];
     const InlineKernel& kernel = *kind.kernel;
     if (launch.kernel != kernel.source.loaded.lock() || launch.block != kind.block) return false;
     if (merged_.has_one_grid && !is_empty_ && launch.grid != result_.grid) return false;
-    const std::uint32_t tag = kind_number + 1;
-    std::memcpy(&result_.arguments[record], &tag, sizeof tag);
-    const bool is_first = !is_started_[kind_number];
-    is_started_[kind_number] = true;
+    std::memcpy(&result_.arguments[merged_.record_offset(lane, step)], &tag, sizeof tag);
     bool holds = true;
     for (std::size_t field = 0; field < kind.fields.size(); ++field) {
-      const auto [offset, is_shared] = kind.fields[field];
+      const auto [offset, steps] = merged_.place_of(lane, step, field);
       const std::span value = field_value(launch, kernel, field);
-      const std::uint32_t place = is_shared ? offset : record + offset;
       const bool has_handle = holds_handle(launch, kernel, field);
-      if (is_shared && kind.steps > 1 &&
-          (has_handle ||
-           (!is_first && std::memcmp(&result_.arguments[place], value.data(), value.size()) != 0))) {
-        varying_.emplace(kernel.source.symbol, field);
+      const bool differs =
+          is_written_[offset] && std::memcmp(&result_.arguments[offset], value.data(), value.size()) != 0;
+      if (differs || (has_handle && steps > 1)) {
+        varying_.fields.emplace(kernel.source.symbol, field);
         holds = false;
       }
-      std::ranges::copy(value, result_.arguments.begin() + place);
+      std::ranges::copy(value, result_.arguments.begin() + offset);
+      is_written_[offset] = true;
       if (!has_handle) continue;
       const auto handle = std::ranges::find(launch.handles, kernel.parameters[field].offset,
                                             &runtime::HandleArgument::offset);
-      result_.handles.push_back({place, handle->conditional});
+      result_.handles.push_back({offset, handle->conditional});
     }
     result_.grid = {std::max(result_.grid.x, launch.grid.x), std::max(result_.grid.y, launch.grid.y),
                     std::max(result_.grid.z, launch.grid.z)};
@@ -111,7 +143,11 @@ class TableWriter {
   }
 
   [[nodiscard]] std::optional<runtime::Op> finish(const runtime::DeviceLimits& limits) && {
-    if (is_empty_) return runtime::Op{KernelOp{}, false};
+    // A disabled node would let the next one read the guard too early.
+    if (is_empty_) return merged_.options.is_guarded ? std::nullopt : std::optional{runtime::Op{}};
+    if (merged_.releases_early &&
+        result_.grid.volume() * merged_.lanes.size() > most_releasing_blocks(limits))
+      return std::nullopt;
     if (merged_.lanes.size() > 1) {
       if (!fits_side_by_side(result_.grid, merged_.lanes.size(), limits)) return std::nullopt;
       result_.grid.z = static_cast<std::uint32_t>(merged_.lanes.size());
@@ -126,7 +162,7 @@ class TableWriter {
   const MergedLaunch& merged_;
   VaryingArguments& varying_;
   KernelOp result_;
-  std::vector<bool> is_started_;
+  std::vector<bool> is_written_;
   std::set<std::tuple<const runtime::Memory*, std::size_t, std::size_t, bool>> seen_;
   bool is_empty_ = true;
 };
@@ -171,17 +207,32 @@ std::optional<std::string> Lane::add(const KernelOp& launch, const InlineKernel&
   return std::nullopt;
 }
 
+MergedLaunch::Place MergedLaunch::place_of(std::size_t lane, std::size_t step, std::size_t field) const {
+  const Kind& kind = kinds[lanes[lane][step].kind];
+  const auto [offset, is_shared] = kind.fields[field];
+  if (is_shared) return {offset, kind.steps};
+  const auto later_steps = static_cast<std::uint32_t>(lanes[lane].size() - step % lane_length - 1);
+  return {record_offset(lane, step) + offset, 1 + later_steps / lane_length};
+}
+
+bool gains_by_release(const InlineKernel& kernel, std::uint64_t blocks, const runtime::DeviceLimits& limits) {
+  constexpr std::size_t least_instructions = 100;
+  return (kernel.cooperation.has_loop || kernel.instructions >= least_instructions) &&
+         blocks <= most_releasing_blocks(limits);
+}
+
 bool fits_side_by_side(Dim3 grid, std::size_t lanes, const runtime::DeviceLimits& limits) {
   return grid.z == 1 && grid.volume() <= limits.multiprocessors &&
          grid.volume() * lanes <= most_side_by_side_blocks;
 }
 
-MergedLaunch lay_out(const std::vector<std::vector<Member>>& lanes, bool is_guarded,
+MergedLaunch lay_out(const std::vector<std::vector<Member>>& lanes, MergedLaunch::Options options,
                      const VaryingArguments& varying, const runtime::DeviceLimits& limits) {
   const KernelOp& first = *lanes.front().front().launch;
-  MergedLaunch merged{.is_guarded = is_guarded, .has_one_grid = true, .has_one_block_size = true};
+  MergedLaunch merged{.options = options, .has_one_grid = true, .has_one_block_size = true};
   std::vector<std::vector<const KernelOp*>> launches;
   std::uint64_t most_threads = 0;
+  Dim3 grid;
   for (const std::vector<Member>& members : lanes) {
     std::vector<MergedLaunch::Step>& steps = merged.lanes.emplace_back();
     Lane lane;
@@ -201,17 +252,28 @@ MergedLaunch lay_out(const std::vector<std::vector<Member>>& lanes, bool is_guar
       static_cast<void>(lane.add(*launch, *kernel));
       merged.has_one_grid = merged.has_one_grid && launch->grid == first.grid;
       merged.has_one_block_size = merged.has_one_block_size && launch->block == first.block;
-      merged.fills_device = merged.fills_device || launch->grid.volume() > limits.multiprocessors;
+      grid = {std::max(grid.x, launch->grid.x), std::max(grid.y, launch->grid.y),
+              std::max(grid.z, launch->grid.z)};
       most_threads = std::max(most_threads, launch->block.volume());
     }
     merged.has_barriers = merged.has_barriers || lane.needs_barriers();
     merged.lane_length = std::max(merged.lane_length, static_cast<std::uint32_t>(steps.size()));
   }
+  merged.fills_device = grid.volume() > limits.multiprocessors;
   merged.block = merged.has_one_block_size
                      ? first.block
                      : Dim3{static_cast<std::uint32_t>(align_up(most_threads, warp_size))};
 
-  std::uint32_t shared_end = is_guarded ? table_alignment : 0;
+  if (lanes.size() == 1 && merged.lane_length > 1 && !merged.has_barriers && !varying.enabled) {
+    const std::optional<std::uint32_t> period = find_period(lanes.front(), varying);
+    merged.is_straight = period.has_value();
+    merged.lane_length = period.value_or(merged.lane_length);
+  }
+  merged.releases_early = std::ranges::any_of(merged.kinds, [&](const Kind& kind) {
+    return gains_by_release(*kind.kernel, grid.volume() * lanes.size(), limits);
+  });
+
+  std::uint32_t shared_end = options.is_guarded ? table_alignment : 0;
   std::uint32_t record_alignment = sizeof(std::uint32_t);
   for (std::size_t number = 0; number < merged.kinds.size(); ++number) {
     Kind& kind = merged.kinds[number];
@@ -234,10 +296,12 @@ std::optional<runtime::Op> bind_merged(const MergedLaunch& merged, const runtime
     Lane lane;
     for (std::size_t position = 0; position < merged.lanes[number].size(); ++position) {
       const MergedLaunch::Step step = merged.lanes[number][position];
+      varying.enabled = varying.enabled || !ops[step.op].op.enabled;
+      if (!ops[step.op].op.enabled && merged.is_straight) return std::nullopt;
       if (!ops[step.op].op.enabled) continue;
       const auto& launch = std::get<KernelOp>(ops[step.op].op.work);
-      if (!table.add(launch, step.kind, merged.record_offset(number, position))) return std::nullopt;
-      if (merged.lane_length > 1 && lane.add(launch, *merged.kinds[step.kind].kernel)) return std::nullopt;
+      if (!table.add(launch, number, position)) return std::nullopt;
+      if (merged.has_chains() && lane.add(launch, *merged.kinds[step.kind].kernel)) return std::nullopt;
     }
     if (lane.needs_barriers() && !merged.has_barriers) return std::nullopt;
   }

@@ -68,6 +68,18 @@ struct MergedLaunch {
     std::uint32_t kind{};  ///< A record has this plus 1, or 0 to skip the step.
   };
 
+  struct Options {
+    bool is_guarded{};
+    /// Whether it reads the guard word before it waits for the kernels ahead of it. They must all be guarded
+    /// launches of the same number, which do not let it start before they have waited.
+    bool reads_guard_early{};
+  };
+  /// Where one step's argument lies in the table.
+  struct Place {
+    std::uint32_t offset{};
+    std::uint32_t steps{};  ///< How many have theirs there.
+  };
+
   static constexpr const char* symbol = "hotgraph_merged";
   /// A guarded launch does nothing unless its number is below a word in memory, and sets that word to its
   /// number plus 1 when it sets a conditional to 0. Its table starts with the word's address and the number.
@@ -76,7 +88,11 @@ struct MergedLaunch {
 
   std::vector<std::vector<Step>> lanes{};
   std::vector<Kind> kinds{};
-  bool is_guarded{};
+  Options options{};
+  /// Whether its one lane is written out step by step, with no search for each step's kind. No step can then
+  /// be skipped. If the lane is longer than its records, it repeats them.
+  bool is_straight{};
+  bool releases_early{};  ///< Whether it lets the next kernel be launched while it runs.
   bool has_barriers{};
   bool has_one_grid{};
   bool has_one_block_size{};
@@ -88,21 +104,33 @@ struct MergedLaunch {
   runtime::Image image{};
 
   [[nodiscard]] std::uint32_t record_offset(std::size_t lane, std::size_t step) const {
-    return first_record + static_cast<std::uint32_t>(lane * lane_length + step) * record_bytes;
+    return first_record + static_cast<std::uint32_t>(lane * lane_length + step % lane_length) * record_bytes;
   }
+  [[nodiscard]] Place place_of(std::size_t lane, std::size_t step, std::size_t field) const;
   [[nodiscard]] std::uint32_t table_bytes() const { return record_offset(lanes.size(), 0); }
+  [[nodiscard]] bool has_chains() const { return is_straight || lane_length > 1; }
 };
 
-/// Arguments, by the kernel's symbol and their field, that have been seen to differ between steps.
-using VaryingArguments = std::set<std::pair<std::string, std::size_t>>;
+/// What updates have been seen to change, so that the next merge does not count on it again.
+struct VaryingArguments {
+  std::set<std::pair<std::string, std::size_t>>
+      fields{};  ///< By the kernel's symbol: those that differ between steps.
+  bool enabled{};
+};
 
 /// Whether lanes of this grid may stand side by side. The blocks of one lane can then all be resident, as a
 /// kernel that waits for its other blocks needs.
 [[nodiscard]] bool fits_side_by_side(Dim3 grid, std::size_t lanes, const runtime::DeviceLimits& limits);
 
+/// Whether a kernel gains by letting the next one be launched early. That hides up to a microsecond behind a
+/// kernel that runs as long, and costs about a nanosecond for each block.
+[[nodiscard]] bool gains_by_release(const InlineKernel& kernel, std::uint64_t blocks,
+                                    const runtime::DeviceLimits& limits);
+
 /// Each lane must have been taken by a `Lane`.
-[[nodiscard]] MergedLaunch lay_out(const std::vector<std::vector<Member>>& lanes, bool is_guarded,
-                                   const VaryingArguments& varying, const runtime::DeviceLimits& limits);
+[[nodiscard]] MergedLaunch lay_out(const std::vector<std::vector<Member>>& lanes,
+                                   MergedLaunch::Options options, const VaryingArguments& varying,
+                                   const runtime::DeviceLimits& limits);
 
 /// Makes the merged op, all but its kernel and guard, from the present `ops`. Nothing if the merge does not
 /// hold for them; an argument that is no longer shared is then added to `varying`.

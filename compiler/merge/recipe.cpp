@@ -42,9 +42,10 @@ std::optional<runtime::Op> bind_launch(const Task& task, const runtime::OpGraph&
 std::string name_of(const Task& task, const runtime::OpGraph& plain) {
   const std::vector<OpIndex> sources = sources_of(task);
   if (sources.empty()) return task.guard ? "(guard of a loop)" : "(junction)";
-  const std::string& first = plain[sources.front()].name;
-  if (sources.size() == 1) return first;
-  return fmt::format("{} to {} ({} merged)", first, plain[sources.back()].name, sources.size());
+  std::string name = plain[std::ranges::min(sources)].name;
+  if (sources.size() > 1)
+    name += fmt::format(" to {} ({} merged)", plain[std::ranges::max(sources)].name, sources.size());
+  return task.merged && task.merged->releases_early ? name + " (early release)" : name;
 }
 
 }  // namespace

@@ -6,7 +6,6 @@
 #include <array>
 #include <functional>
 #include <map>
-#include <set>
 
 #include "compiler/merge/ptx_text.hpp"
 #include "runtime/ptx/operation.hpp"
@@ -56,27 +55,15 @@ class RoutineRounding {
     }
   }
 
-  /// Whether a product can reach a sum. The assembler ends some approximate functions with a product too.
-  [[nodiscard]] bool leaves_a_choice() {
-    std::set<std::size_t> seen;
-    std::vector<std::size_t> pending;
-    for (std::size_t at = 0; at < code_.size(); ++at) {
-      if (is_loose(code_[at], {"mul"}) || has_modifier(code_[at], "approx") ||
-          has_modifier(code_[at], "full"))
-        pending.push_back(at);
-    }
-    bool is_found = false;
-    while (!pending.empty()) {
-      const Operation& source = code_[pending.back()];
-      pending.pop_back();
-      for_each_name(source.operands.front(), [&](std::string_view name) {
-        for (const std::size_t at : readers_[name]) {
-          is_found = is_found || is_loose(code_[at], {"add", "sub", "mul"});
-          if (passes_on(code_[at]) && seen.insert(at).second) pending.push_back(at);
-        }
-      });
-    }
-    return is_found;
+  /// Whether it has a product and another operation that could take it in. The assembler sees through moves,
+  /// conversions and local memory, and ends some approximate functions with a product too.
+  [[nodiscard]] bool leaves_a_choice() const {
+    const auto products = std::ranges::count_if(code_, [](const Operation& operation) {
+      return is_loose(operation, {"mul"}) || has_modifier(operation, "approx") ||
+             has_modifier(operation, "full");
+    });
+    const auto is_sum = [](const Operation& operation) { return is_loose(operation, {"add", "sub"}); };
+    return products > 1 || (products == 1 && std::ranges::any_of(code_, is_sum));
   }
 
   void pin(bool contracts, TextEdits& edits) {
@@ -93,12 +80,6 @@ class RoutineRounding {
   }
 
  private:
-  /// Whether the assembler may see through it.
-  static bool passes_on(const Operation& operation) {
-    constexpr std::array opcodes{"mov", "neg", "abs", "selp"};
-    return std::ranges::count(opcodes, operation.opcode) > 0 && !operation.operands.empty();
-  }
-
   /// ptxas contracts a product that only sums use, and of two such the first.
   [[nodiscard]] std::optional<std::size_t> side_to_contract(const Operation& sum) {
     if (sum.opcode == "mul" || sum.guard) return std::nullopt;

@@ -97,6 +97,8 @@ struct Chain {
   Demands demands{};
   /// Whether nothing is lost if other work waits for it, or it for other work: it is short or fills the GPU.
   bool is_brief{};
+  bool is_awaited{};   ///< Whether it is among another's dependencies.
+  bool is_absorbed{};  ///< Whether another has taken its members, which leaves nothing of it.
   std::optional<std::string> closure{};  ///< Why nothing more can be added.
 };
 
@@ -116,6 +118,7 @@ class Merger {
       return std::move(tasks_);
     for (std::uint32_t task = 0; task < tasks_.size(); ++task) place(task);
     for (std::uint32_t id = 0; id < chains_.size(); ++id) {
+      if (chains_[id].is_absorbed) continue;
       for (const std::uint32_t earlier : chains_[id].dependencies) chains_[earlier].followers.insert(id);
     }
     ends_.resize(chains_.size());
@@ -127,6 +130,7 @@ class Merger {
  private:
   /// A wider fork or join is better served by lanes side by side.
   static constexpr std::size_t widest_fork = 4;
+  static constexpr std::size_t few_steps = 8;
 
   [[nodiscard]] bool is_kernel(const merge::Task& task) const {
     return task.source != runtime::no_parent && optimization_.sources[task.source] != nullptr;
@@ -174,6 +178,30 @@ class Merger {
     return fmt::format("other nodes wait for '{}'", optimization_.ops[tasks_[task].source].name);
   }
 
+  [[nodiscard]] std::optional<std::string> append(Chain& chain, const Member& member) const {
+    const Demands demands = chain.demands.with(Demands{member});
+    if (auto excess = demands.find_excess(1, chain.members.size() + 1, true, optimization_.device))
+      return excess;
+    if (auto doubt = chain.lane.add(*member.launch, *member.kernel)) return doubt;
+    chain.members.push_back(member);
+    chain.demands = demands;
+    return std::nullopt;
+  }
+
+  /// Moves a short branch into the chain that it is about to join, if no other chain waits for it.
+  [[nodiscard]] bool absorb(Chain& chain, Chain& branch) {
+    if (branch.closure || branch.is_awaited || branch.members.size() > few_steps) return false;
+    Chain both = chain;
+    if (std::ranges::any_of(branch.members,
+                            [&](const Member& member) { return append(both, member).has_value(); }))
+      return false;
+    chain = std::move(both);
+    branch.is_absorbed = true;
+    std::ranges::replace(chain_of_, &branch - chains_.data(),
+                         static_cast<std::uint32_t>(&chain - chains_.data()));
+    return true;
+  }
+
   /// Adds the task to `chain`, the latest of its `dependencies`, or returns why not.
   [[nodiscard]] std::optional<std::string> extend(Chain& chain, std::uint32_t task,
                                                   std::set<std::uint32_t> dependencies) {
@@ -190,21 +218,23 @@ class Merger {
     };
     if (dependencies.size() >= widest_fork || !std::ranges::all_of(dependencies, ends_soon))
       return "it also waits for other nodes";
-    const Demands demands = chain.demands.with(Demands{member});
-    if (auto excess = demands.find_excess(1, chain.members.size() + 1, true, optimization_.device))
-      return excess;
-    if (auto doubt = chain.lane.add(*member.launch, *member.kernel)) return doubt;
-    chain.members.push_back(member);
+    std::erase_if(dependencies, [&](std::uint32_t id) { return absorb(chain, chains_[id]); });
+    if (auto reason = append(chain, member)) return reason;
+    for (const std::uint32_t id : dependencies) chains_[id].is_awaited = true;
     chain.dependencies.merge(dependencies);
-    chain.demands = demands;
     chain.is_brief = is_all_brief;
     chain.closure = find_closure(task);
     return std::nullopt;
   }
 
+  [[nodiscard]] std::set<std::uint32_t> chains_before(std::uint32_t task) const {
+    std::set<std::uint32_t> chains;
+    for (const std::uint32_t earlier : tasks_[task].dependencies) chains.insert(chain_of_[earlier]);
+    return chains;
+  }
+
   void place(std::uint32_t task) {
-    std::set<std::uint32_t> dependencies;
-    for (const std::uint32_t earlier : tasks_[task].dependencies) dependencies.insert(chain_of_[earlier]);
+    std::set<std::uint32_t> dependencies = chains_before(task);
     if (is_kernel(task) && !dependencies.empty() && is_kernel(chains_[*dependencies.rbegin()].task)) {
       const std::uint32_t latest = *dependencies.rbegin();
       std::optional<std::string> reason = extend(chains_[latest], task, dependencies);
@@ -212,7 +242,9 @@ class Merger {
       const auto neighbour = std::ranges::find(tasks_[task].dependencies, latest,
                                                [&](std::uint32_t earlier) { return chain_of_[earlier]; });
       optimization_.refusals.push_back({tasks_[*neighbour].source, tasks_[task].source, std::move(*reason)});
+      dependencies = chains_before(task);
     }
+    for (const std::uint32_t id : dependencies) chains_[id].is_awaited = true;
     chain_of_.push_back(static_cast<std::uint32_t>(chains_.size()));
     Chain& chain = chains_.emplace_back(Chain{.task = task, .dependencies = std::move(dependencies)});
     if (is_kernel(task)) chain.closure = find_closure(task);
@@ -226,7 +258,6 @@ class Merger {
 
   /// Lanes share a launch if they wait for the same chains, and either end soon or hold up the same chains.
   [[nodiscard]] std::vector<std::vector<std::uint32_t>> group_side_by_side() {
-    constexpr std::size_t few_steps = 8;
     struct Open {
       std::size_t group{};
       Demands demands{};
@@ -239,6 +270,8 @@ class Merger {
       const Chain& chain = chains_[id];
       const std::size_t steps = chain.members.size();
       std::size_t group = groups.size();
+      group_of.push_back(0);
+      if (chain.is_absorbed) continue;
       if (steps > 0 &&
           merge::fits_side_by_side(chain.members.front().launch->grid, 2, optimization_.device.limits)) {
         const bool ends_soon = chain.is_brief && steps <= few_steps;
@@ -255,7 +288,7 @@ class Merger {
       }
       if (group == groups.size()) groups.emplace_back();
       groups[group].push_back(id);
-      group_of.push_back(static_cast<std::uint32_t>(group));
+      group_of.back() = static_cast<std::uint32_t>(group);
     }
     return groups;
   }
@@ -277,7 +310,7 @@ class Merger {
     std::vector<Members> lanes;
     for (const std::uint32_t id : group) lanes.push_back(chains_[id].members);
     std::string reason;
-    if (auto merged = optimization_.merge_lanes(lanes, false, reason))
+    if (auto merged = optimization_.merge_lanes(lanes, {}, reason))
       return add({.merged = std::move(merged)}, group);
     if (group.size() > 1) {
       for (const std::uint32_t& id : group) emit({&id, 1});

@@ -29,9 +29,9 @@ std::optional<std::string> Optimization::find_obstacle(runtime::OpIndex op) {
 }
 
 std::shared_ptr<const merge::MergedLaunch> Optimization::merge_lanes(
-    const std::vector<std::vector<merge::Member>>& lanes, bool is_guarded, std::string& reason) const {
-  auto merged =
-      std::make_shared<merge::MergedLaunch>(merge::lay_out(lanes, is_guarded, varying, device.limits));
+    const std::vector<std::vector<merge::Member>>& lanes, merge::MergedLaunch::Options options,
+    std::string& reason) const {
+  auto merged = std::make_shared<merge::MergedLaunch>(merge::lay_out(lanes, options, varying, device.limits));
   std::optional<std::string> failure;
   if (merged->table_bytes() > merge::most_table_bytes(device, *merged->kinds.front().kernel)) {
     failure = "the arguments would not fit in one launch";

@@ -44,7 +44,8 @@ struct Optimization {
   [[nodiscard]] std::optional<std::string> find_obstacle(runtime::OpIndex op);
   /// Null if the merged kernel is not to be used, and then `reason` says why.
   [[nodiscard]] std::shared_ptr<const merge::MergedLaunch> merge_lanes(
-      const std::vector<std::vector<merge::Member>>& lanes, bool is_guarded, std::string& reason) const;
+      const std::vector<std::vector<merge::Member>>& lanes, merge::MergedLaunch::Options options,
+      std::string& reason) const;
 
   std::map<const merge::KernelSource*, std::shared_ptr<const merge::InlineKernel>> kernels{};
 };

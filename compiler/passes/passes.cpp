@@ -58,6 +58,8 @@ constexpr auto optimizing_passes = std::to_array<OptimizingPass>({
     {"merge", merge_kernels},
     // After `merge`, so that a body that has become short is unrolled too.
     {"unroll-while", unroll_while},
+    // For the kernels that are left, since merged ones decide that for themselves.
+    {"release-early", release_early},
 });
 
 std::size_t index_of(std::string_view name) {

@@ -60,6 +60,8 @@ void prune(Optimization& optimization);
 void merge_kernels(Optimization& optimization);
 /// Has a `while` node of a few small kernels run several iterations in each round.
 void unroll_while(Optimization& optimization);
+/// Has a kernel of few blocks and some length let the next one be launched while it runs.
+void release_early(Optimization& optimization);
 
 /// The names of the passes, in order.
 [[nodiscard]] std::vector<std::string> pass_names();

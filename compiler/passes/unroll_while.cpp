@@ -90,7 +90,8 @@ class WhileUnroller {
     }
     std::string reason;
     task.source = runtime::no_parent;
-    task.merged = optimization_.merge_lanes(lanes, true, reason);
+    task.merged = optimization_.merge_lanes(
+        lanes, {.is_guarded = true, .reads_guard_early = !task.dependencies.empty()}, reason);
     return task.merged != nullptr;
   }
 

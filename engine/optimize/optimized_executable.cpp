@@ -22,25 +22,21 @@ bool is_cheap(const runtime::Op& from, const runtime::Op& to) {
 /// Appends the places of one merged op. `places` are sorted.
 bool locate_in_table(const merge::MergedLaunch& merged, OpIndex index, std::span<const ArgumentPlace> places,
                      std::vector<ArgumentPlace>& found) {
-  // For each shared place, how many of its steps have yet to be given the number.
+  // For each place, how many of its steps have yet to be given the number.
   std::map<ArgumentPlace, std::uint32_t> missing;
   for (std::size_t lane = 0; lane < merged.lanes.size(); ++lane) {
     for (std::size_t position = 0; position < merged.lanes[lane].size(); ++position) {
       const merge::MergedLaunch::Step step = merged.lanes[lane][position];
-      const merge::MergedLaunch::Kind& kind = merged.kinds[step.kind];
-      const auto& parameters = kind.kernel->parameters;
+      const auto& parameters = merged.kinds[step.kind].kernel->parameters;
       for (const ArgumentPlace& place : std::ranges::equal_range(places, step.op, {}, &ArgumentPlace::op)) {
         const auto parameter =
             std::ranges::upper_bound(parameters, place.offset, {}, &merge::InlineKernel::Parameter::offset) -
             1;
         if (parameter->steers_addresses && merged.lanes[lane].size() > 1) return false;
-        const merge::MergedLaunch::Field field = kind.fields[parameter - parameters.begin()];
-        const std::uint32_t offset = field.offset + place.offset - parameter->offset;
-        if (field.is_shared) {
-          --missing.try_emplace({index, offset, place.number}, kind.steps).first->second;
-        } else {
-          found.push_back({index, merged.record_offset(lane, position) + offset, place.number});
-        }
+        const auto [offset, steps] =
+            merged.place_of(lane, position, static_cast<std::size_t>(parameter - parameters.begin()));
+        --missing.try_emplace({index, offset + place.offset - parameter->offset, place.number}, steps)
+              .first->second;
       }
     }
   }

@@ -27,17 +27,22 @@ constexpr std::uint64_t launches_before_waiting = 256;
 /// Whether any graph of the process has had work that can wait for the host.
 std::atomic<bool> may_wait_for_host = false;
 
+bool reaches_host_memory(const runtime::Op& op, const Instance& live) {
+  const auto* launch = std::get_if<runtime::KernelOp>(&op.work);
+  return launch != nullptr && std::ranges::any_of(launch->accesses, [&](const runtime::KernelAccess& access) {
+           const auto& memory = access.span.memory;
+           return memory && memory->kind() != MemoryKind::device && memory != live.existing_fault_record();
+         });
+}
+
 bool can_wait_for_host(const Instance& live) {
-  const auto is_host_side = [](const runtime::OpNode& node) {
+  return std::ranges::any_of(live.running(), [&](const runtime::OpNode& node) {
+    const auto* library = std::get_if<runtime::LibraryOp>(&node.op.work);
     return std::holds_alternative<runtime::HostOp>(node.op.work) ||
            std::holds_alternative<runtime::WaitOp>(node.op.work) ||
-           (std::holds_alternative<runtime::LibraryOp>(node.op.work) &&
-            std::holds_alternative<runtime::Capture>(
-                std::get<runtime::LibraryOp>(node.op.work).call->work()));
-  };
-  return std::ranges::any_of(live.running(), is_host_side) ||
-         std::ranges::any_of(live.plan.buffers,
-                             [](const ir::Buffer& buffer) { return buffer.memory != MemoryKind::device; });
+           (library != nullptr && std::holds_alternative<runtime::Capture>(library->call->work())) ||
+           reaches_host_memory(node.op, live);
+  });
 }
 
 /// Whether the optimized executable may go on holding `before` until the next launch.
@@ -56,7 +61,10 @@ bool is_worthwhile(const merge::Recipe& recipe, const runtime::OpGraph& plain) {
     return std::holds_alternative<runtime::LibraryOp>(node.op.work);
   });
   const std::size_t before = plain.size() + static_cast<std::size_t>(calls);
-  return recipe.guard_bytes() > 0 || recipe.tasks().size() + before / least_share < before;
+  const auto released = std::ranges::count_if(
+      recipe.tasks(), [](const merge::Task& task) { return task.merged && task.merged->releases_early; });
+  return recipe.guard_bytes() > 0 ||
+         recipe.tasks().size() + before / least_share < before + static_cast<std::size_t>(released);
 }
 
 }  // namespace
@@ -213,6 +221,9 @@ void Optimizer::follow(Instance& live, std::span<const runtime::OpChange> change
   if (changes.empty() && arguments.empty()) return;
   ++changes_;
   is_exhausted_ = false;
+  for (const runtime::OpChange& change : changes) {
+    if (reaches_host_memory(live.running()[change.index].op, live)) expect_waits();
+  }
   if (!current_) return;
   const runtime::OpGraph& plain = live.running();
   bool holds = true;
@@ -222,7 +233,10 @@ void Optimizer::follow(Instance& live, std::span<const runtime::OpChange> change
   for (const runtime::OpChange& change : changes) {
     const runtime::Op& now = plain[change.index].op;
     holds = holds && current_->mark(change.index, now);
-    can_wait = can_wait && holds_the_same(change.op, now);
+    if (!holds_the_same(change.op, now)) {
+      can_wait = false;
+      holds = holds && (!reaches_host_memory(now, live) || reaches_host_memory(change.op, live));
+    }
     if (change.op.enabled != now.enabled) ++version_;
   }
   if (!holds || (!can_wait && !current_->refresh(plain))) drop();

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "compiler/codegen/decisions.hpp"
+#include "compiler/jit/dependent_launch.hpp"
 
 namespace hotgraph::detail {
 namespace {
@@ -85,6 +86,8 @@ passes::Optimization take_snapshot(const Session& session, const Instance& insta
   if (const auto& record = instance.existing_fault_record()) optimization.fault_record = record->address();
   count_rounds(session, instance, has_run, optimization);
   optimization.assembler = {session.target().interpreted,
+                            session.target().programmatic_launch &&
+                                jit::supports_programmatic_launch(session.target().architecture),
                             [&compiler = session.engine().compiler(), target = session.target()](
                                 std::string ptx, const std::vector<std::string>& options) {
                               return compiler.assemble(std::move(ptx), options, target);

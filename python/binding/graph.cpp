@@ -70,8 +70,6 @@ void define_event(nb::module_& module) {
   nb::class_<Event>(module, "Event")
       .def("record",
            [](const Event& self, std::uintptr_t on) { call_engine([&] { self.record(to_stream(on)); }); })
-      .def("optimize",
-           [](GraphRef self) { return self.wait_in([](Graph& graph) { return graph.optimize(); }); })
       .def("sync", [](const Event& self) { call_engine([&] { self.sync(); }); })
       .def("done", [](const Event& self) { return call_engine([&] { return self.done(); }); })
       .def("native", [](const Event& self) { return reinterpret_cast<std::uintptr_t>(self.native()); })
@@ -92,6 +90,8 @@ void define_graph(nb::module_& module) {
       .def("precede", precede)
       .def("step", [](GraphRef self) { self.wait_in([](Graph& graph) { graph.step(); }); })
       .def("sync", [](GraphRef self) { self.wait_in([](Graph& graph) { graph.sync(); }); })
+      .def("optimize",
+           [](GraphRef self) { return self.wait_in([](Graph& graph) { return graph.optimize(); }); })
       .def("cancel", [](GraphRef self) { call_engine([&] { self->cancel(); }); })
       .def("set", set)
       .def("get",
