@@ -1,6 +1,6 @@
 #include <fmt/core.h>
 
-#include "tests/conformance/fixture.hpp"
+#include "tests/conformance/twin_test.hpp"
 
 namespace hotgraph::conformance {
 namespace {
@@ -11,64 +11,14 @@ using testing::HasSubstr;
 using testing::IsEmpty;
 using testing::SizeIs;
 
-/// Keeps a graph beside a twin that is not optimised.
-class Fusion : public BackendTest {
+class Fusion : public TwinTest {
  protected:
-  void start(const std::string& text) {
-    graph_ = instantiate(text);
-    twin_ = instantiate(text, {.no_optimize = true});
-    EXPECT_THAT(twin_->describe().fused, IsEmpty());
-  }
-
-  [[nodiscard]] Graph& graph() { return *graph_; }
-  [[nodiscard]] std::vector<std::vector<std::string>> fused() { return graph_->describe().fused; }
-
-  /// Makes one change to both, which must be in place and be reported alike.
-  void change(const std::function<UpdateReport(Graph&)>& update) {
-    const std::vector<std::string> nodes = update(*graph_).nodes;
-    EXPECT_EQ(nodes, std::vector<std::string>(update(*twin_).nodes));
-    EXPECT_EQ(graph_->stats().instantiations, 1);
-  }
-
-  void set(const ParamValues& values) {
-    change([&](Graph& either) { return either.set(values); });
-  }
-
-  void edit(const std::string& node, const std::string& fields) {
-    change([&](Graph& either) { return either[node].update(Field::parse(fields)); });
-  }
-
-  /// Launches both. They must fail alike, and every buffer must hold the same bits. Returns the failure.
-  std::string launch_and_compare() {
-    const auto failure_of = [](Graph& either) {
-      either.launch();
-      try {
-        either.sync();
-      } catch (const LaunchError& error) {
-        return std::string{error.what()};
-      }
-      return std::string{};
-    };
-    std::string failure = failure_of(*graph_);
-    EXPECT_EQ(failure, failure_of(*twin_));
-    for (const BufferInfo& buffer : graph_->describe().buffers) {
-      EXPECT_TRUE(graph_->read(buffer.name).bytes == twin_->read(buffer.name).bytes)
-          << buffer.name << " " << to_string(buffer.shape);
-    }
-    return failure;
-  }
-
-  void expect_same_results() { EXPECT_EQ(launch_and_compare(), ""); }
-
   /// Around the limits of a pack, a warp and a block, and with many elements for each thread.
   [[nodiscard]] std::vector<int> sizes() const {
     return {0, 1, 7, 33, 2048, 4099, on_gpu() ? 9'000'001 : 20'001};
   }
-
- private:
-  std::optional<Graph> graph_;
-  std::optional<Graph> twin_;
 };
+
 INSTANTIATE_TEST_SUITE_P(On, Fusion, testing::Values(Backend::cpu, Backend::cuda), backend_name);
 
 constexpr const char* fusible_chain = R"(

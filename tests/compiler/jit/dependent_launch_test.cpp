@@ -49,14 +49,13 @@ using DependentLaunch = CompilerTest;
 TEST_F(DependentLaunch, EveryKernelGetsAWaitOnArchitecturesThatHaveThem) {
   const ModuleRequest module = inline_module(two_kernels);
   EXPECT_THAT(waiting(compile(module, {.architecture = 100, .programmatic_launch = true})), IsEmpty());
-  setenv("HOTGRAPH_UNTESTED_GPU", "1", 1);
+  set_environment("HOTGRAPH_UNTESTED_GPU", "1");
   for (const int architecture : {90, 100, 120}) {
     EXPECT_THAT(waiting(compile(module, {.architecture = architecture, .programmatic_launch = true})),
                 UnorderedElementsAre("k", "chatty"));
   }
   EXPECT_THAT(waiting(compile(module, {.architecture = 89, .programmatic_launch = true})), IsEmpty());
   EXPECT_THAT(waiting(compile(module, gpu)), IsEmpty());
-  unsetenv("HOTGRAPH_UNTESTED_GPU");
 }
 
 TEST_F(DependentLaunch, AKernelWhoseFetchIsMovedAboveTheWaitIsNotListed) {
