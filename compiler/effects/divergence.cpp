@@ -2,12 +2,9 @@
 
 #include <boost/graph/adjacency_list.hpp>
 #include <boost/graph/dominator_tree.hpp>
-#include <boost/pending/disjoint_sets.hpp>
 
 #include <algorithm>
-#include <functional>
 #include <set>
-#include <tuple>
 
 namespace hotgraph::effects {
 namespace {
@@ -19,6 +16,10 @@ constexpr std::int64_t warp_threads = 32;
 
 bool is_any(const Instruction& instruction, std::initializer_list<std::string_view> opcodes) {
   return std::ranges::count(opcodes, instruction.opcode) > 0;
+}
+
+bool is_wide_integer(std::string_view type) {
+  return type == "u32" || type == "s32" || type == "u64" || type == "s64";
 }
 
 class Divergence {
@@ -34,7 +35,11 @@ class Divergence {
     const std::vector<bool> set_once = kernel.set_once();
     for (const Instruction& instruction : code_) {
       const std::span<const Term> results = instruction.results();
-      if (instruction.opcode != "mov" || results.size() != 1 || results[0].kind != Term::Kind::storage)
+      const bool is_copy =
+          instruction.opcode == "mov" ||
+          (instruction.opcode == "cvt" && std::ranges::all_of(instruction.modifiers, is_wide_integer));
+      if (!is_copy || instruction.operands.back().terms.size() != 1 || results.size() != 1 ||
+          results[0].kind != Term::Kind::storage)
         continue;
       is_thread_x_[results[0].id] =
           set_once[results[0].id] && is_thread_x(instruction.operands.back().terms.front());
@@ -81,51 +86,52 @@ class Divergence {
         boost::make_iterator_property_map(joins_.begin(), get(boost::vertex_index, reversed)));
   }
 
-  /// Threads may read different values from one address if a store to it can run between the same barriers.
+  /// Threads may read different values from one address if a store to it comes before or after with no
+  /// barrier in between.
   void find_racing_loads() {
     std::set<std::string_view> escaped;
-    boost::disjoint_sets_with_storage<> phases{code_.size() + 1};
-    for (std::size_t at = 0; at < code_.size(); ++at) {
-      for (const Operand& operand : code_[at].operands) {
+    std::vector<std::optional<MemoryOperand>> accesses;
+    for (const Instruction& instruction : code_) {
+      for (const Operand& operand : instruction.operands) {
         for (const Term& term : operand.terms) {
           if (operand.kind != Operand::Kind::address) escaped.insert(term.name);
         }
       }
-      for (const std::size_t next : successors_[at]) {
-        if (next < code_.size() && (!is_block_barrier(code_[at]) || code_[at].guard))
-          phases.union_set(at, next);
-      }
+      const std::vector<MemoryOperand> memory = memory_operands(instruction);
+      accesses.push_back(memory.empty() || memory[0].space == ptx::Space::param ? std::nullopt
+                                                                                : std::optional{memory[0]});
     }
     // A variable whose address is never taken is reached by its name alone.
-    using Place = std::tuple<std::size_t, ptx::Space, std::string_view>;
-    const auto place_of = [&](std::size_t at, const MemoryOperand& memory) {
+    const auto name_of = [&](const MemoryOperand& memory) {
       const Term& base = memory.operand->terms.front();
-      const bool is_named = base.kind == Term::Kind::variable && !escaped.contains(base.name);
-      return Place{phases.find_set(at), memory.space, is_named ? base.name : ""};
+      return base.kind == Term::Kind::variable && !escaped.contains(base.name) ? base.name : "";
     };
-    std::set<Place> stored;
-    for (std::size_t at = 0; at < code_.size(); ++at) {
-      for (const MemoryOperand& memory : memory_operands(code_[at])) {
-        if (memory.writes) stored.insert(place_of(at, memory));
-      }
-    }
+    // A function may store wherever a pointer leads.
+    const auto may_change = [&](std::size_t store, std::size_t load) {
+      if (!accesses[load]) return false;
+      if (!accesses[store]) return code_[store].opcode == "call" && name_of(*accesses[load]).empty();
+      const MemoryOperand& written = *accesses[store];
+      return written.writes && name_of(written) == name_of(*accesses[load]) &&
+             (written.space == accesses[load]->space || written.space == ptx::Space::generic);
+    };
     may_race_.resize(code_.size());
-    for (std::size_t at = 0; at < code_.size(); ++at) {
-      for (const MemoryOperand& memory : memory_operands(code_[at])) {
-        const Place place = place_of(at, memory);
-        may_race_[at] = stored.contains(place) ||
-                        stored.contains({std::get<0>(place), ptx::Space::generic, std::get<2>(place)});
-      }
+    const auto is_barrier = [&](std::size_t at) { return is_block_barrier(code_[at]) && !code_[at].guard; };
+    for (std::size_t from = 0; from < code_.size(); ++from) {
+      if (!accesses[from] && code_[from].opcode != "call") continue;
+      walk(from, is_barrier, [&](std::size_t to) {
+        if (may_change(from, to)) may_race_[to] = true;
+        if (may_change(to, from)) may_race_[from] = true;
+      });
     }
   }
 
-  /// Calls `visit` for each instruction that can follow `from` before `end`.
-  void walk(std::size_t from, std::size_t end, const std::function<void(std::size_t)>& visit) const {
+  /// Calls `visit` for each instruction that can follow `from` before one that `ends` the walk.
+  void walk(std::size_t from, const auto& ends, const auto& visit) const {
     std::vector<bool> seen(code_.size());
     for (std::vector<std::size_t> pending = successors_[from]; !pending.empty();) {
       const std::size_t at = pending.back();
       pending.pop_back();
-      if (at == end || at == code_.size() || seen[at]) continue;
+      if (at == code_.size() || seen[at] || ends(at)) continue;
       seen[at] = true;
       visit(at);
       pending.insert(pending.end(), successors_[at].begin(), successors_[at].end());
@@ -134,7 +140,8 @@ class Divergence {
 
   [[nodiscard]] bool reaches(std::size_t from, std::size_t to) const {
     bool is_reached = false;
-    walk(from, code_.size(), [&](std::size_t at) { is_reached |= at == to; });
+    walk(
+        from, [](std::size_t) { return false; }, [&](std::size_t at) { is_reached |= at == to; });
     return is_reached;
   }
 
@@ -176,7 +183,7 @@ class Divergence {
           instruction.has("global") || instruction.has("shared") || instruction.has("const");
       const bool is_polled =
           instruction.has("volatile") || instruction.has("relaxed") || instruction.has("acquire");
-      if (!is_common || is_polled || may_race_[at]) return Spread::thread;
+      if (!is_common || is_polled || may_race_[at] || reach(at) > Spread::block) return Spread::thread;
     }
     if (tells_warps_apart(instruction)) return std::max(reach(at), Spread::warp);
     Spread spread = reach(at);
@@ -200,7 +207,9 @@ class Divergence {
       }
       const Spread spread = successors_[at].size() > 1 ? spread_of(*code_[at].guard) : Spread::block;
       if (spread > Spread::block)
-        walk(at, joins_[at], [&](std::size_t inner) { raise(control_[inner], spread); });
+        walk(
+            at, [&](std::size_t inner) { return inner == joins_[at]; },
+            [&](std::size_t inner) { raise(control_[inner], spread); });
     }
     return has_changed;
   }
