@@ -242,9 +242,15 @@ class FusedWriter {
     if (call_.grid == Grid::of_map_and_tail)
       return fmt::format("  if (blockIdx.x == gridDim.x - 1 && threadIdx.x == 0) {{\n{}  }}\n{}", tail_,
                          loop());
-    return fmt::format(
-        "{}{}  if (!is_last_block(&shared->finished_blocks)) return;\n{}  if (threadIdx.x != 0) return;\n{}",
-        loop(), publish_, gather_, tail_);
+    const std::vector<FusedPart>& parts = request_.parts;
+    const bool can_be_split = request_.tail_start == parts.size() &&
+                              std::ranges::count(parts, Kind::reduce, &FusedPart::kind) == 1 &&
+                              std::ranges::none_of(parts, may_fault);
+    return std::string{can_be_split ? splittable_mark : ""} +
+           fmt::format(
+               "{}{}  if (!is_last_block(&shared->finished_blocks)) return;\n{}  if (threadIdx.x != 0) "
+               "return;\n{}",
+               loop(), publish_, gather_, tail_);
   }
 
   const FusionRequest& request_;

@@ -87,6 +87,11 @@ struct GeneratedKernel {
   std::uint32_t run_length{};
 };
 
+/// Stands in the source of a kernel that ends with one reduction and cannot fault. Compiled with `HG_HALF` as
+/// 1, it stops once the blocks have published their totals. With 2, any number of blocks can gather those and
+/// store the result.
+inline constexpr std::string_view splittable_mark = "  // Can be split.\n";
+
 /// What has to stand once before any number of generated kernels in a translation unit. It includes no
 /// header.
 [[nodiscard]] std::string_view prelude();

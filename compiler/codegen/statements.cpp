@@ -70,6 +70,7 @@ GeneratedKernel generate_reduce(ElementType target, Reduction operation, const T
   body += fmt::format("  combine_runs<{}, {}>(sums, {});\n", lanes, is_worth_unrolling(value, lanes),
                       loop_arguments(statement));
   body += fmt::format("  if (combine_grid(sums, {})) {{\n{}  }}\n", reduce.scratch(), reduce.finish());
+  if (!kernel.may_fault()) body += splittable_mark;
   GeneratedKernel result =
       std::move(kernel).finish("reduce", std::move(body), reduce.scratch_bytes(), most_threads);
   result.run_length = reduce.run_length();

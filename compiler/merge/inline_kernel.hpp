@@ -11,24 +11,37 @@
 #include "compiler/effects/divergence.hpp"
 #include "compiler/effects/effects.hpp"
 #include "compiler/jit/compiled_module.hpp"
+#include "compiler/jit/module_request.hpp"
 #include "compiler/merge/ptx_text.hpp"
 #include "runtime/api/resources.hpp"
 
 namespace hotgraph::merge {
+
+/// Which part of a reduction a kernel does. The numbers are those of `HG_HALF`.
+enum class Half : std::uint8_t {
+  both,
+  publish,
+  gather,  ///< Every block of the launch does this step, whatever its own grid.
+};
 
 /// Where a loaded kernel came from. It keeps nothing on the device alive.
 struct KernelSource {
   std::shared_ptr<const jit::CompiledModule> module{};  ///< Null for the caller's `CUfunction`.
   std::string symbol{};
   std::weak_ptr<runtime::Kernel> loaded{};
+  bool is_generated{};
+  /// For a generated reduction that can be split: how to compile it again.
+  std::optional<jit::ModuleRequest> splittable{};
+  Half half{};
 };
 
-/// `KernelCompiler::assemble` for one target.
+/// The `KernelCompiler`, for one target. Its functions give nothing for code that it rejects.
 struct Assembler {
   bool is_interpreted{};
   bool has_programmatic_edges{};
   std::function<std::optional<runtime::Image>(std::string ptx, const std::vector<std::string>& options)>
       run{};
+  std::function<std::shared_ptr<const jit::CompiledModule>(const jit::ModuleRequest&)> compile{};
 };
 
 /// The names in `InlineKernel::body` that the merged kernel gives a meaning.

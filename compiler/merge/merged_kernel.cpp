@@ -83,6 +83,8 @@ class KernelText {
     const std::vector<MergedLaunch::Step>& steps = merged_.lanes.front();
     const auto write_steps = [&](std::size_t count) {
       for (std::size_t step = 0; step < count; ++step) {
+        // Not `bar.sync`: the threads of a warp may come here at different times.
+        if (step > 0 && merged_.has_barriers) line("barrier.sync 1;");
         record_ = fmt::format("hg_table+{}", merged_.record_offset(0, step));
         write_kind(merged_.kinds[steps[step].kind]);
       }
@@ -105,7 +107,6 @@ class KernelText {
     dispatch(0, merged_.kinds.size());
     line("HG_DONE:");
     if (!is_chain_) return;
-    // Not `bar.sync`: the threads of a warp may come here at different times.
     if (merged_.has_barriers) line("barrier.sync 1;");
     line("add.u64 %hg_record, %hg_record, {};", merged_.record_bytes);
     line("setp.ne.u64 %hg_p, %hg_record, %hg_last;\n@%hg_p bra.uni HG_STEP;");
@@ -156,8 +157,9 @@ class KernelText {
       load_size(kind, renames, "nctaid", 2);
     }
     for (std::size_t axis = 0; !merged_.has_one_grid && axis < (has_lanes ? 2 : 3); ++axis) {
-      line("mov.u32 %hg_a, %ctaid.{};\nsetp.ge.u32 %hg_p, %hg_a, {};", axis_names[axis],
-           load_size(kind, renames, "nctaid", axis));
+      const std::string size = load_size(kind, renames, "nctaid", axis);
+      if (kind.kernel->source.half == Half::gather) continue;
+      line("mov.u32 %hg_a, %ctaid.{};\nsetp.ge.u32 %hg_p, %hg_a, {};", axis_names[axis], size);
       line("@%hg_p bra.uni {};", hole::end);
     }
   }

@@ -128,8 +128,9 @@ class TableWriter {
                                             &runtime::HandleArgument::offset);
       result_.handles.push_back({offset, handle->conditional});
     }
-    result_.grid = {std::max(result_.grid.x, launch.grid.x), std::max(result_.grid.y, launch.grid.y),
-                    std::max(result_.grid.z, launch.grid.z)};
+    if (kernel.source.half != Half::gather)
+      result_.grid = {std::max(result_.grid.x, launch.grid.x), std::max(result_.grid.y, launch.grid.y),
+                      std::max(result_.grid.z, launch.grid.z)};
     result_.shared_bytes = std::max(result_.shared_bytes, kernel.shared_bytes + launch.shared_bytes);
     for (const runtime::KernelAccess& access : launch.accesses) {
       if (seen_.emplace(access.span.memory.get(), access.span.offset, access.span.bytes, access.writes)
@@ -221,6 +222,20 @@ bool gains_by_release(const InlineKernel& kernel, std::uint64_t blocks, const ru
          blocks <= most_releasing_blocks(limits);
 }
 
+bool can_gather_before(const KernelOp& reduction, const KernelOp& next, const runtime::DeviceLimits& limits) {
+  const auto is_overwritten = [&](const runtime::KernelAccess& result) {
+    return std::ranges::any_of(next.accesses, [&](const runtime::KernelAccess& access) {
+      const runtime::Span& a = result.span;
+      const runtime::Span& b = access.span;
+      return result.writes && access.writes && a.bytes > 0 && b.bytes > 0 &&
+             a.address() < b.address() + b.bytes && b.address() < a.address() + a.bytes;
+    });
+  };
+  // One block publishes nothing, and many would spend more on gathering than the last one does.
+  return reduction.grid.volume() > 1 && next.grid.volume() <= most_releasing_blocks(limits) &&
+         std::ranges::none_of(reduction.accesses, is_overwritten);
+}
+
 bool fits_side_by_side(Dim3 grid, std::size_t lanes, const runtime::DeviceLimits& limits) {
   return grid.z == 1 && grid.volume() <= limits.multiprocessors &&
          grid.volume() * lanes <= most_side_by_side_blocks;
@@ -252,8 +267,9 @@ MergedLaunch lay_out(const std::vector<std::vector<Member>>& lanes, MergedLaunch
       static_cast<void>(lane.add(*launch, *kernel));
       merged.has_one_grid = merged.has_one_grid && launch->grid == first.grid;
       merged.has_one_block_size = merged.has_one_block_size && launch->block == first.block;
-      grid = {std::max(grid.x, launch->grid.x), std::max(grid.y, launch->grid.y),
-              std::max(grid.z, launch->grid.z)};
+      if (kernel->source.half != Half::gather)
+        grid = {std::max(grid.x, launch->grid.x), std::max(grid.y, launch->grid.y),
+                std::max(grid.z, launch->grid.z)};
       most_threads = std::max(most_threads, launch->block.volume());
     }
     merged.has_barriers = merged.has_barriers || lane.needs_barriers();
@@ -264,7 +280,10 @@ MergedLaunch lay_out(const std::vector<std::vector<Member>>& lanes, MergedLaunch
                      ? first.block
                      : Dim3{static_cast<std::uint32_t>(align_up(most_threads, warp_size))};
 
-  if (lanes.size() == 1 && merged.lane_length > 1 && !merged.has_barriers && !varying.enabled) {
+  if (merged.starts_with_gather()) {
+    merged.is_straight = merged.has_barriers = true;
+    merged.has_one_grid = false;
+  } else if (lanes.size() == 1 && merged.lane_length > 1 && !merged.has_barriers && !varying.enabled) {
     const std::optional<std::uint32_t> period = find_period(lanes.front(), varying);
     merged.is_straight = period.has_value();
     merged.lane_length = period.value_or(merged.lane_length);
@@ -301,10 +320,17 @@ std::optional<runtime::Op> bind_merged(const MergedLaunch& merged, const runtime
       if (!ops[step.op].op.enabled) continue;
       const auto& launch = std::get<KernelOp>(ops[step.op].op.work);
       if (!table.add(launch, number, position)) return std::nullopt;
-      if (merged.has_chains() && lane.add(launch, *merged.kinds[step.kind].kernel)) return std::nullopt;
+      const InlineKernel& kernel = *merged.kinds[step.kind].kernel;
+      if (kernel.source.half != Half::gather && merged.has_chains() && lane.add(launch, kernel))
+        return std::nullopt;
     }
     if (lane.needs_barriers() && !merged.has_barriers) return std::nullopt;
   }
+  const auto launch_of = [&](std::size_t step) -> const KernelOp& {
+    return std::get<KernelOp>(ops[merged.lanes.front()[step].op].op.work);
+  };
+  if (merged.starts_with_gather() && !can_gather_before(launch_of(0), launch_of(1), limits))
+    return std::nullopt;
   return std::move(table).finish(limits);
 }
 

@@ -108,6 +108,7 @@ struct MergedLaunch {
   }
   [[nodiscard]] Place place_of(std::size_t lane, std::size_t step, std::size_t field) const;
   [[nodiscard]] std::uint32_t table_bytes() const { return record_offset(lanes.size(), 0); }
+  [[nodiscard]] bool starts_with_gather() const { return kinds.front().kernel->source.half == Half::gather; }
   [[nodiscard]] bool has_chains() const { return is_straight || lane_length > 1; }
 };
 
@@ -127,7 +128,12 @@ struct VaryingArguments {
 [[nodiscard]] bool gains_by_release(const InlineKernel& kernel, std::uint64_t blocks,
                                     const runtime::DeviceLimits& limits);
 
-/// Each lane must have been taken by a `Lane`.
+/// Whether each block of `next` may finish the reduction for itself: they all store the same result, which
+/// `next` must then leave alone, as it must the blocks' totals.
+[[nodiscard]] bool can_gather_before(const runtime::KernelOp& reduction, const runtime::KernelOp& next,
+                                     const runtime::DeviceLimits& limits);
+
+/// Each lane must have been taken by a `Lane`, or else be the only one, with a gather and one more step.
 [[nodiscard]] MergedLaunch lay_out(const std::vector<std::vector<Member>>& lanes,
                                    MergedLaunch::Options options, const VaryingArguments& varying,
                                    const runtime::DeviceLimits& limits);

@@ -40,11 +40,13 @@ std::optional<runtime::Op> bind_launch(const Task& task, const runtime::OpGraph&
 }
 
 std::string name_of(const Task& task, const runtime::OpGraph& plain) {
-  const std::vector<OpIndex> sources = sources_of(task);
+  const std::vector<OpIndex> sources = work_of(task);
   if (sources.empty()) return task.guard ? "(guard of a loop)" : "(junction)";
   std::string name = plain[std::ranges::min(sources)].name;
   if (sources.size() > 1)
     name += fmt::format(" to {} ({} merged)", plain[std::ranges::max(sources)].name, sources.size());
+  if (task.merged && task.merged->starts_with_gather())
+    name += fmt::format(" (gathers {})", plain[sources_of(task).front()].name);
   return task.merged && task.merged->releases_early ? name + " (early release)" : name;
 }
 
@@ -56,6 +58,12 @@ std::vector<OpIndex> sources_of(const Task& task) {
   if (!task.merged) return sources;
   for (const std::vector<MergedLaunch::Step>& lane : task.merged->lanes)
     std::ranges::transform(lane, std::back_inserter(sources), &MergedLaunch::Step::op);
+  return sources;
+}
+
+std::vector<OpIndex> work_of(const Task& task) {
+  std::vector<OpIndex> sources = sources_of(task);
+  if (task.merged && task.merged->starts_with_gather()) sources.erase(sources.begin());
   return sources;
 }
 

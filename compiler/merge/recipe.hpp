@@ -27,8 +27,10 @@ struct Task {
 
 using Tasks = std::vector<Task>;
 
-/// The ops of the plain graph whose work the task does.
+/// The ops of the plain graph that the task is made of.
 [[nodiscard]] std::vector<runtime::OpIndex> sources_of(const Task& task);
+/// The same, without a reduction that it only finishes.
+[[nodiscard]] std::vector<runtime::OpIndex> work_of(const Task& task);
 
 /// What a recipe's ops need besides those of the plain graph.
 struct RecipeResources {

@@ -56,6 +56,7 @@ struct OptimizingPass {
 constexpr auto optimizing_passes = std::to_array<OptimizingPass>({
     {"prune", prune},
     {"merge", merge_kernels},
+    {"split-reductions", split_reductions},
     // After `merge`, so that a body that has become short is unrolled too.
     {"unroll-while", unroll_while},
     // For the kernels that are left, since merged ones decide that for themselves.

@@ -58,6 +58,8 @@ void add_programmatic_edges(runtime::OpGraph& ops);
 void prune(Optimization& optimization);
 /// Gives kernels one launch where that is proved safe, and is faster.
 void merge_kernels(Optimization& optimization);
+/// Leaves the end of a reduction to the generated kernel that follows it.
+void split_reductions(Optimization& optimization);
 /// Has a `while` node of a few small kernels run several iterations in each round.
 void unroll_while(Optimization& optimization);
 /// Has a kernel of few blocks and some length let the next one be launched while it runs.

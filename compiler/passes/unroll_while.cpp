@@ -86,7 +86,7 @@ class WhileUnroller {
     for (std::size_t k = 0; task.merged && k < task.merged->lanes.size(); ++k) {
       std::vector<merge::Member>& lane = lanes.emplace_back();
       for (const merge::MergedLaunch::Step step : task.merged->lanes[k])
-        lane.push_back(optimization_.member(step.op));
+        lane.push_back({step.op, optimization_.member(step.op).launch, task.merged->kinds[step.kind].kernel});
     }
     std::string reason;
     task.source = runtime::no_parent;

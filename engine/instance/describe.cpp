@@ -80,7 +80,7 @@ std::vector<std::vector<std::string>> describe_fusions(const ir::Plan& plan, con
   // A merged kernel goes by the first of its ops.
   std::map<runtime::OpIndex, runtime::OpIndex> merged_into;
   for (const merge::Task& task : recipe == nullptr ? std::span<const merge::Task>{} : recipe->tasks()) {
-    const std::vector<runtime::OpIndex> sources = sources_of(task);
+    const std::vector<runtime::OpIndex> sources = work_of(task);
     for (const runtime::OpIndex op : task.merged ? sources : std::span<const runtime::OpIndex>{})
       merged_into[op] = sources.front();
   }

@@ -61,10 +61,11 @@ bool is_worthwhile(const merge::Recipe& recipe, const runtime::OpGraph& plain) {
     return std::holds_alternative<runtime::LibraryOp>(node.op.work);
   });
   const std::size_t before = plain.size() + static_cast<std::size_t>(calls);
-  const auto released = std::ranges::count_if(
-      recipe.tasks(), [](const merge::Task& task) { return task.merged && task.merged->releases_early; });
+  const auto hastened = std::ranges::count_if(recipe.tasks(), [](const merge::Task& task) {
+    return task.merged && (task.merged->releases_early || task.merged->starts_with_gather());
+  });
   return recipe.guard_bytes() > 0 ||
-         recipe.tasks().size() + before / least_share < before + static_cast<std::size_t>(released);
+         recipe.tasks().size() + before / least_share < before + static_cast<std::size_t>(hastened);
 }
 
 }  // namespace
@@ -156,6 +157,10 @@ void Optimizer::start(Instance& live) {
   assembler.run = [&is_cancelled = job->is_cancelled, run = assembler.run](
                       std::string ptx, const std::vector<std::string>& options) {
     return is_cancelled ? std::nullopt : run(std::move(ptx), options);
+  };
+  assembler.compile = [&is_cancelled = job->is_cancelled,
+                       compile = assembler.compile](const jit::ModuleRequest& request) {
+    return is_cancelled ? nullptr : compile(request);
   };
   job->ended = runtime::start_in_background([&work = *job] {
     try {

@@ -5,6 +5,7 @@
 
 #include "compiler/codegen/decisions.hpp"
 #include "compiler/jit/dependent_launch.hpp"
+#include "compiler/passes/compile.hpp"
 
 namespace hotgraph::detail {
 namespace {
@@ -19,8 +20,10 @@ SourceMap find_sources(const Instance& instance) {
     if (!loaded[id]) continue;
     const auto& module =
         kernel.module == ir::none ? kernel.compiled : instance.plan.modules[kernel.module].compiled;
-    sources[loaded[id].get()] =
-        std::make_shared<merge::KernelSource>(merge::KernelSource{module, kernel.symbol, loaded[id]});
+    merge::KernelSource source{module, kernel.symbol, loaded[id], !kernel.source.empty()};
+    if (kernel.source.find(codegen::splittable_mark) != std::string::npos)
+      source.splittable = passes::module_request(kernel);
+    sources[loaded[id].get()] = std::make_shared<merge::KernelSource>(std::move(source));
   }
   return sources;
 }
@@ -51,6 +54,23 @@ class Detacher {
  private:
   std::map<const runtime::Memory*, std::shared_ptr<runtime::Memory>> stand_ins_;
 };
+
+merge::Assembler make_assembler(jit::KernelCompiler& compiler, const jit::Target& target) {
+  return {target.interpreted,
+          target.programmatic_launch && jit::supports_programmatic_launch(target.architecture),
+          [&compiler, target](std::string ptx, const std::vector<std::string>& options) {
+            return compiler.assemble(std::move(ptx), options, target);
+          },
+          [&compiler, target](const jit::ModuleRequest& request) {
+            // Only its PTX is used, so it needs no waits.
+            const jit::Target plain{.architecture = target.architecture,
+                                    .interpreted = target.interpreted,
+                                    .driver_version = target.driver_version};
+            jit::CompileCounts counts;
+            Diagnostics mistakes;
+            return compiler.compile({&request, 1}, plain, counts, mistakes).front();
+          }};
+}
 
 void count_rounds(const Session& session, const Instance& instance, bool has_run,
                   passes::Optimization& optimization) {
@@ -85,13 +105,7 @@ passes::Optimization take_snapshot(const Session& session, const Instance& insta
   }
   if (const auto& record = instance.existing_fault_record()) optimization.fault_record = record->address();
   count_rounds(session, instance, has_run, optimization);
-  optimization.assembler = {session.target().interpreted,
-                            session.target().programmatic_launch &&
-                                jit::supports_programmatic_launch(session.target().architecture),
-                            [&compiler = session.engine().compiler(), target = session.target()](
-                                std::string ptx, const std::vector<std::string>& options) {
-                              return compiler.assemble(std::move(ptx), options, target);
-                            }};
+  optimization.assembler = make_assembler(session.engine().compiler(), session.target());
   return optimization;
 }
 

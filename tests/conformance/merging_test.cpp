@@ -259,6 +259,35 @@ TEST_P(Merging, AnUnrolledWhileStopsAfterAnyNumberOfIterations) {
   }
 }
 
+TEST_P(Merging, AReductionThatItsFollowerFinishesGivesTheSameBitsAtEachSize) {
+  setenv("HOTGRAPH_OPTIMIZE", "first", 1);
+  start(R"(
+    params: {n: 5000}
+    buffers:
+      x: {type: f32, shape: n, init: {random: normal, seed: 1}}
+      y: {type: f32, shape: n}
+      s: {type: f32, shape: 1}
+      t: {type: f32, shape: 1}
+    nodes:
+      - {id: first, reduce: s = sum(x * x)}
+      - {id: norm, map: "y = x / s[0]"}
+      - {id: second, reduce: t = max(y)}
+      - {id: back, map: "x = x + y / t[0]"})");
+  EXPECT_THAT(engine().print_ir(parse(R"(
+    buffers: {x: {type: f32, shape: 5000}, s: {type: f32, shape: 1}}
+    nodes: [{id: first, reduce: s = sum(x)}, {id: next, map: "x = x / s[0]"}])"),
+                                "split-reductions"),
+              HasSubstr("next (gathers first)"));
+  for (const int n : {5000, 5003, 100, 9000, 40'000}) {
+    set({{"n", n}});
+    for (int launch = 0; launch < 2; ++launch) {
+      graph().sync();
+      twin().sync();
+      EXPECT_TRUE(runs_optimized()) << n;
+    }
+  }
+}
+
 TEST_P(Merging, StartsByItselfAfterSomeLaunches) {
   setenv("HOTGRAPH_OPTIMIZE", "background", 1);
   start(pipeline(chain_of_pairs(2)));

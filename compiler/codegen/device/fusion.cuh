@@ -65,6 +65,7 @@ HG_INLINE void assign(Pack<T, Way::lanes>& target, const Element& element, i64 f
 // beyond the packs are spread over the threads as `map` does.
 template <int Lanes, bool InRuns, class Visit, class EndRun>
 HG_INLINE void for_each_run(i64 count, bool aligned, const Visit& visit, const EndRun& end_run) {
+  if (only_gathers) return;
   const i64 stride = thread_count() * Lanes;
   const i64 packed = aligned ? count & -Lanes : 0;
   i64 first = thread_number() * Lanes;

@@ -2,6 +2,14 @@
 
 namespace hg {
 
+// A reduction can be compiled as two halves: 1 ends when the blocks have published their totals, and 2 starts
+// with gathering them.
+#ifndef HG_HALF
+#define HG_HALF 0
+#endif
+constexpr bool only_publishes = HG_HALF == 1;
+constexpr bool only_gathers = HG_HALF == 2;
+
 // Neighbouring elements, moved in accesses of up to 16 bytes.
 template <class T, int Lanes>
 struct alignas(sizeof(T) * Lanes < 16 ? sizeof(T) * Lanes : 16) Pack {
@@ -162,6 +170,7 @@ HG_INLINE Total combine_block(Total total) {
 
 // True in the block that finishes last, which then sees all that the others did. The count wraps back to 0.
 HG_INLINE bool is_last_block(u32* finished_blocks) {
+  if (only_publishes || only_gathers) return only_gathers;
   __shared__ bool is_last;
   __syncthreads();
   if (gridDim.x == 1) return true;
@@ -205,6 +214,7 @@ struct Reduction {
 
   // For all threads of the grid.
   HG_INLINE void publish(volatile u32* scratch) {
+    if (only_gathers) return;
     total = combine_block<Operation>(total);
     if (gridDim.x == 1 || threadIdx.x != 0) return;
     const auto words = bit_cast<Words<Total>>(total);
@@ -238,6 +248,7 @@ HG_INLINE bool combine_grid(Sums& sums, u32* scratch) {
 // One thread's share: runs of `Lanes` elements, in the same order whether or not they are loaded as packs.
 template <int Lanes, bool Packs, class Sums, class Element, class... T>
 HG_INLINE void combine_runs(Sums& sums, i64 count, const Element& element, const T*... sources) {
+  if (only_gathers) return;
   const i64 stride = thread_count() * Lanes;
   i64 first = thread_number() * Lanes;
   if constexpr (Packs) {
