@@ -89,8 +89,8 @@ class Demands {
 
 /// A task, or a lane of kernels. Chains are numbered so that each follows only earlier ones.
 struct Chain {
-  std::uint32_t task{};  ///< The first.
-  Members members{};     ///< Empty for a task that cannot be merged.
+  std::vector<std::uint32_t> tasks{};
+  Members members{};  ///< Empty for a task that cannot be merged.
   std::set<std::uint32_t> dependencies{};
   std::set<std::uint32_t> followers{};
   merge::Lane lane{};
@@ -197,8 +197,8 @@ class Merger {
       return false;
     chain = std::move(both);
     branch.is_absorbed = true;
-    std::ranges::replace(chain_of_, &branch - chains_.data(),
-                         static_cast<std::uint32_t>(&chain - chains_.data()));
+    for (const std::uint32_t task : branch.tasks) chain_of_[task] = chain_of_[chain.tasks.front()];
+    chain.tasks.insert(chain.tasks.end(), branch.tasks.begin(), branch.tasks.end());
     return true;
   }
 
@@ -222,6 +222,7 @@ class Merger {
     if (auto reason = append(chain, member)) return reason;
     for (const std::uint32_t id : dependencies) chains_[id].is_awaited = true;
     chain.dependencies.merge(dependencies);
+    chain.tasks.push_back(task);
     chain.is_brief = is_all_brief;
     chain.closure = find_closure(task);
     return std::nullopt;
@@ -235,7 +236,8 @@ class Merger {
 
   void place(std::uint32_t task) {
     std::set<std::uint32_t> dependencies = chains_before(task);
-    if (is_kernel(task) && !dependencies.empty() && is_kernel(chains_[*dependencies.rbegin()].task)) {
+    if (is_kernel(task) && !dependencies.empty() &&
+        is_kernel(chains_[*dependencies.rbegin()].tasks.front())) {
       const std::uint32_t latest = *dependencies.rbegin();
       std::optional<std::string> reason = extend(chains_[latest], task, dependencies);
       if (!reason) return chain_of_.push_back(latest);
@@ -246,7 +248,7 @@ class Merger {
     }
     for (const std::uint32_t id : dependencies) chains_[id].is_awaited = true;
     chain_of_.push_back(static_cast<std::uint32_t>(chains_.size()));
-    Chain& chain = chains_.emplace_back(Chain{.task = task, .dependencies = std::move(dependencies)});
+    Chain& chain = chains_.emplace_back(Chain{.tasks = {task}, .dependencies = std::move(dependencies)});
     if (is_kernel(task)) chain.closure = find_closure(task);
     const std::optional<Member> member = as_member(task);
     if (!member) return;
@@ -306,7 +308,8 @@ class Merger {
 
   void emit(std::span<const std::uint32_t> group) {
     const Chain& first = chains_[group.front()];
-    if (group.size() == 1 && first.members.size() <= 1) return add(std::move(tasks_[first.task]), group);
+    if (group.size() == 1 && first.members.size() <= 1)
+      return add(std::move(tasks_[first.tasks.front()]), group);
     std::vector<Members> lanes;
     for (const std::uint32_t id : group) lanes.push_back(chains_[id].members);
     std::string reason;
