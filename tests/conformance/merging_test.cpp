@@ -19,8 +19,6 @@ using testing::SizeIs;
 
 class Merging : public TwinTest {
  protected:
-  void TearDown() override { unsetenv("HOTGRAPH_OPTIMIZE"); }
-
   [[nodiscard]] std::string pipeline(const std::string& nodes) {
     const std::filesystem::path source =
         std::filesystem::path{HOTGRAPH_SOURCE_DIR} / "tests/conformance/merging.cu";
@@ -39,7 +37,6 @@ nodes:
 
   /// Returns whether there is an optimized executable.
   bool start_optimized(const std::string& nodes) {
-    setenv("HOTGRAPH_OPTIMIZE", "manual", 1);
     start(pipeline(nodes));
     return graph().optimize();
   }

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <cstdlib>
+
+#include "runtime/support/files.hpp"
 #include "tests/conformance/fixture.hpp"
 
 namespace hotgraph::conformance {
@@ -7,6 +10,12 @@ namespace hotgraph::conformance {
 /// Holds a graph to its twin, which has the optimizations off.
 class TwinTest : public BackendTest {
  protected:
+  // What `fused` lists must not depend on when a background thread ends.
+  TwinTest() { setenv("HOTGRAPH_OPTIMIZE", "manual", 1); }
+  ~TwinTest() override {
+    policy_.empty() ? unsetenv("HOTGRAPH_OPTIMIZE") : setenv("HOTGRAPH_OPTIMIZE", policy_.c_str(), 1);
+  }
+
   void start(const std::string& text) {
     graph_ = instantiate(text);
     twin_ = instantiate(text, {.no_optimize = true});
@@ -55,6 +64,7 @@ class TwinTest : public BackendTest {
   void expect_same_results() { EXPECT_EQ(launch_and_compare(), ""); }
 
  private:
+  std::string policy_ = environment("HOTGRAPH_OPTIMIZE");
   std::optional<Graph> graph_;
   std::optional<Graph> twin_;
 };

@@ -12,20 +12,21 @@ namespace {
 using testing::ElementsAre;
 using testing::IsEmpty;
 
+// Kernels that write pinned memory are never merged, so `fused` lists fusions alone.
 constexpr const char* fusion_prelude = R"(
 params: {n: 8, m: 8, k: 2}
 let: {alias: n}
 events: [e]
 buffers:
-  x: {type: f32, shape: n}
-  y: {type: f32, shape: n}
-  z: {type: f32, shape: alias}
-  w: {type: f32, shape: n}
-  wide: {type: f64, shape: n}
-  other: {type: f32, shape: m}
-  rows: {type: f32, shape: [3, n]}
-  s: {type: f32, shape: 1}
-  t: {type: f32, shape: 1}
+  x: {type: f32, shape: n, memory: pinned}
+  y: {type: f32, shape: n, memory: pinned}
+  z: {type: f32, shape: alias, memory: pinned}
+  w: {type: f32, shape: n, memory: pinned}
+  wide: {type: f64, shape: n, memory: pinned}
+  other: {type: f32, shape: m, memory: pinned}
+  rows: {type: f32, shape: [3, n], memory: pinned}
+  s: {type: f32, shape: 1, memory: pinned}
+  t: {type: f32, shape: 1, memory: pinned}
 graphs:
   twice: {buffers: [p, q], nodes: [{id: a, map: "p[0:k] = p[0:k] + 1"}, {id: b, map: "q[0:k] = q[0:k] + p[0:k]"}]}
 nodes:
