@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 namespace hotgraph::user_kernels {
 namespace {
 
@@ -16,11 +18,12 @@ enum class Theme : std::uint8_t {
   planes,
   one_block,
   anything,
-  shifted,  ///< Slices start at `shift`.
-  steered,  ///< Indices depend on `offset` and `stride`.
-  grids,    ///< Grids follow `n`, `m` or `blocks`.
-  blocks,   ///< Block sizes differ.
-  doubled,  ///< Two threads have each index.
+  statements,  ///< Mostly `map` and `reduce`, over enough elements for a reduction of several blocks.
+  shifted,     ///< Slices start at `shift`.
+  steered,     ///< Indices depend on `offset` and `stride`.
+  grids,       ///< Grids follow `n`, `m` or `blocks`.
+  blocks,      ///< Block sizes differ.
+  doubled,     ///< Two threads have each index.
 };
 
 /// How a run of nodes shares its buffers.
@@ -31,6 +34,7 @@ class PipelineMaker {
   PipelineMaker(model::Random& random, Pipeline& pipeline) : random_(random), pipeline_(pipeline) {}
 
   void make() {
+    if (theme_ == Theme::statements) pipeline_.extent.most_n = std::max(pipeline_.extent.most_n, 5000);
     choose_palette();
     for (const char* name : {"n", "m", "w", "h", "d", "stride", "offset", "shift", "blocks", "times", "pad",
                              "a", "b", "c", "on"})
@@ -151,13 +155,15 @@ class PipelineMaker {
 
   Node leaf() {
     using enum Kind;
-    Node node =
-        blank(has_other_kinds_ && random_.one_in(3) ? random_.any_of({map, map, reduce, reduce, copy, fill})
-                                                    : kernel);
+    Kind kind = has_other_kinds_ && random_.one_in(3) ? random_.any_of({map, map, reduce, reduce, copy, fill})
+                                                      : kernel;
+    if (theme_ == Theme::statements) kind = random_.any_of({kernel, map, map, reduce, reduce});
+    Node node = blank(kind);
     node.kernel = random_.any_of(pipeline_.palette);
     node.grid = grid_;
     node.block = block_;
     if (node.kind != kernel || varies_blocks_) node.variant = random_.below(30);
+    if (theme_ == Theme::statements && random_.one_in(2)) node.variant = statement_of_total;
     if (varies_blocks_) node.block = choose_block(random_);
     if (theme_ == Theme::blocks && random_.one_in(3)) node.block = choose_block(random_);
     if (theme_ == Theme::doubled) node.grid = Grid::doubled;

@@ -58,6 +58,9 @@ enum class Grid : std::uint8_t {
 
 enum class Kind : std::uint8_t { kernel, map, reduce, copy, fill, child, unrolled, repeat, loop, branch };
 
+/// The `variant` of a `map` that reads the result of a `reduce` for each element.
+inline constexpr int statement_of_total = 3;
+
 struct Node;
 using Nodes = std::vector<Node>;
 

@@ -134,8 +134,14 @@ class Speller {
                          swaps ? fmt::format(", {0}: {1}, {1}: {0}", to, from) : "");
     }
     if (node.kind == Kind::unrolled) {
-      return fmt::format("for: {}, {}, nodes: {}", inner.variable,
-                         node.variant % 2 == 0 ? "to: 3" : "to: stride, limit: 3", body(0));
+      // A chain of hundreds of steps is merged in another way than a short one.
+      const bool is_long =
+          scope.depth == 0 && node.variant % 3 == 0 &&
+          !has_any(node.bodies[0], [](const Node& inside) { return inside.kind != Kind::kernel; });
+      const char* const bounds = is_long                 ? "to: 67"
+                                 : node.variant % 2 == 0 ? "to: 3"
+                                                         : "to: stride, limit: 3";
+      return fmt::format("for: {}, {}, nodes: {}", inner.variable, bounds, body(0));
     }
     const std::string condition =
         fmt::format(fmt::runtime(conditions[node.variant % std::size(conditions)]), fmt::arg("to", to),
@@ -158,7 +164,7 @@ class Speller {
 
   static std::string scalar(const Node& node, const Scope& scope) {
     if (node.a != "k") return node.a;
-    return scope.variable.empty() ? "a" : fmt::format("(0.3 + {} / 5)", scope.variable);
+    return scope.variable.empty() ? "a" : fmt::format("(0.3 + {} % 3 / 5)", scope.variable);
   }
 
   [[nodiscard]] std::string slice(const Operand& operand, const std::string& length) const {
