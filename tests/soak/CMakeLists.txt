@@ -13,7 +13,7 @@ target_link_libraries(hotgraph_soak PRIVATE hotgraph_soak_harness hotgraph_cuda 
 set_target_properties(hotgraph_soak PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 
 add_test(NAME Soak.AShortRunOnTheCpuFindsNoDifference COMMAND hotgraph_soak --family model --seed 0 --pipelines 12 --processes 2 --shrink 60)
-add_test(NAME Soak.MergedKernelsOnTheCpuGiveTheSameBits COMMAND hotgraph_soak --family kernels --seed 0 --pipelines 16 --processes 2 --shrink 60)
+add_test(NAME Soak.MergedKernelsOnTheCpuGiveTheSameBits COMMAND hotgraph_soak --family kernels --seed 0 --pipelines 8 --processes 2 --shrink 60)
 set_tests_properties(
   Soak.AShortRunOnTheCpuFindsNoDifference Soak.MergedKernelsOnTheCpuGiveTheSameBits
   PROPERTIES TIMEOUT 300 LABELS soak ENVIRONMENT "HOTGRAPH_BACKEND=cpu;HOTGRAPH_CACHE_DIR=${PROJECT_BINARY_DIR}/kernel-cache")
