@@ -88,7 +88,7 @@ std::string print_place(const ScratchLayout& layout, BufferId id) {
   if (found == layout.places.end()) return {};
   const ScratchLayout::Place& place = found->second;
   if (place.slot == none) return ", never stored";
-  const std::string text = fmt::format(" in slot {}{}", place.slot, place.is_exposed ? ", exposed" : "");
+  std::string text = fmt::format(" in slot {}{}", place.slot, place.is_exposed ? ", exposed" : "");
   if (place.zeros_bytes == 0) return text;
   const auto op =
       std::ranges::find_if(layout.cleared_by_op, [&](const auto& entry) { return entry.second == id; });

@@ -164,7 +164,8 @@ class Inliner {
     for (std::size_t at = 0; at < routine.statements.size(); ++at) {
       const Instruction& instruction = function.instructions[at];
       const std::string_view statement = routine.statements[at].text;
-      const std::string_view unguarded{instruction.opcode.data(), statement.data() + statement.size()};
+      const std::string_view unguarded =
+          statement.substr(static_cast<std::size_t>(instruction.opcode.data() - statement.data()));
       check(instruction, routine, function);
       result_.orders_memory =
           result_.orders_memory || instruction.opcode == "fence" || instruction.opcode == "membar" ||

@@ -8,6 +8,7 @@
 #include <set>
 #include <tuple>
 
+#include "runtime/api/failures.hpp"
 #include "runtime/support/bytes.hpp"
 
 namespace hotgraph::merge {
@@ -133,6 +134,7 @@ class TableWriter {
                       std::max(result_.grid.z, launch.grid.z)};
     result_.shared_bytes = std::max(result_.shared_bytes, kernel.shared_bytes + launch.shared_bytes);
     for (const runtime::KernelAccess& access : launch.accesses) {
+      holds = holds && !(access.writes && is_seen_by_host(access));
       if (seen_.emplace(access.span.memory.get(), access.span.offset, access.span.bytes, access.writes)
               .second)
         result_.accesses.push_back(access);
@@ -174,6 +176,12 @@ std::uint32_t most_table_bytes(const runtime::DeviceInfo& device, const InlineKe
   const bool has_new_driver = device.driver_version == 0 || device.driver_version >= 12010;
   // Of the versions with one digit before the dot, the text sorts as the numbers do.
   return has_new_driver && kernel.header >= ".version 8.1" ? 32752 : 4096;
+}
+
+bool is_seen_by_host(const runtime::KernelAccess& access) {
+  const runtime::Memory* memory = access.span.memory.get();
+  return memory != nullptr && memory->kind() != MemoryKind::device &&
+         memory->name() != runtime::fault_record_name;
 }
 
 std::optional<std::string> find_chain_obstacle(const KernelOp& launch, const InlineKernel& kernel) {

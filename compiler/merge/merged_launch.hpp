@@ -16,6 +16,9 @@ namespace hotgraph::merge {
 /// The most that a kernel's parameters may take: 4 KiB before CUDA 12.1.
 [[nodiscard]] std::uint32_t most_table_bytes(const runtime::DeviceInfo& device, const InlineKernel& kernel);
 
+/// Whether it is to pinned or managed memory, apart from the engine's own fault record.
+[[nodiscard]] bool is_seen_by_host(const runtime::KernelAccess& access);
+
 /// One launch, and the code of its kernel.
 struct Member {
   runtime::OpIndex op{};

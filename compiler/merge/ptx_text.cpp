@@ -26,12 +26,12 @@ std::string rename(std::string_view ptx, const Renames& renames) {
     const ptx::Token token = lexer.next();
     if (token.text == ".loc") {
       while (lexer.peek().line == token.line && !lexer.at(ptx::Token::Kind::end)) lexer.next();
-      edits.replace({token.text.data(), lexer.consumed_end()}, "");
+      edits.replace(lexer.since(token.text), "");
     }
     if (token.kind != ptx::Token::Kind::name) continue;
     if (token.text.starts_with('%') && lexer.peek().text.size() == 2 && lexer.at(ptx::Token::Kind::directive))
       lexer.next();
-    const std::string_view name{token.text.data(), lexer.consumed_end()};
+    const std::string_view name = lexer.since(token.text);
     if (const auto found = renames.find(name); found != renames.end()) edits.replace(name, found->second);
   }
   return edits.result();
@@ -46,6 +46,7 @@ std::string declare(const ptx::Declaration& variable) {
       fmt::format("{}.{} .align {} .b8 {}[{}]", is_external ? ".extern " : "", space, variable.alignment,
                   variable.name, variable.bytes == 0 ? "" : std::to_string(variable.bytes));
   std::vector<unsigned> bytes;
+  bytes.reserve(variable.initial.size());
   for (const std::byte byte : variable.initial) bytes.push_back(std::to_integer<unsigned>(byte));
   if (!bytes.empty()) text += fmt::format(" = {{{}}}", fmt::join(bytes, ", "));
   return text + ";\n";

@@ -19,10 +19,8 @@ std::optional<std::string> Optimization::find_obstacle(runtime::OpIndex op) {
   if (launch.cluster != Dim3{} || launch.cooperative || launch.priority != 0)
     return "has 'cluster', 'cooperative' or 'priority'";
   for (const runtime::KernelAccess& access : launch.accesses) {
-    const runtime::Memory* memory = access.span.memory.get();
-    if (access.writes && memory != nullptr && memory->kind() != MemoryKind::device &&
-        memory->address() != fault_record)
-      return fmt::format("writes '{}', which the host may be watching", memory->name());
+    if (access.writes && merge::is_seen_by_host(access))
+      return fmt::format("writes '{}', which the host may be watching", access.span.memory->name());
   }
   const std::string& obstacle = member(op).kernel->obstacle;
   return obstacle.empty() ? std::nullopt : std::optional{obstacle};

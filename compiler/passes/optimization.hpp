@@ -27,7 +27,7 @@ struct Optimization {
   runtime::OpGraph ops{};
   std::vector<std::shared_ptr<const merge::KernelSource>> sources{};  ///< By op, for the enabled kernels.
   runtime::DeviceInfo device{};
-  const std::byte* fault_record{};
+
   /// For the `while` nodes that may be unrolled: how often the body ran last time, if that is known.
   std::map<runtime::OpIndex, std::optional<std::int64_t>> rounds{};
   merge::VaryingArguments varying{};

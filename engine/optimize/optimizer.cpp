@@ -27,12 +27,9 @@ constexpr std::uint64_t launches_before_waiting = 256;
 /// Whether any graph of the process has had work that can wait for the host.
 std::atomic<bool> may_wait_for_host = false;
 
-bool reaches_host_memory(const runtime::Op& op, const Instance& live) {
+bool reaches_host_memory(const runtime::Op& op) {
   const auto* launch = std::get_if<runtime::KernelOp>(&op.work);
-  return launch != nullptr && std::ranges::any_of(launch->accesses, [&](const runtime::KernelAccess& access) {
-           const auto& memory = access.span.memory;
-           return memory && memory->kind() != MemoryKind::device && memory != live.existing_fault_record();
-         });
+  return launch != nullptr && std::ranges::any_of(launch->accesses, merge::is_seen_by_host);
 }
 
 bool can_wait_for_host(const Instance& live) {
@@ -41,7 +38,7 @@ bool can_wait_for_host(const Instance& live) {
     return std::holds_alternative<runtime::HostOp>(node.op.work) ||
            std::holds_alternative<runtime::WaitOp>(node.op.work) ||
            (library != nullptr && std::holds_alternative<runtime::Capture>(library->call->work())) ||
-           reaches_host_memory(node.op, live);
+           reaches_host_memory(node.op);
   });
 }
 
@@ -107,7 +104,8 @@ void Optimizer::launch(Instance& live, std::optional<Stream> stream) {
 
 // Loading code can wait for all the work in the context. That work could in turn be waiting for this thread.
 bool Optimizer::may_block() const {
-  return (launches_ >= launches_before_waiting && !may_wait_for_host) || session_.backend().is_idle();
+  if (launches_ >= launches_before_waiting && !may_wait_for_host) return true;
+  return session_.queue().flush({}) && session_.backend().is_idle();
 }
 
 void Optimizer::advance(Instance& live) try {
@@ -227,7 +225,7 @@ void Optimizer::follow(Instance& live, std::span<const runtime::OpChange> change
   ++changes_;
   is_exhausted_ = false;
   for (const runtime::OpChange& change : changes) {
-    if (reaches_host_memory(live.running()[change.index].op, live)) expect_waits();
+    if (reaches_host_memory(live.running()[change.index].op)) expect_waits();
   }
   if (!current_) return;
   const runtime::OpGraph& plain = live.running();
@@ -238,10 +236,7 @@ void Optimizer::follow(Instance& live, std::span<const runtime::OpChange> change
   for (const runtime::OpChange& change : changes) {
     const runtime::Op& now = plain[change.index].op;
     holds = holds && current_->mark(change.index, now);
-    if (!holds_the_same(change.op, now)) {
-      can_wait = false;
-      holds = holds && (!reaches_host_memory(now, live) || reaches_host_memory(change.op, live));
-    }
+    can_wait = can_wait && holds_the_same(change.op, now);
     if (change.op.enabled != now.enabled) ++version_;
   }
   if (!holds || (!can_wait && !current_->refresh(plain))) drop();

@@ -83,10 +83,10 @@ void count_rounds(const Session& session, const Instance& instance, bool has_run
     std::optional<std::int64_t>& rounds = optimization.rounds[node.first_op];
     if (!has_run) continue;
     codegen::DecisionState state{};
-    session.queue().read(
-        {instance.scratch(), node.scratch_offset - offsetof(codegen::DecisionState, values), sizeof state},
-        std::as_writable_bytes(std::span{&state, 1}));
-    rounds = state.iterations / instance.plan.nodes[node.owner].iterations_per_round;
+    const runtime::Span place{instance.scratch(),
+                              node.scratch_offset - offsetof(codegen::DecisionState, values), sizeof state};
+    if (session.queue().peek(place, std::as_writable_bytes(std::span{&state, 1})))
+      rounds = state.iterations / instance.plan.nodes[node.owner].iterations_per_round;
   }
 }
 
@@ -103,7 +103,7 @@ passes::Optimization take_snapshot(const Session& session, const Instance& insta
     const auto source = launch == nullptr ? sources.end() : sources.find(launch->kernel.get());
     optimization.sources.push_back(source == sources.end() ? nullptr : source->second);
   }
-  if (const auto& record = instance.existing_fault_record()) optimization.fault_record = record->address();
+
   count_rounds(session, instance, has_run, optimization);
   optimization.assembler = make_assembler(session.engine().compiler(), session.target());
   return optimization;

@@ -97,6 +97,10 @@ class Queue {
   /// Waits for everything queued, then reads.
   virtual void read(const Span& from, std::span<std::byte> bytes) = 0;
 
+  /// Reads device memory behind the work that the device has, for a hint. It leaves failures for the next
+  /// fence. Returns false if the backend cannot.
+  [[nodiscard]] virtual bool peek(const Span& /*from*/, std::span<std::byte> /*bytes*/) { return false; }
+
   [[nodiscard]] virtual std::shared_ptr<Fence> fence() = 0;
   /// As `Graph::flush`, from any thread.
   [[nodiscard]] virtual bool flush(std::chrono::milliseconds /*timeout*/) { return true; }

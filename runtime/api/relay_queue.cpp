@@ -125,6 +125,10 @@ class RelayQueue final : public Queue {
 
   void read(const Span& from, std::span<std::byte> bytes) override { flushed().read(from, bytes); }
 
+  bool peek(const Span& from, std::span<std::byte> bytes) override {
+    return backlog_->at_once([&] { return device_.peek(from, bytes); });
+  }
+
   std::shared_ptr<Fence> fence() override {
     return backlog_->empty() ? device_.fence() : std::make_shared<LateFence>(backlog_);
   }

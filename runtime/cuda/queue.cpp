@@ -158,6 +158,12 @@ class Queue final : public runtime::Queue {
     if (!bytes.empty()) context_.run([&] { copy_now("reading", from, bytes.data(), from.address()); });
   }
 
+  bool peek(const Span& from, std::span<std::byte> bytes) override {
+    runtime::check_transfer(from, bytes.size());
+    context_.run([&] { copy_now("reading", from, bytes.data(), from.address()); });
+    return true;
+  }
+
   std::shared_ptr<runtime::Fence> fence() override {
     return context_.run([&] { return timeline_->fence(); });
   }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <string_view>
 
@@ -31,8 +32,10 @@ class Lexer {
   [[nodiscard]] bool at(Token::Kind kind) { return peek().kind == kind; }
   [[nodiscard]] int line() const { return line_; }
 
-  /// Just past the latest token that was taken.
-  [[nodiscard]] const char* consumed_end() const { return consumed_end_; }
+  /// The text from the start of `first` to the end of the latest token that was taken.
+  [[nodiscard]] std::string_view since(std::string_view first) const {
+    return {std::to_address(first.begin()), consumed_end_};
+  }
   Token next();
   /// Skips one token, or from `(` or `{` through the matching bracket.
   void skip();

@@ -148,7 +148,7 @@ class Parser {
     while (parse_tuning(routine)) {
     }
     if (!lexer_.accept(";")) parse_body(routine);
-    routine.text = {routine.text.data(), lexer_.consumed_end()};
+    routine.text = lexer_.since(routine.text);
     unit_.routines.push_back(std::move(routine));
   }
 

@@ -4,6 +4,8 @@
 #include <cstdlib>
 #include <filesystem>
 #include <future>
+#include <stdexcept>
+#include <thread>
 
 #include "runtime/support/files.hpp"
 #include "tests/conformance/twin_test.hpp"
@@ -313,6 +315,33 @@ TEST_P(Merging, NoLaunchWaitsForACallbackThatIsHeld) {
   graph().sync();
   twin().sync();
   EXPECT_TRUE(runs_optimized());
+}
+
+TEST_P(Merging, CountingALoopsRoundsLeavesAFailureForTheNextSync) {
+  engine().register_callback("fail", [](const Call&) { throw std::runtime_error("as asked"); });
+  Graph failing = instantiate(R"(
+    buffers: {x: {type: f32, shape: 1}}
+    nodes: [{repeat: 3, nodes: [{map: x = x + 1}]}, {host: fail}])");
+  failing.launch();
+  EXPECT_TRUE(failing.optimize());
+  EXPECT_THAT(error_of<LaunchError>([&] { failing.sync(); }), HasSubstr("as asked"));
+}
+
+TEST_P(Merging, NoLaunchWaitsForACallbackThatTakesLocks) {
+  setenv("HOTGRAPH_OPTIMIZE", "background", 1);
+  std::promise<void> gate;
+  engine().register_callback(
+      "hold",
+      Callback{{.takes_locks = true}, [opened = gate.get_future().share()](const Call&) { opened.wait(); }});
+  Graph held = instantiate(R"(
+    buffers: {x: {type: f32, shape: 1}}
+    nodes: [{repeat: 3, nodes: [{map: x = x + 1}]}, {host: hold}])");
+  for (int k = 0; k < 10; ++k) {
+    held.launch();
+    std::this_thread::sleep_for(std::chrono::milliseconds{5});
+  }
+  gate.set_value();
+  EXPECT_THAT(held.read<float>("x"), ElementsAre(30));
 }
 
 TEST_P(Merging, RefusesAnUnknownPolicy) {
