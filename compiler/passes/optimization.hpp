@@ -12,7 +12,7 @@
 namespace hotgraph::passes {
 
 /// A bound graph on its way through the passes that make its optimized executable. Those may rely on the
-/// present values, since a `merge::Recipe` checks them again after each update.
+/// present values, where a `merge::Recipe` checks them again after each update.
 struct Optimization {
   /// Why the kernel of op `to` is not merged with that of `from`, which it follows.
   struct Refusal {

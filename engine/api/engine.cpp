@@ -13,6 +13,7 @@
 #include "runtime/api/cleanup.hpp"
 #include "runtime/cuda/cuda_backend.hpp"
 #include "runtime/ranks/launcher.hpp"
+#include "runtime/support/diagnostics.hpp"
 
 namespace hotgraph {
 namespace {
@@ -57,10 +58,11 @@ class DryRun {
     const runtime::OpGraph& plain = draft_.compilation.ops;
     const merge::Recipe recipe{optimization.tasks, plain.size()};
     detail::MergedKernels loaded;
-    runtime::OpGraph ops =
-        recipe.bind(plain, detail::provide_resources(session_, recipe, loaded), optimization.varying).value();
-    passes::run_op_passes(ops);
-    return ops;
+    auto ops = recipe.bind(plain, detail::provide_resources(session_, recipe, loaded), optimization.varying);
+    if (!ops)
+      internal_error("an optimizing pass has left out an enabled op, or made a merge that does not hold");
+    passes::run_op_passes(*ops);
+    return std::move(*ops);
   }
 
  private:
