@@ -3,6 +3,8 @@
 #include <cstddef>
 #include <cstdint>
 
+struct CUstream_st;  // NOLINT(readability-identifier-naming): it is CUDA's.
+
 namespace {
 
 using Size = std::int64_t;
@@ -25,7 +27,7 @@ int cublasCreate_v2(void** handle) {
 int cublasDestroy_v2(void*) { return 0; }
 int cublasSetMathMode(void*, int) { return 0; }
 const char* cublasGetStatusName(int) { return "a failure"; }
-int cublasSetStream_v2(void*, void* stream) {
+int cublasSetStream_v2(void*, CUstream_st* stream) {
   current_stream = stream;
   return 0;
 }
