@@ -1,10 +1,9 @@
 #include <fmt/core.h>
 #include <gmock/gmock.h>
 
-#include <sstream>
-
 #include "compiler/merge/rounding.hpp"
 #include "hotgraph/hotgraph.hpp"
+#include "tests/support/lines.hpp"
 
 // These compile for a GPU, whether or not there is one, so the merged kernels go through its assembler.
 
@@ -32,10 +31,7 @@ nodes:
 }
 
 std::vector<std::string> optimized(const std::string& pass, const std::string& nodes) {
-  std::istringstream text{Engine{}.print_ir(with_merging_kernels(nodes), pass)};
-  std::vector<std::string> lines;
-  for (std::string line; std::getline(text, line);) lines.push_back(line);
-  return lines;
+  return test::split_lines(Engine{}.print_ir(with_merging_kernels(nodes), pass));
 }
 
 TEST(Optimizing, PruneKeepsTheOrderThatDisabledNodesAndChildrenGave) {

@@ -2,15 +2,15 @@
 
 #include <gmock/gmock.h>
 
-#include <sstream>
-
 #include "compiler/ir/printer.hpp"
 #include "hotgraph/hotgraph.hpp"
 #include "runtime/support/files.hpp"
+#include "tests/support/lines.hpp"
 
 namespace hotgraph {
 namespace {
 
+using test::split_lines;
 using testing::AllOf;
 using testing::Contains;
 using testing::ElementsAre;
@@ -28,13 +28,6 @@ buffers: {a: &v {type: f32, shape: n}, b: *v, c: *v, many: {type: f32, shape: 20
 graphs: {clear: {buffers: [p], nodes: [{id: fill, memset: {to: p}}]}}
 nodes:
 )";
-
-std::vector<std::string> split_lines(const std::string& text) {
-  std::vector<std::string> lines;
-  std::istringstream stream{text};
-  for (std::string line; std::getline(stream, line);) lines.push_back(line);
-  return lines;
-}
 
 /// The lines of the IR after a pass, without those of the prelude's buffers and module.
 std::vector<std::string> after(const std::string& pass, const std::string& nodes,
