@@ -148,6 +148,11 @@ void check_types(const NodeBuilder& builder, const CommunicationWork& work) {
     fail(target.position(),
          fmt::format("'{}' holds {}, which has no least or greatest value", target.text(), to_string(type)));
   }
+  if (work.kind == Message::Kind::allreduce && is_float8(type)) {
+    fail(target.position(),
+         fmt::format("'{}' holds {}, which allreduce cannot combine", target.text(), to_string(type)),
+         "a 'map' converts it to f16 or f32");
+  }
   if (builder.type_of(work.sent) != type) {
     fail(target.position(),
          fmt::format("allgather needs one type, but '{}' holds {} and '{}' holds {}",

@@ -115,7 +115,7 @@ struct GemmWork final : LibraryWork {
 
 void check_gemm_types(const NodeBuilder& builder) {
   const ElementType type = builder.type_of(0);
-  if (is_integer(type)) refuse_type(builder, 0, "f16, bf16, f32, f64, c64 or c128");
+  if (is_integer(type) || is_float8(type)) refuse_type(builder, 0, "f16, bf16, f32, f64, c64 or c128");
   if (builder.type_of(1) != type)
     refuse_type(builder, 1, fmt::format("a 'b' of {}, like 'a'", to_string(type)));
   const bool may_widen = size_of(type) == 2;

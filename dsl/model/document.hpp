@@ -62,6 +62,8 @@ struct Let {
 struct FilePath {
   std::filesystem::path path{};
   Position position{};
+  Name tensor{};    ///< Of a data file that holds several arrays. Its text is empty if none is named.
+  ExprPtr stack{};  ///< How many tensors to stack, with `{k}` in `tensor` counting them; or null.
 };
 
 struct Module {

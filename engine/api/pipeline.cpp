@@ -27,6 +27,8 @@ Field buffer_map(const BufferFields& fields) {
                      {"memory", fields.memory},
                      {"init", fields.init},
                      {"file", fields.file},
+                     {"tensor", fields.tensor},
+                     {"stack", fields.stack},
                      {"scratch", fields.scratch}});
 }
 
@@ -122,6 +124,8 @@ Pipeline& Pipeline::add_check(const CheckFields& fields) {
   return append("checks", Field::map({{"buffer", fields.buffer},
                                       {"equals", fields.equals},
                                       {"file", fields.file},
+                                      {"tensor", fields.tensor},
+                                      {"stack", fields.stack},
                                       {"rtol", fields.rtol},
                                       {"atol", fields.atol}}));
 }

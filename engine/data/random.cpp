@@ -29,6 +29,10 @@ double fraction(std::uint64_t bits, unsigned precision) {
 Value random_uniform(std::uint64_t seed, std::uint64_t k, ElementType type) {
   const std::uint64_t bits = random_bits(seed, k);
   switch (part_type(type)) {
+    case ElementType::f8e5m2:
+      return fraction(bits, 3);
+    case ElementType::f8e4m3:
+      return fraction(bits, 4);
     case ElementType::bf16:
       return fraction(bits, 8);
     case ElementType::f16:

@@ -49,7 +49,7 @@ Array convert(const io::InputFile& file, const Array& array, ElementType type) {
 
 }  // namespace
 
-Array load_array(const fs::path& path, const ArrayLayout& expected) {
+Array load_array(const fs::path& path, const ArrayLayout& expected, std::string_view /*tensor*/) {
   const io::Format& format = format_of(path, "read");
   io::InputFile file(path);
   Array array = probe(format, file, expected);
@@ -65,7 +65,7 @@ Array load_array(const fs::path& path, const ArrayLayout& expected) {
   return array;
 }
 
-ArrayLayout probe_array(const fs::path& path, const ArrayLayout& expected) {
+ArrayLayout probe_array(const fs::path& path, const ArrayLayout& expected, std::string_view /*tensor*/) {
   const io::Format& format = format_of(path, "read");
   io::InputFile file(path);
   Array found = probe(format, file, expected);

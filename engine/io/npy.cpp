@@ -47,9 +47,11 @@ constexpr std::array<NumpyType, 14> numpy_types{{
     {"c16", ElementType::c128},
 }};
 
+/// Such values are written as `float32`, which holds them all.
+bool numpy_lacks(ElementType type) { return type == ElementType::bf16 || is_float8(type); }
+
 const NumpyType& numpy_type(ElementType type) {
-  return *std::ranges::find(numpy_types, type == ElementType::bf16 ? ElementType::f32 : type,
-                            &NumpyType::type);
+  return *std::ranges::find(numpy_types, numpy_lacks(type) ? ElementType::f32 : type, &NumpyType::type);
 }
 
 std::string excerpt(std::string_view text) {
@@ -159,7 +161,7 @@ class HeaderParser {
 /// Reads the Python dictionary at the front of a `.npy` file. Throws an `InputError` with the cause alone.
 NpyHeader parse_npy_header(std::string_view text) { return HeaderParser(text).parse(); }
 
-/// The dictionary for a row-major, little-endian array. `type` is not `bf16`.
+/// The dictionary for a row-major, little-endian array.
 std::string format_npy_header(ElementType type, const Shape& shape) {
   const std::string list = to_string(shape);
   return fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{}), }}",
@@ -265,7 +267,7 @@ void write_npy(const std::filesystem::path& path, const Array& array) {
   header.append((data_alignment - unpadded % data_alignment) % data_alignment, ' ').push_back('\n');
   const auto length = static_cast<std::uint16_t>(header.size());
 
-  const bool widen = array.type == ElementType::bf16;
+  const bool widen = numpy_lacks(array.type);
   const Array widened = widen ? convert_array(array, ElementType::f32) : Array{};
   write_file(path, {magic, version, as_text(std::as_bytes(std::span{&length, 1})), header,
                     as_text(widen ? widened.bytes : array.bytes)});

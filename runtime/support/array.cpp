@@ -26,10 +26,11 @@ bool store_integer(Value value, std::byte* element) {
   return whole && std::in_range<T>(*whole) && store(static_cast<T>(*whole), element);
 }
 
-/// Refuses a finite number that rounding turned into an infinity.
+/// Refuses a finite number that rounding turned into an infinity, or into NaN for lack of one.
 template <class T>
 bool store_rounded(double exact, T rounded, float widened, std::byte* element) {
-  return std::isinf(widened) == std::isinf(exact) && store(rounded, element);
+  return std::isinf(widened) == std::isinf(exact) && std::isnan(widened) == std::isnan(exact) &&
+         store(rounded, element);
 }
 
 }  // namespace
@@ -52,6 +53,10 @@ Value load_element(ElementType type, const std::byte* element) noexcept {
       return load<std::int64_t>(element);
     case ElementType::u64:
       return load<std::uint64_t>(element);
+    case ElementType::f8e4m3:
+      return to_float(load<Float8E4M3>(element));
+    case ElementType::f8e5m2:
+      return to_float(load<Float8E5M2>(element));
     case ElementType::f16:
       return to_float(load<Half>(element));
     case ElementType::bf16:
@@ -82,6 +87,10 @@ bool store_element(ElementType type, Value value, std::byte* element) noexcept {
       return store_integer<std::int64_t>(value, element);
     case ElementType::u64:
       return value.to_uint() && store(value.to_uint().value_or(0), element);
+    case ElementType::f8e4m3:
+      return store_rounded(real, to_float8_e4m3(real), to_float(to_float8_e4m3(real)), element);
+    case ElementType::f8e5m2:
+      return store_rounded(real, to_float8_e5m2(real), to_float(to_float8_e5m2(real)), element);
     case ElementType::f16:
       return store_rounded(real, to_half(real), to_float(to_half(real)), element);
     case ElementType::bf16:

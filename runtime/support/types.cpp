@@ -14,7 +14,7 @@ struct TypeRow {
 };
 
 // In the order of ElementType.
-constexpr std::array<TypeRow, 14> type_table{{
+constexpr std::array<TypeRow, 16> type_table{{
     {"i8", "int8", 1},
     {"u8", "uint8", 1},
     {"i16", "int16", 2},
@@ -23,6 +23,8 @@ constexpr std::array<TypeRow, 14> type_table{{
     {"u32", "uint32", 4},
     {"i64", "int64", 8},
     {"u64", "uint64", 8},
+    {"f8e4m3", "float8_e4m3fn", 1},
+    {"f8e5m2", "float8_e5m2", 1},
     {"f16", "float16", 2},
     {"bf16", "bfloat16", 2},
     {"f32", "float32", 4},

@@ -152,6 +152,8 @@ TypeLayout DebugTypes::read_record(const DebugEntry& type, bool follows_pointers
       .kind = type.tag == Tag::union_type ? TypeLayout::Kind::overlay : TypeLayout::Kind::record,
       .size = unsigned_attribute(type, Attribute::byte_size)};
   if (const auto element = number_of_record(type, layout.size)) return number_layout(*element);
+  if (type.name.starts_with("__nv_fp8") && type.name.ends_with("_e4m3")) layout.float8 = ElementType::f8e4m3;
+  if (type.name.starts_with("__nv_fp8") && type.name.ends_with("_e5m2")) layout.float8 = ElementType::f8e5m2;
   for (const DebugEntry* entry : type.children) {
     if (entry->tag != Tag::member && entry->tag != Tag::inheritance) continue;
     const bool is_bit_field = entry->number(Attribute::bit_size).has_value();

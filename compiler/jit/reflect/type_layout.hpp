@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -58,6 +59,8 @@ struct TypeLayout {
   std::vector<Member> members{};
   DataType pointee{};
   bool read_only{};  ///< A pointer to `const`.
+  /// Of a record such as `__nv_fp8x2_e4m3`: the floats whose bits its one integer holds.
+  std::optional<ElementType> float8{};
 };
 
 }  // namespace hotgraph::jit

@@ -37,6 +37,7 @@ ElementType element_of(const TypeLayout& scalar) {
 
 /// Whether every scalar of the layout is of that type. `by_parts` lets a complex number count as two.
 bool holds_only(const TypeLayout& layout, ElementType type, bool by_parts = false) {
+  if (layout.float8 == type) return true;
   if (is_aggregate(layout)) {
     return std::ranges::all_of(
         layout.members, [&](const Member& member) { return holds_only(*member.type, type, by_parts); });
@@ -87,6 +88,11 @@ bool is_nested(const Argument& value) {
   return value.kind == Argument::Kind::list || value.kind == Argument::Kind::map;
 }
 
+/// `{f8e4m3: 1.5}` for an `__nv_fp8_e4m3`. An untyped number gives the bits of its one member.
+bool is_float8_value(const Argument& value, const TypeLayout& layout) {
+  return layout.float8 && layout.size == 1 && !is_nested(value) && value.tag == layout.float8;
+}
+
 void add_leaves(const Argument& value, std::vector<const Argument*>& leaves) {
   if (value.kind != Argument::Kind::list) return leaves.push_back(&value);
   for (const Argument& item : value.items) add_leaves(item, leaves);
@@ -133,6 +139,8 @@ class MemberMatcher {
     }
     if (layout.kind == TypeLayout::Kind::pointer) return match_pointer(value, layout, place);
     if (!is_aggregate(layout)) return match_number(value, layout, place);
+    if (is_float8_value(value, layout))
+      return match_number(value, {.size = 1, .element = *layout.float8}, place);
     if (value.kind == Argument::Kind::map && layout.kind != TypeLayout::Kind::array)
       return match_map(value, layout, place);
     if (value.kind == Argument::Kind::list || is_typed(value)) return match_list(value, layout, place);
@@ -443,11 +451,13 @@ std::optional<ElementType> type_wanted_instead(const DataType& pointee, ElementT
     return unless(pointee.element == buffer || (pointee.lanes > 1 && pointee.element == part_type(buffer)),
                   pointee.element);
   }
+  if (pointee.layout && pointee.layout->float8 && is_float8(buffer))
+    return unless(pointee.layout->float8 == buffer, *pointee.layout->float8);
   const std::optional<ElementType> single = pointee.layout ? single_type(*pointee.layout) : std::nullopt;
   if (!single) return std::nullopt;
   return unless(
       (is_bytes && is_aggregate(*pointee.layout)) || holds_only(*pointee.layout, part_type(buffer), true),
-      *single);
+      pointee.layout->float8.value_or(*single));
 }
 
 }  // namespace hotgraph::nodes

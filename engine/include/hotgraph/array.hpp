@@ -30,9 +30,13 @@ struct Array {
   return type == ElementType::c128 ? ElementType::f64 : type;
 }
 
-/// `to_half` and `to_bfloat16` round to nearest, ties to even.
+/// These round to nearest, ties to even. An overflow gives an infinity, or NaN in `f8e4m3`, which has none.
+[[nodiscard]] Float8E4M3 to_float8_e4m3(double value) noexcept;
+[[nodiscard]] Float8E5M2 to_float8_e5m2(double value) noexcept;
 [[nodiscard]] Half to_half(double value) noexcept;
 [[nodiscard]] BFloat16 to_bfloat16(double value) noexcept;
+[[nodiscard]] float to_float(Float8E4M3 value) noexcept;
+[[nodiscard]] float to_float(Float8E5M2 value) noexcept;
 [[nodiscard]] float to_float(Half value) noexcept;
 [[nodiscard]] float to_float(BFloat16 value) noexcept;
 

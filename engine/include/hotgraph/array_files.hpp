@@ -14,12 +14,15 @@ struct ArrayLayout {
   std::optional<Shape> shape{};
 };
 
-/// Reads a `.npy`, `.png` or `.bin` file, and checks it against `expected`. Values of another type are
-/// converted if they fit, and floats are rounded. Throws an `InputError` that names the file and the cause.
-[[nodiscard]] Array load_array(const std::filesystem::path& path, const ArrayLayout& expected = {});
+/// Reads a data file in the format that its extension names, and checks it against `expected`. Values of
+/// another type are converted if they fit, and floats are rounded. `tensor` picks one array of a file that
+/// holds several. Throws an `InputError` that names the file and the cause.
+[[nodiscard]] Array load_array(const std::filesystem::path& path, const ArrayLayout& expected = {},
+                               std::string_view tensor = {});
 
-/// Returns the type and shape that `load_array` would give, reading only the file's header and size.
-[[nodiscard]] ArrayLayout probe_array(const std::filesystem::path& path, const ArrayLayout& expected = {});
+/// Returns the type and shape that `load_array` would give. It reads only the header of a file that has one.
+[[nodiscard]] ArrayLayout probe_array(const std::filesystem::path& path, const ArrayLayout& expected = {},
+                                      std::string_view tensor = {});
 
 /// Throws `InputError` if the format that the path's extension names cannot hold such an array.
 void check_savable(const std::filesystem::path& path, ElementType type, const Shape& shape);

@@ -38,6 +38,8 @@ struct BufferFields {
   Field init{};
   Field file{};
   Field scratch{};
+  Field tensor{};
+  Field stack{};
 };
 
 struct GraphFields {
@@ -54,6 +56,8 @@ struct CheckFields {
   Field file{};
   Field rtol{};
   Field atol{};
+  Field tensor{};
+  Field stack{};
 };
 
 /// The contents of a pipeline file, from which `Engine::instantiate` makes graphs. It has value semantics: an

@@ -21,6 +21,8 @@ enum class ElementType : std::uint8_t {
   u32,
   i64,
   u64,
+  f8e4m3,
+  f8e5m2,
   f16,
   bf16,
   f32,
@@ -29,6 +31,14 @@ enum class ElementType : std::uint8_t {
   c128
 };
 
+/// The bits of an `f8e4m3` element: PyTorch's `float8_e4m3fn`, which goes up to 448 and has no infinity.
+struct Float8E4M3 {
+  std::uint8_t bits{};
+};
+/// The bits of an `f8e5m2` element: PyTorch's `float8_e5m2`, which is the upper byte of an `f16`.
+struct Float8E5M2 {
+  std::uint8_t bits{};
+};
 /// The bits of an `f16` element.
 struct Half {
   std::uint16_t bits{};
@@ -44,6 +54,9 @@ struct BFloat16 {
 [[nodiscard]] std::optional<ElementType> parse_element_type(std::string_view name) noexcept;
 [[nodiscard]] constexpr bool is_integer(ElementType type) noexcept { return type <= ElementType::u64; }
 [[nodiscard]] constexpr bool is_complex(ElementType type) noexcept { return type >= ElementType::c64; }
+[[nodiscard]] constexpr bool is_float8(ElementType type) noexcept {
+  return type == ElementType::f8e4m3 || type == ElementType::f8e5m2;
+}
 
 namespace detail {
 template <class T>
@@ -55,6 +68,8 @@ constexpr std::optional<ElementType> find_element_type() {
     if constexpr (sizeof(T) == 4) return std::is_signed_v<T> ? i32 : u32;
     if constexpr (sizeof(T) == 8) return std::is_signed_v<T> ? i64 : u64;
   }
+  if constexpr (std::same_as<T, Float8E4M3>) return f8e4m3;
+  if constexpr (std::same_as<T, Float8E5M2>) return f8e5m2;
   if constexpr (std::same_as<T, Half>) return f16;
   if constexpr (std::same_as<T, BFloat16>) return bf16;
   if constexpr (std::same_as<T, float>) return f32;
