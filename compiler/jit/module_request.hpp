@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -36,6 +37,9 @@ struct ModuleRequest {
   /// C++ names of kernels to look for (`ns::blur<float, 3>`). They may belong to other modules, so a name
   /// that is not found here is not an error.
   std::vector<std::string> kernels{};
+  /// The kernels whose parameter names and enumerators are needed, which takes a further compile. With each
+  /// is the fewest arguments that a node gives it: only if it takes more are its default arguments read.
+  std::map<std::string, std::size_t> declarations{};
   /// C++ names of `__constant__` and `__device__` variables to look for.
   std::vector<std::string> variables{};
 };

@@ -227,8 +227,9 @@ KernelNode::KernelNode(const dsl::Reader& reader, const dsl::Fields& fields)
   cluster = fields.get("cluster", reader.as_axes(Use::structure, launch_axes));
   cooperative = fields.get("cooperative", reader.as(Use::structure));
   priority = fields.get("priority", reader.as(Use::structure));
-  args = fields.get(
-      "args", reader.as_list([&](const dsl::Tree& tree) { return reader.argument(tree, Use::argument); }));
+  args = fields.get("args", reader.as_list([&](const dsl::Tree& tree) {
+    return reader.argument(tree, Use::kernel_argument);
+  }));
   args_position = fields.has("args") ? fields.find("args")->value->position : kernel.position;
   reads = fields.get("reads", reader.as_list(reader.as(Use::buffer)));
   writes = fields.get("writes", reader.as_list(reader.as(Use::buffer)));

@@ -11,9 +11,14 @@ namespace hotgraph::dsl {
 namespace {
 
 constexpr const char* reading_hint =
-    "only `map`, `reduce` and the conditions of `if`, `switch` and `while` read elements";
+    "only statements, conditions, and a kernel's `args`, `threads` and `grid` read elements";
 
 bool reads_buffers(Use use) { return use == Use::condition || use == Use::elementwise; }
+
+/// A constant that is known only once there is a device.
+bool describes_machine(std::string_view name) {
+  return name == "rank" || name == "ranks" || name == "sm_count";
+}
 
 /// The use of a part that the host evaluates, such as the bounds of a slice.
 Use on_host(Use use) {
@@ -30,10 +35,11 @@ class UseChecker {
     const TermId root = expr_.root();
     const Term& term = expr_.terms[root];
     const bool is_reference = term.op == Operator::name || term.op == Operator::subscript;
-    if (use == Use::argument) {
-      if (term.op == Operator::subscript) return check_reference(root, Use::buffer);
+    if (use == Use::argument || use == Use::kernel_argument) {
       if (term.op == Operator::name) return check_name(root, Use::field, true);
-      return check_value(root, Use::field);
+      if (term.op == Operator::subscript && (use == Use::argument || has_range(term)))
+        return check_reference(root, Use::buffer);
+      return check_value(root, use == Use::argument ? Use::field : Use::launch_value);
     }
     if (use == Use::expected) {
       const Symbol* symbol = is_reference ? scope_.find(name_of(root)) : nullptr;
@@ -48,6 +54,10 @@ class UseChecker {
 
  private:
   const std::string& name_of(TermId id) const { return expr_.names[expr_.terms[id].name]; }
+
+  bool has_range(const Term& term) const {
+    return std::ranges::any_of(expr_.subscripts_of(term), &Subscript::is_range);
+  }
 
   void error(TermId id, std::string message, std::string hint = {}) {
     if (reported_.insert(message).second)
@@ -105,12 +115,14 @@ class UseChecker {
       if (name == "i") return check_index_variable(id, use);
       if (name == "launch") return check_launch(id, use);
       if (builtin_constant(name)) return;
-      if ((name == "rank" || name == "ranks") && use != Use::constant) return;
+      if (describes_machine(name) && use != Use::constant) return;
     }
     const Symbol* symbol = look_up(id, use, may_be_buffer, true);
     if (symbol == nullptr || symbol->kind != Symbol::Kind::buffer || may_be_buffer) return;
     error(id, fmt::format("{} is a buffer, but a scalar is needed here", quote(name)),
-          fmt::format("`{}.size` is its number of elements; {}", name, reading_hint));
+          use == Use::launch_value
+              ? fmt::format("`{0}[0]` is its first element, and `{0}.size` their number", name)
+              : fmt::format("`{}.size` is its number of elements; {}", name, reading_hint));
   }
 
   void check_subscripts(const Term& term, Use use) {
@@ -140,13 +152,15 @@ class UseChecker {
 
   void check_read(TermId id, Use use) {
     const Term& term = expr_.terms[id];
-    const bool is_slice = std::ranges::any_of(expr_.subscripts_of(term), &Subscript::is_range);
+    const bool is_slice = has_range(term);
     if (check_is_buffer(id, use)) {
-      if (!reads_buffers(use)) {
+      if (!reads_buffers(use) && use != Use::launch_value) {
         error(id, fmt::format("{} reads a buffer, but a scalar is needed here", quote(expr_.text_of(id))),
               reading_hint);
-      } else if (is_slice && use == Use::condition) {
-        error(id, fmt::format("a condition cannot read the slice {}", quote(expr_.text_of(id))),
+      } else if (is_slice && use != Use::elementwise) {
+        error(id,
+              fmt::format("{} cannot read the slice {}", use == Use::condition ? "a condition" : "a scalar",
+                          quote(expr_.text_of(id))),
               "read one element, or `reduce` the slice first");
       } else {
         check_not_region(id);
@@ -186,6 +200,10 @@ class UseChecker {
 };
 
 }  // namespace
+
+bool is_builtin_name(std::string_view name) {
+  return name == "i" || name == "launch" || builtin_constant(name) || describes_machine(name);
+}
 
 void check_use(Reporter& reporter, const Scope& scope, const Expr& expr, Use use) {
   UseChecker{reporter, scope, expr}.check(use);

@@ -27,9 +27,11 @@ using NodeList = std::vector<NodePtr>;
 /// Nodes by id. Each key refers to the id of its own node.
 using NodeIndex = std::unordered_map<std::string_view, NodePtr>;
 
-/// A kernel's argument: `null`, a scalar, a buffer reference, or a list or a map that fills a struct.
+/// A kernel's argument: `null`, a scalar, a buffer reference, or a list or a map that fills a struct. A
+/// *word* is a name that the pipeline does not declare. Only the parameter's type can tell whether it is a
+/// mistake: it may be an enumerator.
 struct Argument {
-  enum class Kind : std::uint8_t { null, expression, list, map };
+  enum class Kind : std::uint8_t { null, expression, word, list, map };
 
   Kind kind{};
   Position position{};
@@ -37,6 +39,11 @@ struct Argument {
   std::optional<ElementType> tag{};  ///< From `{f32: a}`, or `{f32: [a, b]}` for several.
   std::vector<Argument> items{};
   std::vector<Name> keys{};  ///< Of a map, one for each item.
+  std::string word{};
+  std::string hint{};  ///< For a word that proves to be a mistake.
+
+  /// As it is written; empty for a null, a list or a map.
+  [[nodiscard]] const std::string& text() const { return value ? value->text : word; }
 
   template <class Visit>
   void for_each_expression(const Visit& visit) const {

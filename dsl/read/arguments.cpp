@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "dsl/expr/lexer.hpp"
 #include "dsl/limits.hpp"
 #include "dsl/read/reader.hpp"
 #include "dsl/text.hpp"
@@ -29,6 +30,17 @@ bool names_type(const Tree::Entry& entry) {
   return parse_element_type(key) || !is_identifier(key) || std::ranges::count(keywords, key) > 0;
 }
 
+/// `Fast` or `Mode::Fast`, where the pipeline has no such name.
+bool is_word(const Scope& scope, std::string_view text) {
+  if (scope.is_partial() || scope.find(text) != nullptr || is_keyword(text) || is_builtin_name(text))
+    return false;
+  for (std::size_t end = text.find("::"); end != npos; end = text.find("::")) {
+    if (!is_identifier(text.substr(0, end))) return false;
+    text.remove_prefix(end + 2);
+  }
+  return is_identifier(text);
+}
+
 Argument read(const Reader& reader, const Tree& tree, Surroundings around);
 
 Argument read_tagged(const Reader& reader, const Tree& map, Surroundings around) {
@@ -39,7 +51,7 @@ Argument read_tagged(const Reader& reader, const Tree& map, Surroundings around)
   }
   around.tag = reader.element_type(*map.entries[0].key);
   if (!around.tag) return {};
-  if (around.use == Use::argument) around.use = Use::field;
+  if (around.use == Use::kernel_argument) around.use = Use::launch_value;
   return read(reader, *map.entries[0].value, around);
 }
 
@@ -50,8 +62,14 @@ Argument read(const Reader& reader, const Tree& tree, Surroundings around) {
   Argument argument{.position = tree.position, .tag = around.tag};
   if (!is_map && tree.kind != Tree::Kind::list) {
     // A constant's pointer member may be null, but a constant with no value is a slip.
-    const bool may_be_null = around.use == Use::argument || (around.depth > 0 && !around.tag);
+    const bool may_be_null = around.use == Use::kernel_argument || (around.depth > 0 && !around.tag);
     if (may_be_null && is_null_pointer(tree)) return argument;
+    if (around.use == Use::kernel_argument && is_word(reader.scope, tree.text)) {
+      argument.kind = Argument::Kind::word;
+      argument.word = tree.text;
+      argument.hint = reader.scope.suggest(tree.text, true, true);
+      return argument;
+    }
     argument.kind = Argument::Kind::expression;
     argument.value = reader.expr(tree, around.use);
   } else if (++around.depth > limits::yaml_nesting) {

@@ -74,7 +74,8 @@ std::optional<ElementType> Reader::element_type(const Tree& tree) const {
 
 ExprPtr Reader::expr(const Tree& tree, Use use) const {
   if (tree.kind != Tree::Kind::scalar) {
-    report_mismatch(reporter, tree, use < Use::buffer || use == Use::argument ? "an expression" : "a buffer");
+    const bool may_be_scalar = use < Use::buffer || use == Use::argument || use == Use::kernel_argument;
+    report_mismatch(reporter, tree, may_be_scalar ? "an expression" : "a buffer");
     return std::make_shared<const Expr>();
   }
   ExprPtr parsed = expr(tree.text, tree.position, use);

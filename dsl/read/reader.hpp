@@ -33,8 +33,8 @@ struct Reader {
   [[nodiscard]] std::vector<ExprPtr> axes(const Tree& tree, Use use, std::size_t most) const;
   [[nodiscard]] std::optional<Value> constant(const Tree& tree) const;
 
-  /// A kernel's argument, with `Use::argument`, or the value of a module's constant, with a scalar use.
-  /// A tag on a list is set on the list and on everything in it.
+  /// A kernel's argument, with `Use::kernel_argument`, or the value of a module's constant, with a scalar
+  /// use. A tag on a list is set on the list and on everything in it.
   [[nodiscard]] Argument argument(const Tree& tree, Use use) const;
   /// The entries of a map from names to things, without its `x-` keys. A null has none.
   [[nodiscard]] std::vector<const Tree::Entry*> entries(const Tree& tree, std::string_view wanted) const;

@@ -21,7 +21,8 @@ nodes::ExpandOptions expand_options(const GraphSpec& spec, const Session* sessio
   };
   if (session == nullptr) return {probe_file, runtime::DeviceLimits{}.memory_bytes};
   const Communicator& ranks = session->engine().options().communicator;
-  return {probe_file, session->device().limits.memory_bytes, spec.launch, ranks.rank(), ranks.size()};
+  return {probe_file,   session->device().limits.memory_bytes,   spec.launch, ranks.rank(),
+          ranks.size(), session->device().limits.multiprocessors};
 }
 
 }  // namespace

@@ -46,6 +46,12 @@ enum class IndirectAccess : std::uint8_t {
 
 using MemoryList = std::vector<std::shared_ptr<Memory>>;
 
+/// How a launch starts that an earlier kernel has described. Its argument bytes follow.
+struct LaunchRecord {
+  Dim3 grid{};  ///< With no blocks, nothing runs.
+  std::uint32_t unused{};
+};
+
 struct KernelOp {
   Dim3 cluster{};                    ///< Fixed. 1 x 1 x 1 asks for no cluster.
   bool cooperative{};                ///< Fixed.
@@ -59,6 +65,8 @@ struct KernelOp {
   std::vector<HandleArgument> handles{};
   IndirectAccess indirect{};
   std::shared_ptr<const MemoryList> buffers{};  ///< All of the graph's, if it has indirect accesses.
+  bool is_deferred{};  ///< Fixed. Whether it takes its grid and arguments from `record`, when it runs.
+  Span record{};       ///< A `LaunchRecord`, and as many bytes as `arguments` has.
 
   friend bool operator==(const KernelOp&, const KernelOp&) = default;
 };

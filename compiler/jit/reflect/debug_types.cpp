@@ -61,8 +61,11 @@ TypeLayout read_enumeration(const DebugEntry& type) {
   }
   const bool is_signed = lowest < 0 || (size == 4 && highest <= std::numeric_limits<std::int32_t>::max());
   const auto width = static_cast<std::size_t>(std::countr_zero(size));
-  return number_layout(
+  TypeLayout layout = number_layout(
       is_signed ? std::array{i8, i16, i32, i64}[width] : std::array{u8, u16, u32, u64}[width], true);
+  for (const DebugEntry* enumerator : type.children)
+    layout.enumerators.emplace_back(enumerator->name, enumerator->number(Attribute::const_value).value_or(0));
+  return layout;
 }
 
 /// Half-precision and complex numbers are structs to the compiler.

@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "hotgraph/types.hpp"
@@ -59,6 +60,7 @@ struct TypeLayout {
   std::vector<Member> members{};
   DataType pointee{};
   bool read_only{};  ///< A pointer to `const`.
+  std::vector<std::pair<std::string, std::int64_t>> enumerators{};
   /// Of a record such as `__nv_fp8x2_e4m3`: the floats whose bits its one integer holds.
   std::optional<ElementType> float8{};
 };

@@ -22,6 +22,7 @@ struct CLayout {
 
 /// With `has_vectors`, a typed list of 2 or 4 numbers is aligned as CUDA's vector of them is.
 CLayout c_layout_of(const Argument& member, const Destination& destination, bool has_vectors) {
+  refuse_word(member);
   if (member.kind == Argument::Kind::map) {
     fail(member.position, destination.role + " comes without C++ source, so its members have no names",
          "write a list of typed scalars, as in [{f32: a}, {i32: n}]");

@@ -23,6 +23,7 @@ void Expander::add_builtin_names() {
     names[name] = plan_.values.add_constant(*dsl::builtin_constant(name));
   names["rank"] = plan_.values.add_constant(options_.rank);
   names["ranks"] = plan_.values.add_constant(options_.ranks);
+  names["sm_count"] = plan_.values.add_constant(options_.sm_count);
 }
 
 ScopeId Expander::add_file(const dsl::Document& document, GraphUse& use, const std::string& prefix) {

@@ -35,6 +35,7 @@ struct ExpandOptions {
   std::int64_t launch{};
   int rank = 0;
   int ranks = 1;
+  std::uint32_t sm_count = runtime::DeviceLimits{}.multiprocessors;
 };
 
 /// Where the next nodes go, and what they see there.

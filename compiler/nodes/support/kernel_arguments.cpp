@@ -55,8 +55,8 @@ void fill_parameter(NodeBuilder& builder, const Argument& argument, const Parame
   for (Leaf& leaf : match_parameter(argument, parameter, {std::move(role), is_buffer})) {
     leaf.offset += parameter.offset;
     if (!leaf.pointee) {
-      work.scalars.push_back(
-          {builder.use(leaf.given->value), leaf.offset, leaf.type, leaf.role, leaf.first_bit, leaf.bits});
+      work.scalars.push_back({builder.use(leaf.enumerator ? leaf.enumerator : leaf.given->value), leaf.offset,
+                              leaf.type, leaf.role, leaf.first_bit, leaf.bits});
     } else if (leaf.given->kind != Argument::Kind::null) {
       add_pointer(builder, leaf, *leaf.pointee, work);
     }

@@ -1,8 +1,10 @@
 #include "compiler/nodes/support/members.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
+#include <bit>
 #include <utility>
 
 #include "hotgraph/array.hpp"
@@ -137,6 +139,7 @@ class MemberMatcher {
       fail(value.position, role(place) + " can only be set by compiled code",
            "a class with virtual functions or bases must be constructed in a kernel");
     }
+    if (value.kind == Argument::Kind::word) return match_enumerator(value, layout, place);
     if (layout.kind == TypeLayout::Kind::pointer) return match_pointer(value, layout, place);
     if (!is_aggregate(layout)) return match_number(value, layout, place);
     if (is_float8_value(value, layout))
@@ -236,6 +239,31 @@ class MemberMatcher {
     leaves_.push_back({&value, place.offset, role(place),
                        is_boolean ? std::nullopt : std::optional{value.tag.value_or(layout.element)},
                        place.first_bit, place.bits});
+  }
+
+  void match_enumerator(const Argument& value, const TypeLayout& layout, const Place& place) {
+    if (layout.enumerators.empty()) refuse_word(value);
+    const std::size_t colon = value.word.rfind(':');
+    const std::string name = colon == std::string::npos ? value.word : value.word.substr(colon + 1);
+    std::vector<std::string> names;
+    for (const auto& [known, number] : layout.enumerators) {
+      names.push_back(known);
+      if (known != name) continue;
+      // Only its bits count: the debug information does not show an enum's sign.
+      using enum ElementType;
+      const unsigned width = place.bits != 0 ? place.bits : 8 * layout.size;
+      const std::uint64_t bits = static_cast<std::uint64_t>(number) & (~std::uint64_t{0} >> (64 - width));
+      return leaves_.push_back({.given = &value,
+                                .offset = place.offset,
+                                .role = role(place),
+                                .type = std::array{u8, u16, u32, u64}.at(std::countr_zero(layout.size)),
+                                .first_bit = place.first_bit,
+                                .bits = place.bits,
+                                .enumerator = dsl::make_expr(std::to_string(bits), value.position)});
+    }
+    const std::string nearest = suggest(name, names);
+    fail(value.position, fmt::format("{} has no enumerator '{}'", role(place), name),
+         nearest.empty() ? fmt::format("its enumerators are {}", fmt::join(names, ", ")) : nearest);
   }
 
   void match_parts(const Argument& real, const Argument& imaginary, const TypeLayout& layout, Place place) {
@@ -394,6 +422,11 @@ class MemberMatcher {
 };
 
 }  // namespace
+
+void refuse_word(const Argument& value) {
+  if (value.kind == Argument::Kind::word)
+    fail(value.position, fmt::format("unknown name '{}'", value.word), value.hint);
+}
 
 TypeLayout layout_of_numbers(const DataType& type) {
   if (type.kind == DataType::Kind::boolean)

@@ -24,6 +24,7 @@ struct Leaf {
   /// Set for a pointer. Then `given` is a buffer or null.
   std::optional<jit::DataType> pointee{};
   bool read_only{};
+  dsl::ExprPtr enumerator{};  ///< The value of `given`, when that is a word.
 };
 
 /// What a value is for.
@@ -32,6 +33,9 @@ struct Destination {
   /// Whether an expression is a buffer or a part of one. Empty for a constant, which takes no buffers.
   std::function<bool(const dsl::ExprPtr&)> is_buffer{};
 };
+
+/// Throws if `value` is a word, as the unknown name that it then is.
+void refuse_word(const dsl::Argument& value);
 
 /// The layout of a number, a bool or a vector.
 [[nodiscard]] jit::TypeLayout layout_of_numbers(const jit::DataType& type);
