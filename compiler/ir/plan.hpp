@@ -34,6 +34,8 @@ struct Buffer {
   Position position{};
   const dsl::Contents* init{};  ///< Null when it starts as zeros or from `file`.
   std::optional<dsl::FilePath> file{};
+  std::vector<std::string> tensors{};           ///< Those of `file` that it names, with `stack` spelt out.
+  std::vector<std::filesystem::path> shards{};  ///< Where they lie, if `file` is an index.
   bool is_scratch{};
 };
 

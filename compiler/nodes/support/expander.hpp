@@ -18,6 +18,7 @@ namespace hotgraph::nodes {
 struct FileLayout {
   ElementType type{};
   Shape shape{};
+  std::vector<std::filesystem::path> shards{};
 };
 
 /// What the caller chose for one graph of a pipeline.
