@@ -45,7 +45,8 @@ Effects analyse_kernel(Code& code, const Function& kernel, Loops loops) {
       }
     }
   }
-  Effects effects{{}, std::move(provenance.dereferences), provenance.writes_variables};
+  Effects effects{
+      {}, std::move(provenance.dereferences), provenance.writes_variables, std::move(provenance.handles)};
   for (auto& [where, use] : uses) {
     use.where = where;
     if (use.is_indexed && use.is_written)
@@ -77,9 +78,13 @@ void visit_fields(Dereference& dereference, auto& visit) {
   auto& [summands, writes, adds_loaded_word] = dereference;
   visit(summands, writes, adds_loaded_word);
 }
+void visit_fields(HandleUse& use, auto& visit) {
+  auto& [where, kind, geometry, writes, is_certain, gives_floats, channels] = use;
+  visit(where, kind, geometry, writes, is_certain, gives_floats, channels);
+}
 void visit_fields(Effects& effects, auto& visit) {
-  auto& [pointers, dereferences, writes_variables] = effects;
-  visit(pointers, dereferences, writes_variables);
+  auto& [pointers, dereferences, writes_variables, handles] = effects;
+  visit(pointers, dereferences, writes_variables, handles);
 }
 
 using TermList = std::vector<std::pair<Polynomial::Monomial, std::int64_t>>;
@@ -102,7 +107,11 @@ struct Archive {
 
   template <class Field>
   void transfer(Field& field) {
-    if constexpr (!std::is_integral_v<Field>) {
+    if constexpr (std::is_enum_v<Field>) {
+      auto number = static_cast<unsigned>(field);
+      transfer(number);
+      field = static_cast<Field>(number);
+    } else if constexpr (!std::is_integral_v<Field>) {
       visit_fields(field, *this);
     } else if (reads) {
       text >> field;

@@ -14,6 +14,10 @@
 // parameters are pointers, so results refer to byte ranges of the parameters. The caller, which has the
 // arguments, maps those to buffers.
 
+namespace hotgraph::runtime {
+enum class TextureGeometry : std::uint8_t;
+}  // namespace hotgraph::runtime
+
 namespace hotgraph::effects {
 
 /// Some bytes of a kernel's parameters: an aligned word of 8, or all of a struct that is read by index.
@@ -93,10 +97,26 @@ struct Dereference {
   friend auto operator<=>(const Dereference&, const Dereference&) = default;
 };
 
+enum class HandleKind : std::uint8_t { texture, surface, tensor_map };
+
+/// An instruction whose texture object, surface object or tensor map may be the one at `where`.
+struct HandleUse {
+  ParameterRange where{};
+  HandleKind kind{};
+  runtime::TextureGeometry geometry{};
+  bool writes{};
+  bool is_certain{};         ///< Whether it can be no other.
+  bool gives_floats{};       ///< Of a fetch, whose results are otherwise integers.
+  std::uint32_t channels{};  ///< Of a fetch: how many it takes, up to the last whose value is used.
+
+  friend auto operator<=>(const HandleUse&, const HandleUse&) = default;
+};
+
 struct Effects {
   std::vector<PointerUse> pointers{};
   std::vector<Dereference> dereferences{};
   bool writes_variables{};
+  std::vector<HandleUse> handles{};
 
   friend bool operator==(const Effects&, const Effects&) = default;
 };
@@ -110,7 +130,7 @@ struct Effects {
 // Effects as the kernel cache keeps them.
 
 /// Part of the cache's key. Raise it with any change to what the analysis finds, or to how that is stored.
-inline constexpr std::string_view version = "3";
+inline constexpr std::string_view version = "4";
 
 [[nodiscard]] std::string to_text(const std::optional<Effects>& effects);
 /// Text that `to_text` did not write gives nothing.

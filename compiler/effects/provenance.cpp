@@ -6,6 +6,7 @@
 #include <set>
 #include <utility>
 
+#include "compiler/effects/handles.hpp"
 #include "compiler/effects/origin.hpp"
 
 namespace hotgraph::effects {
@@ -79,6 +80,7 @@ class Tracer {
       }
     }
     result_.dereferences.assign(dereferences_.begin(), dereferences_.end());
+    result_.handles.assign(handles_.begin(), handles_.end());
     result_.escaping = ranges(escaping_.inputs, true);
     return std::move(result_);
   }
@@ -194,7 +196,8 @@ class Tracer {
     const std::span<const Operand> in = std::span{instruction.operands}.subspan(1);
     if (opcode == "setp" && in.size() >= 2) compare(value(in[0]), value(in[1]));
     if (opcode == "mapa") return Origin::of(shared_memory);
-    if (opcode == "setp" || opcode == "set" || opcode == "rem" || opcode == "isspacep")
+    if (opcode == "setp" || opcode == "set" || opcode == "rem" || opcode == "isspacep" || opcode == "txq" ||
+        opcode == "suq")
       return Origin::computed();
     if (opcode == "and" && in.size() == 2 && is_small_number(in[1])) return Origin::computed();
     if (opcode == "cvta" && in.size() == 1 && instruction.spaces().size() == 1) {
@@ -344,8 +347,25 @@ class Tracer {
     for (std::size_t k = 0; k < std::min(from.size(), to.size()); ++k) grow(to[k], from[k]);
   }
 
+  /// A texture or surface object is a parameter's value, and a tensor map is given by a parameter's address.
+  void report_handle(const Instruction& instruction, const MemoryOperand& memory) {
+    const Origin origin = value(memory.operand->terms.front());
+    const bool is_given = !origin.sums.empty() && !origin.may_be_loaded &&
+                          origin.always_has(parameter_values_ | parameter_addresses_);
+    if (!is_given) dereferences_.insert({{}, memory.writes});
+    HandleUse use = describe_handle_use(*function_, instruction);
+    use.writes = memory.writes;
+    for (const ParameterRange where : ranges(origin.inputs, true)) {
+      use.where = where;
+      use.is_certain = is_given && origin.inputs.count() == 1 && where.bytes == word;
+      handles_.insert(use);
+    }
+  }
+
   void report(std::size_t instruction, const MemoryOperand& memory) {
-    if (!may_be_global(memory) && memory.operand->kind != Operand::Kind::handle) return;
+    if (memory.operand->kind == Operand::Kind::handle)
+      return report_handle(function_->instructions[instruction], memory);
+    if (!may_be_global(memory)) return;
     Origin origin = address(memory);
     if (origin.sums.empty()) origin.sums.emplace_back();
     for (const Sources& sum : origin.sums) {
@@ -370,6 +390,7 @@ class Tracer {
   Origin escaping_;
   bool has_grown_{};
   std::set<Dereference> dereferences_;
+  std::set<HandleUse> handles_;
   Provenance result_;
 };
 

@@ -19,6 +19,7 @@ struct Provenance {
   std::vector<Dereference> dereferences{};
   std::vector<ParameterRange> escaping{};
   bool writes_variables{};
+  std::vector<HandleUse> handles{};
 };
 
 /// Traces each address in `kernel`, and in all that it calls, back to where it came from. It ignores the

@@ -12,6 +12,10 @@
 #include "runtime/api/device.hpp"
 #include "runtime/api/library.hpp"
 
+namespace hotgraph::runtime {
+struct DescriptorRequest;
+}  // namespace hotgraph::runtime
+
 namespace hotgraph::ir {
 
 /// The memory, kernels and events that a plan is bound to. Several sets of them can serve one plan.
@@ -34,6 +38,10 @@ class Resources {
   /// At least `bytes` of pinned memory that belongs to one argument of one host node.
   [[nodiscard]] virtual std::shared_ptr<runtime::Memory> staging(const std::string& node,
                                                                  std::size_t argument, std::size_t bytes) = 0;
+  /// As `Backend::create_descriptor` does, but an equal one that an op holds for the same argument of the
+  /// same node is used again. So the copies of a loop's body, which run in turn, share one CUDA array.
+  [[nodiscard]] virtual std::shared_ptr<const runtime::Descriptor> descriptor(
+      const std::string& node, std::size_t argument, const runtime::DescriptorRequest& request) = 0;
   /// As `Backend::prepare` does.
   [[nodiscard]] virtual std::shared_ptr<const runtime::LibraryCall> prepare(
       const runtime::LibraryRequest& request) = 0;

@@ -18,6 +18,8 @@ std::optional<std::string> Optimization::find_obstacle(runtime::OpIndex op) {
   const auto& launch = std::get<runtime::KernelOp>(ops[op].op.work);
   if (launch.cluster != Dim3{} || launch.cooperative || launch.priority != 0)
     return "has 'cluster', 'cooperative' or 'priority'";
+  // The texture cache would miss an earlier step's stores.
+  if (!launch.descriptors.empty()) return "takes a texture, a surface or a tensor map";
   for (const runtime::KernelAccess& access : launch.accesses) {
     if (access.writes && merge::is_seen_by_host(access))
       return fmt::format("writes '{}', which the host may be watching", access.span.memory->name());

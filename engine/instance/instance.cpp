@@ -12,6 +12,7 @@
 
 #include "engine/data/checks.hpp"
 #include "engine/instance/edited_init.hpp"
+#include "runtime/api/descriptors.hpp"
 #include "runtime/api/failures.hpp"
 
 namespace hotgraph::detail {
@@ -173,6 +174,9 @@ void Instance::take_over_helpers(const Instance* previous) {
   for (const auto& entry : previous->staging_) {
     if (plan.node_ids.contains(entry.first.first)) staging_.insert(entry);
   }
+  for (const auto& entry : previous->descriptors_) {
+    if (!entry.second.expired()) descriptors_.insert(entry);
+  }
 }
 
 void Instance::provide_fused_scratch(ir::OpIndex first, ir::OpIndex end, ir::Journal& journal) {
@@ -250,6 +254,18 @@ std::shared_ptr<runtime::Memory> Instance::staging(const std::string& node, std:
     held = session_.allocate(fmt::format("(staging for node '{}')", node), MemoryKind::pinned, bytes);
   }
   return held;
+}
+
+std::shared_ptr<const runtime::Descriptor> Instance::descriptor(const std::string& node, std::size_t argument,
+                                                                const runtime::DescriptorRequest& request) {
+  for (auto [entry, end] = descriptors_.equal_range({node, argument}); entry != end;) {
+    std::shared_ptr<const runtime::Descriptor> held = entry->second.lock();
+    if (held && held->request == request) return held;
+    entry = held ? std::next(entry) : descriptors_.erase(entry);
+  }
+  std::shared_ptr<const runtime::Descriptor> made = session_.create_descriptor(request);
+  descriptors_.emplace(std::pair{node, argument}, made);
+  return made;
 }
 
 }  // namespace hotgraph::detail

@@ -83,6 +83,8 @@ class Instance final : public ir::Resources {
   [[nodiscard]] const std::shared_ptr<runtime::Memory>& fault_record() override;
   [[nodiscard]] std::shared_ptr<runtime::Memory> staging(const std::string& node, std::size_t argument,
                                                          std::size_t bytes) override;
+  [[nodiscard]] std::shared_ptr<const runtime::Descriptor> descriptor(
+      const std::string& node, std::size_t argument, const runtime::DescriptorRequest& request) override;
   [[nodiscard]] std::shared_ptr<const runtime::LibraryCall> prepare(
       const runtime::LibraryRequest& request) override {
     return session_.prepare(request);
@@ -115,6 +117,7 @@ class Instance final : public ir::Resources {
   std::shared_ptr<runtime::Memory> fault_record_;
   std::weak_ptr<const runtime::MemoryList> all_memory_;
   std::map<std::pair<std::string, std::size_t>, std::shared_ptr<runtime::Memory>> staging_;
+  std::multimap<std::pair<std::string, std::size_t>, std::weak_ptr<const runtime::Descriptor>> descriptors_;
 };
 
 /// Whether a host callback may touch such memory while the device is busy.

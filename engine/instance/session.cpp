@@ -1,6 +1,7 @@
 #include "engine/instance/session.hpp"
 
 #include "engine/profile/range.hpp"
+#include "runtime/api/descriptors.hpp"
 #include "runtime/api/library.hpp"
 #include "runtime/cuda/cuda_backend.hpp"
 #include "runtime/support/bytes.hpp"
@@ -136,6 +137,14 @@ std::shared_ptr<runtime::Memory> Session::adopt(std::string name, const External
 
 std::shared_ptr<const runtime::LibraryCall> Session::prepare(const runtime::LibraryRequest& request) const {
   return backend_ ? backend_->prepare(request) : std::make_shared<runtime::LibraryCall>(request.work, "");
+}
+
+std::shared_ptr<const runtime::Descriptor> Session::create_descriptor(
+    const runtime::DescriptorRequest& request) const {
+  // A dry one asks the CPU backend for a tensor map, to learn that it has none.
+  const bool is_real =
+      !is_dry() || (backend_ && std::holds_alternative<runtime::TensorMapRequest>(request.what));
+  return is_real ? backend_->create_descriptor(request) : std::make_shared<runtime::Descriptor>(request);
 }
 
 std::shared_ptr<runtime::Event> Session::create_event() const {

@@ -42,6 +42,8 @@ class Session {
                                                        MemoryKind assumed) const;
   [[nodiscard]] std::shared_ptr<const runtime::LibraryCall> prepare(
       const runtime::LibraryRequest& request) const;
+  [[nodiscard]] std::shared_ptr<const runtime::Descriptor> create_descriptor(
+      const runtime::DescriptorRequest& request) const;
   /// Null in a dry one.
   [[nodiscard]] std::shared_ptr<runtime::Event> create_event() const;
 

@@ -20,6 +20,7 @@
 
 namespace hotgraph::runtime {
 
+struct DescriptorRequest;
 struct LibraryRequest;
 
 struct OpChange {
@@ -153,6 +154,10 @@ class Backend {
   /// Has a library pick its kernels, and runs nothing. Throws `InputError` when a capture function fails or
   /// the work cannot be done here, and `DeviceError` when the library fails or is missing.
   [[nodiscard]] virtual std::shared_ptr<const LibraryCall> prepare(const LibraryRequest& request) = 0;
+
+  /// Throws `InputError` for a tensor map, unless the device is a GPU that has them.
+  [[nodiscard]] virtual std::shared_ptr<const Descriptor> create_descriptor(
+      const DescriptorRequest& request) = 0;
 
   [[nodiscard]] virtual std::shared_ptr<Event> create_event() = 0;
   /// Wraps the caller's `CUevent`.

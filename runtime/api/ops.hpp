@@ -52,6 +52,8 @@ struct LaunchRecord {
   std::uint32_t unused{};
 };
 
+class Descriptor;
+
 struct KernelOp {
   Dim3 cluster{};                    ///< Fixed. 1 x 1 x 1 asks for no cluster.
   bool cooperative{};                ///< Fixed.
@@ -65,6 +67,7 @@ struct KernelOp {
   std::vector<HandleArgument> handles{};
   IndirectAccess indirect{};
   std::shared_ptr<const MemoryList> buffers{};  ///< All of the graph's, if it has indirect accesses.
+  std::vector<std::shared_ptr<const Descriptor>> descriptors{};  ///< Those among its arguments.
   bool is_deferred{};  ///< Fixed. Whether it takes its grid and arguments from `record`, when it runs.
   Span record{};       ///< A `LaunchRecord`, and as many bytes as `arguments` has.
 

@@ -18,6 +18,7 @@
 #include "runtime/cpu/event.hpp"
 #include "runtime/cpu/library/library.hpp"
 #include "runtime/cpu/ptx/interpreter.hpp"
+#include "runtime/cpu/ptx/machine/texture.hpp"
 #include "runtime/support/thread_pool.hpp"
 
 namespace hotgraph::cpu {
@@ -117,6 +118,16 @@ class Backend final : public runtime::Backend {
 
   std::shared_ptr<const runtime::LibraryCall> prepare(const runtime::LibraryRequest& request) override {
     return cpu::prepare(request);
+  }
+
+  std::shared_ptr<const runtime::Descriptor> create_descriptor(
+      const runtime::DescriptorRequest& request) override {
+    const auto* texture = std::get_if<runtime::TextureRequest>(&request.what);
+    if (texture == nullptr) needs_gpu("a tensor map");
+    runtime::Span storage;
+    if (!texture->texels.memory)
+      storage = {cpu::allocate(request.buffer, MemoryKind::device, texture->bytes()), 0, texture->bytes()};
+    return std::make_shared<ptx::Texture>(request, std::move(storage));
   }
 
   std::shared_ptr<runtime::Event> create_event() override { return std::make_shared<Event>(); }

@@ -8,6 +8,7 @@
 #include "runtime/api/process_exit.hpp"
 #include "runtime/api/relay_queue.hpp"
 #include "runtime/api/resources.hpp"
+#include "runtime/cuda/descriptors.hpp"
 #include "runtime/cuda/event.hpp"
 #include "runtime/cuda/kernel.hpp"
 #include "runtime/cuda/library/libraries.hpp"
@@ -81,6 +82,11 @@ class Backend final : public runtime::Backend {
 
   std::shared_ptr<const runtime::LibraryCall> prepare(const runtime::LibraryRequest& request) override {
     return context_->run([&] { return libraries_->prepare(request); });
+  }
+
+  std::shared_ptr<const runtime::Descriptor> create_descriptor(
+      const runtime::DescriptorRequest& request) override {
+    return context_->run([&] { return cuda::create_descriptor(context_, request); });
   }
 
   std::shared_ptr<runtime::Event> create_event() override {

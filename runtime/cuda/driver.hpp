@@ -38,6 +38,13 @@ static_assert(CUDA_VERSION >= 12080, "hotgraph needs the headers of CUDA 12.8 or
   X(cuMemsetD8Async, 3020)                             \
   X(cuMemsetD16Async, 3020)                            \
   X(cuMemsetD32Async, 3020)                            \
+  X(cuArray3DCreate, 3020)                             \
+  X(cuArrayDestroy, 2000)                              \
+  X(cuTexObjectCreate, 5000)                           \
+  X(cuTexObjectDestroy, 5000)                          \
+  X(cuSurfObjectCreate, 5000)                          \
+  X(cuSurfObjectDestroy, 5000)                         \
+  X(cuTensorMapEncodeTiled, 12000)                     \
   X(cuModuleLoadDataEx, 2010)                          \
   X(cuModuleUnload, 2000)                              \
   X(cuModuleGetFunction, 2000)                         \

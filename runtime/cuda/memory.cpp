@@ -60,17 +60,19 @@ CUresult request(const Driver& driver, MemoryKind kind, std::size_t bytes, void*
 
 }  // namespace
 
+CUresult retry_after_frees(Context& context, const std::function<CUresult()>& call) {
+  if (const CUresult status = call(); status != CUDA_ERROR_OUT_OF_MEMORY) return status;
+  // What the caller dropped a moment ago may still be on its way out.
+  context.deferred_frees().hurry();
+  runtime::finish_cleanup(patience_for_frees);
+  return call();
+}
+
 std::shared_ptr<runtime::Memory> allocate(const std::shared_ptr<Context>& context, std::string name,
                                           MemoryKind kind, std::size_t bytes) {
   const Driver& driver = context->driver();
   void* address = nullptr;
-  CUresult status = request(driver, kind, bytes, address);
-  if (status == CUDA_ERROR_OUT_OF_MEMORY) {
-    // What the caller dropped a moment ago may still be on its way out.
-    context->deferred_frees().hurry();
-    runtime::finish_cleanup(patience_for_frees);
-    status = request(driver, kind, bytes, address);
-  }
+  const CUresult status = retry_after_frees(*context, [&] { return request(driver, kind, bytes, address); });
   if (status != CUDA_SUCCESS) {
     context->check(status,
                    fmt::format("allocating {} bytes of {} memory for", bytes, to_string(kind)).c_str(), name);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
 
@@ -12,6 +13,9 @@ namespace hotgraph::cuda {
 /// switched between a pool's memory and the caller's, or a module's.
 [[nodiscard]] std::shared_ptr<runtime::Memory> allocate(const std::shared_ptr<Context>& context,
                                                         std::string name, MemoryKind kind, std::size_t bytes);
+
+/// Makes a call that allocates. If memory has run out, makes it again once the deferred frees have happened.
+[[nodiscard]] CUresult retry_after_frees(Context& context, const std::function<CUresult()>& call);
 
 struct MemoryClass {
   MemoryKind kind{};

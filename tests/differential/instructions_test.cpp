@@ -146,6 +146,8 @@ TEST(Instructions, EverySupportedOpcodeHasACase) {
   std::set<std::string_view> untested = ptx::supported_opcodes();
   // It has no result and needs sm_90. The fused kernels of the conformance tests run it on both backends.
   untested.erase("griddepcontrol");
+  // These need descriptors, and are in textures_test.cpp.
+  for (const char* opcode : {"tex", "tld4", "txq", "suld", "sust", "suq"}) untested.erase(opcode);
   for (const Trial& trial : SuiteBuilder{}.build().trials) {
     for (const Case& each : trial.cases) {
       const std::string body = each.description.substr(each.description.find(" : ") + 2);

@@ -94,6 +94,8 @@ IndirectAccess indirect_access(const KernelLaunch& work, const effects::Effects*
     if (!goes_to_argument(work, access))
       most = std::max(most, access.writes ? IndirectAccess::writes : IndirectAccess::reads);
   }
+  for (const effects::HandleUse& use : effects->handles)
+    most = std::max(most, use.writes ? IndirectAccess::writes : IndirectAccess::reads);
   return most;
 }
 

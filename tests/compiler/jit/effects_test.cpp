@@ -1,5 +1,6 @@
 #include "compiler/effects/effects.hpp"
 
+#include "runtime/api/descriptors.hpp"
 #include "tests/compiler/jit/fixture.hpp"
 
 namespace hotgraph::jit {
@@ -86,17 +87,27 @@ TEST_F(EffectsTest, AnAsynchronousCopyReadsItsSourceAndWritesItsDestination) {
   EXPECT_FALSE(use_at(*effects_of(outcome), 8).is_indexed);
 }
 
-TEST_F(EffectsTest, AHandleLeadsAnywhere) {
-  for (const bool writes : {false, true}) {
-    const Outcome outcome = compile(inline_module(
-        writes ? "__global__ void k(cudaSurfaceObject_t s) { surf1Dwrite(1.0f, s, 0); }"
-               : "__global__ void k(cudaTextureObject_t t, float* y) { *y = tex2D<float>(t, 0, 0); }"));
-    ASSERT_NE(effects_of(outcome), nullptr);
-    EXPECT_THAT(effects_of(outcome)->dereferences,
-                testing::Contains(effects::Dereference{{}, writes, false}));
-    EXPECT_THAT(effects_of(outcome)->dereferences,
-                testing::Not(testing::Contains(effects::Dereference{{}, !writes})));
-  }
+TEST_F(EffectsTest, AHandleIsTracedToItsParameter) {
+  using effects::HandleKind;
+  using enum runtime::TextureGeometry;
+  const Outcome outcome = compile(inline_module(R"(
+    __global__ void k(cudaTextureObject_t t, cudaSurfaceObject_t s, cudaTextureObject_t table) {
+      surf1Dwrite(tex2D<float2>(t, 0, 0).y + tex1Dfetch<int>(table, 1), s, 0);
+    })"));
+  ASSERT_NE(effects_of(outcome), nullptr);
+  EXPECT_THAT(
+      effects_of(outcome)->handles,
+      testing::ElementsAre(effects::HandleUse{{0, 8}, HandleKind::texture, plane, false, true, true, 2},
+                           effects::HandleUse{{8, 8}, HandleKind::surface, line, true, true},
+                           effects::HandleUse{{16, 8}, HandleKind::texture, flat, false, true, false, 1}));
+  EXPECT_THAT(effects_of(outcome)->dereferences, testing::IsEmpty());
+}
+
+TEST_F(EffectsTest, AHandleFromMemoryLeadsAnywhere) {
+  const Outcome outcome =
+      compile(inline_module("__global__ void k(const cudaSurfaceObject_t* s) { surf1Dwrite(1.0f, *s, 0); }"));
+  ASSERT_NE(effects_of(outcome), nullptr);
+  EXPECT_THAT(effects_of(outcome)->dereferences, testing::Contains(effects::Dereference{{}, true}));
 }
 
 TEST_F(EffectsTest, FreeingIsAWriteThroughAStoredPointer) {

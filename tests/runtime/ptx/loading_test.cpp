@@ -91,7 +91,7 @@ TEST(FindKernel, GivesOneObjectAndChecksTheParameters) {
 
 TEST(Refusals, NameTheKernelAndInstructionAndSpareTheRestOfTheModule) {
   const auto compiled = rig::compile({R"(__device__ __noinline__ float sample(cudaTextureObject_t image) {
-      return tex2D<float>(image, 1, 2);
+      return texCubemap<float>(image, 1, 2, 3);
     }
     __global__ void textured(float* out) { *out = sample(*out); }
     __global__ void allocates(float** out) { *out = static_cast<float*>(malloc(4)); }
@@ -101,7 +101,7 @@ TEST(Refusals, NameTheKernelAndInstructionAndSpareTheRestOfTheModule) {
   const auto failure = [&](const char* name) {
     return Call{module, compiled.kernels.at(name).symbol}.writes(rig::allocate("out", 8)).failure();
   };
-  EXPECT_THAT(failure("textured"), AllOf(HasSubstr("cannot run kernel 'textured': 'tex.2d.v4.f32.f32"),
+  EXPECT_THAT(failure("textured"), AllOf(HasSubstr("cannot run kernel 'textured': 'tex.cube.v4.f32.f32"),
                                          HasSubstr("unit0.yaml:2")));
   EXPECT_THAT(failure("allocates"), HasSubstr("the function 'malloc' is not available"));
   EXPECT_EQ(failure("plain"), "");

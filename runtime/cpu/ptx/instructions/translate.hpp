@@ -27,6 +27,7 @@ namespace hotgraph::ptx {
 [[nodiscard]] std::span<const Opcode> atomic_opcodes();
 [[nodiscard]] std::span<const Opcode> collective_opcodes();
 [[nodiscard]] std::span<const Opcode> memory_barrier_opcodes();
+[[nodiscard]] std::span<const Opcode> texture_opcodes();
 [[nodiscard]] std::span<const Opcode> control_opcodes();
 
 }  // namespace hotgraph::ptx
