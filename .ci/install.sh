@@ -21,6 +21,8 @@ build  header   fmt/core.h                      libfmt-dev
 build  header   CLI/CLI.hpp                     libcli11-dev
 build  header   nlohmann/json.hpp               nlohmann-json3-dev
 build  header   png.h                           libpng-dev
+build  header   jpeglib.h                       libjpeg-dev
+build  header   zip.h                           libzip-dev
 build  header   openssl/evp.h                   libssl-dev
 build  header   zstd.h                          libzstd-dev
 build  header   lz4.h                           liblz4-dev

@@ -8,4 +8,8 @@ namespace hotgraph::dsl {
 /// format.
 [[nodiscard]] FilePath for_rank(FilePath file, Value rank);
 
+/// The names of the file's tensors that are meant, with `{rank}` filled in: none, one, or with `stack` one
+/// for each `{k}` below `count`. Throws `PipelineError`, also for a count out of range.
+[[nodiscard]] std::vector<std::string> tensor_names(const FilePath& file, Value rank, std::int64_t count);
+
 }  // namespace hotgraph::dsl

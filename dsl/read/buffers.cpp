@@ -78,6 +78,27 @@ bool read_scratch(const Reader& reader, const Fields& fields, bool is_local) {
   return is_scratch;
 }
 
+/// `file`, with `tensor` and `stack`. Its path is empty if there is no `file`.
+FilePath read_data_file(const Reader& reader, const Fields& fields) {
+  FilePath file = fields.get("file", reader.as_path());
+  file.tensor = fields.get("tensor", reader.as_name());
+  file.stack = fields.get("stack", reader.as(Use::setting));
+  const auto refuse = [&](std::string_view key, std::string_view need, std::string hint) {
+    reader.reporter.error(fields.find(key)->key->position, fmt::format("`{}` needs {}", key, need),
+                          std::move(hint));
+  };
+  std::string name = file.path.string();
+  for (char& c : name) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
+  if (fields.has("tensor") && !name.ends_with(".safetensors") && !name.ends_with(".safetensors.index.json") &&
+      !name.ends_with(".npz"))
+    refuse("tensor", "a `file` that holds named arrays",
+           "that is a .safetensors, .safetensors.index.json or .npz file");
+  if (fields.has("stack") && file.tensor.text.find("{k}") == std::string::npos &&
+      file.tensor.text.find("{k:") == std::string::npos)
+    refuse("stack", "a `tensor` with {k} in it", "for example `tensor: \"layers.{k}.weight\"`");
+  return file;
+}
+
 }  // namespace
 
 Buffer read_buffer(const Reader& reader, const Declared& declared, bool is_local) {
@@ -93,8 +114,8 @@ Buffer read_buffer(const Reader& reader, const Declared& declared, bool is_local
       .contents = fields.optional("init", [&](const Tree& tree) { return read_init(reader, tree); })};
   buffer.is_scratch = read_scratch(reader, fields, is_local);
   fields.forbid_both("init", "file");
-  if (fields.has("file")) {
-    buffer.contents = fields.get("file", reader.as_path());
+  if (FilePath file = read_data_file(reader, fields); fields.has("file")) {
+    buffer.contents = std::move(file);
     return buffer;
   }
   fields.require_any({"type"}, "for example `type: f32`");
@@ -117,7 +138,7 @@ Check read_check(const Reader& reader, const Tree& tree) {
                   "equals", [&](const Tree& values) { return read_values(reader, values, Use::expected); }),
               .rtol = fields.get("rtol", reader.as(Use::setting)),
               .atol = fields.get("atol", reader.as(Use::setting))};
-  if (fields.has("file")) check.expected = fields.get("file", reader.as_path());
+  if (FilePath file = read_data_file(reader, fields); fields.has("file")) check.expected = std::move(file);
   return check;
 }
 

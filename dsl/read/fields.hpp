@@ -23,10 +23,11 @@ inline constexpr FieldTable pipeline{"pipeline",
 inline constexpr FieldTable param{"param", {"default"}, {"type", "min", "max", "doc"}};
 inline constexpr FieldTable module{
     "module", {}, {"source", "file", "files", "defines", "constants", "include_dirs", "options", "lto"}};
-inline constexpr FieldTable buffer{"buffer", {}, {"type", "shape", "memory", "init", "file", "scratch"}};
+inline constexpr FieldTable buffer{
+    "buffer", {}, {"type", "shape", "memory", "init", "file", "tensor", "stack", "scratch"}};
 inline constexpr FieldTable random{"random init", {"random"}, {"seed"}};
 inline constexpr FieldTable graph{"graph", {}, {"buffers", "params", "locals", "nodes", "file"}};
-inline constexpr FieldTable check{"check", {"buffer"}, {"equals", "file", "rtol", "atol"}};
+inline constexpr FieldTable check{"check", {"buffer"}, {"equals", "file", "tensor", "stack", "rtol", "atol"}};
 
 inline constexpr std::array declarations{&pipeline, &param, &module, &buffer, &random, &graph, &check};
 

@@ -54,6 +54,8 @@ class DerivedValues {
     } else {
       const Buffer& buffer = buffers_.emplace_back(read_buffer(reader_, declared));
       if (buffer.shape) collect(*buffer.shape, needs_[item]);
+      const auto* file = buffer.contents ? std::get_if<FilePath>(&*buffer.contents) : nullptr;
+      if (file != nullptr && file->stack) collect(file->stack, needs_[item]);
       if (buffer.contents) collect_contents(*buffer.contents, uses_[item]);
     }
     uses_[item].insert(uses_[item].end(), needs_[item].begin(), needs_[item].end());

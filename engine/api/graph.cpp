@@ -138,10 +138,7 @@ void Graph::write_from(std::string_view buffer, ElementType type, std::span<cons
   live().write(buffer, type, bytes);
 }
 
-void Graph::load(std::string_view buffer, const std::filesystem::path& file) {
-  const BufferInfo info = describe(buffer);
-  write(buffer, load_array(file, {info.type, info.shape}));
-}
+void Graph::load(std::string_view buffer, const std::filesystem::path& file) { live().load(buffer, file); }
 
 void Graph::reset() { live().reset(nullptr); }
 

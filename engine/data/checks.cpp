@@ -6,6 +6,7 @@
 #include <complex>
 
 #include "compiler/nodes/support/node_builder.hpp"
+#include "dsl/rank_paths.hpp"
 #include "engine/io/elements.hpp"
 #include "runtime/support/diagnostics.hpp"
 
@@ -55,11 +56,15 @@ BufferCheck::Part BufferCheck::locate(const ir::Plan& plan, const dsl::ExprPtr& 
   return {part.buffer, ir::select(plan.values, part)};
 }
 
-BufferCheck::BufferCheck(const ir::Plan& plan, const dsl::Check& source)
+BufferCheck::BufferCheck(const ir::Plan& plan, const dsl::Check& source, io::DataFiles& files)
     : source_(source),
       checked_(locate(plan, source.buffer)),
       rtol_(tolerance(plan, source.rtol)),
       atol_(tolerance(plan, source.atol)) {
+  if (const auto* file = std::get_if<dsl::FilePath>(&source.expected)) {
+    file_ = open(plan, *file, files);
+    return;
+  }
   const std::int64_t count = checked_.selection.count;
   const auto* expr = std::get_if<dsl::ExprPtr>(&source.expected);
   if (expr != nullptr && nodes::is_reference(plan.values, plan.resolve(top_scope(plan), *expr))) {
@@ -73,6 +78,31 @@ BufferCheck::BufferCheck(const ir::Plan& plan, const dsl::Check& source)
   if (count > 0) (void)expected_->at(0);
 }
 
+io::FileArray BufferCheck::open(const ir::Plan& plan, const dsl::FilePath& file, io::DataFiles& files) const {
+  // The outermost scope holds the built-in names.
+  const Value rank = plan.values.value(plan.find(0, "rank")).scalar;
+  const std::filesystem::path path = dsl::for_rank(file, rank).path;
+  const std::vector<std::string> tensors = dsl::tensor_names(
+      file, rank, file.stack ? plan.values.evaluate_int(plan.resolve(top_scope(plan), file.stack)) : 0);
+  const ir::Buffer& buffer = plan.buffers[checked_.buffer];
+  // A reference may be more precise than the buffer, so it keeps its own type if it has one.
+  const auto type = io::find_format(path) == &io::raw_format ? std::optional{buffer.type} : std::nullopt;
+  try {
+    return files.open(path, {type, checked_.selection.shape()},
+                      {tensors, file.stack != nullptr, buffer.name});
+  } catch (const InputError& error) {
+    fail(file.position, error.message());
+  }
+}
+
+Array BufferCheck::read_file() const {
+  try {
+    return file_->read();
+  } catch (const InputError& error) {
+    fail(std::get<dsl::FilePath>(source_.expected).position, error.message());
+  }
+}
+
 double BufferCheck::allowance(const Contents::Element& expected) const {
   const double size = std::abs(as_complex(expected));
   return std::isfinite(size) ? atol_ + rtol_ * size : 0;
@@ -80,6 +110,7 @@ double BufferCheck::allowance(const Contents::Element& expected) const {
 
 CheckResult BufferCheck::test(const Fetch& fetch) const {
   const Array got = fetch(checked_.buffer, checked_.selection);
+  if (file_) return compare(got, Contents{read_file()});
   return model_ ? compare(got, Contents{fetch(model_->buffer, model_->selection)}) : compare(got, *expected_);
 }
 

@@ -5,6 +5,7 @@
 
 #include "compiler/ir/selection.hpp"
 #include "engine/data/contents.hpp"
+#include "engine/io/file_array.hpp"
 #include "hotgraph/reports.hpp"
 
 namespace hotgraph::data {
@@ -14,8 +15,8 @@ class BufferCheck {
  public:
   using Fetch = std::function<Array(ir::BufferId, const ir::Selection&)>;
 
-  /// Throws `PipelineError`.
-  BufferCheck(const ir::Plan& plan, const dsl::Check& source);
+  /// Reads only the header of a `file`. Throws `PipelineError`.
+  BufferCheck(const ir::Plan& plan, const dsl::Check& source, io::DataFiles& files);
 
   /// An element passes when it equals the expected value rounded to its type, or lies within
   /// `atol + rtol * |expected|` of it. A NaN passes only where one is expected.
@@ -28,6 +29,9 @@ class BufferCheck {
   };
 
   [[nodiscard]] static Part locate(const ir::Plan& plan, const dsl::ExprPtr& reference);
+  [[nodiscard]] io::FileArray open(const ir::Plan& plan, const dsl::FilePath& file,
+                                   io::DataFiles& files) const;
+  [[nodiscard]] Array read_file() const;
   [[nodiscard]] CheckResult compare(const Array& got, const Contents& expected) const;
   [[nodiscard]] double allowance(const Contents::Element& expected) const;
 
@@ -35,7 +39,8 @@ class BufferCheck {
   Part checked_;
   double rtol_;
   double atol_;
-  /// One of these two is set.
+  /// One of these three is set.
+  std::optional<io::FileArray> file_;
   std::optional<Part> model_;
   std::optional<Contents> expected_;
 };

@@ -4,9 +4,7 @@
 
 #include <algorithm>
 
-#include "dsl/rank_paths.hpp"
 #include "engine/data/random.hpp"
-#include "hotgraph/array_files.hpp"
 #include "runtime/support/diagnostics.hpp"
 #include "runtime/support/thread_pool.hpp"
 
@@ -89,17 +87,8 @@ void Contents::take(const ir::Plan& plan, ir::ScopeId scope, const dsl::RandomCo
   };
 }
 
-void Contents::take(const ir::Plan& plan, ir::ScopeId /*scope*/, const dsl::FilePath& pattern) {
-  // The outermost scope holds the built-in names.
-  const dsl::FilePath file = dsl::for_rank(pattern, plan.values.value(plan.find(0, "rank")).scalar);
-  position_ = file.position;
-  try {
-    // A reference in a .npy file may be more precise than the buffer.
-    const bool knows_its_type = file.path.extension() == ".npy";
-    at_ = elements_of(load_array(file.path, {knows_its_type ? std::nullopt : std::optional{type_}, shape_}));
-  } catch (const InputError& error) {
-    fail(position_, error.message());
-  }
+void Contents::take(const ir::Plan& /*plan*/, ir::ScopeId /*scope*/, const dsl::FilePath& /*file*/) {
+  internal_error("a data file was taken for an `init` or an `equals`");
 }
 
 void Contents::store(std::int64_t index, std::byte* element) const {

@@ -10,7 +10,7 @@
 
 namespace hotgraph::data {
 
-/// The elements that an `init`, `equals` or `file` describes, before they are rounded to a type.
+/// The elements that an `init` or an `equals` describes, before they are rounded to a type.
 /// It refers to the plan, and may be read from several threads.
 class Contents {
  public:

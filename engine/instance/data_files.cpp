@@ -72,6 +72,8 @@ std::vector<DataFile> declared_files(const ir::Plan& plan) {
   std::vector<DataFile> files;
   for (const ir::Buffer& buffer : plan.buffers) {
     if (buffer.file) files.push_back({DataFile::Use::buffer, buffer.name, buffer.file->path});
+    for (const std::filesystem::path& shard : buffer.shards)
+      files.push_back({DataFile::Use::buffer, buffer.name, shard});
   }
   const Value rank = plan.values.value(plan.find(0, "rank")).scalar;
   for (const dsl::Check& check : plan.document->checks) {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "hotgraph/array_files.hpp"
+#include "engine/instance/file_loader.hpp"
 
 namespace hotgraph::detail {
 namespace {
@@ -10,14 +10,18 @@ namespace {
 nodes::ExpandOptions expand_options(const GraphSpec& spec, const Session* session, const ir::Plan* previous) {
   // Only a reload looks at a data file again: it may have changed or gone since its contents were taken.
   const ir::Plan* known = spec.policy == ModulePolicy::reread ? nullptr : previous;
-  const auto probe_file = [known](const ir::Buffer& buffer, std::optional<ElementType> type,
-                                  const std::optional<Shape>& shape) {
+  const auto probe_file = [known, files = std::make_shared<io::DataFiles>()](
+                              const ir::Buffer& buffer, std::optional<ElementType> type,
+                              const std::optional<Shape>& shape) {
     if (known != nullptr && known->buffer_ids.contains(buffer.name)) {
       const ir::BufferId id = known->buffer_ids.at(buffer.name);
-      return nodes::FileLayout{known->buffers[id].type, known->shape_of(id)};
+      if (const ir::Buffer& was = known->buffers[id]; was.tensors == buffer.tensors)
+        return nodes::FileLayout{was.type, known->shape_of(id), was.shards};
     }
-    const ArrayLayout layout = probe_array(buffer.file->path, {type, shape});
-    return nodes::FileLayout{*layout.type, *layout.shape};
+    const io::FileArray array = files->open(buffer.file->path, {type, shape}, tensors_of(buffer));
+    nodes::FileLayout layout{array.type(), array.shape(), array.files()};
+    std::erase(layout.shards, buffer.file->path);
+    return layout;
   };
   if (session == nullptr) return {probe_file, runtime::DeviceLimits{}.memory_bytes};
   const Communicator& ranks = session->engine().options().communicator;

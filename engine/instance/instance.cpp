@@ -12,6 +12,7 @@
 
 #include "engine/data/checks.hpp"
 #include "engine/instance/edited_init.hpp"
+#include "engine/instance/file_loader.hpp"
 #include "runtime/api/descriptors.hpp"
 #include "runtime/api/failures.hpp"
 
@@ -30,10 +31,11 @@ Instance::Instance(Session& session, const Program& source, const Instance* prev
   provide_events(previous);
   take_over_helpers(previous);
   if (previous != nullptr && !rereads) return;
+  io::DataFiles files;
   for (const dsl::Check& check : plan.document->checks) {
     // The file that a check compares with may be one that a launch writes.
     if (session.is_dry() || !std::holds_alternative<dsl::FilePath>(check.expected))
-      diagnostics.attempt([&] { (void)data::BufferCheck{plan, check}; });
+      diagnostics.attempt([&] { (void)data::BufferCheck{plan, check, files}; });
   }
 }
 
@@ -127,7 +129,8 @@ void Instance::find_edited_contents(const Instance& previous) {
     if (old == nullptr || storage[id].is_bound) continue;
     const ir::Buffer& was = previous.plan.buffers[previous.program.find_buffer(buffer.name)];
     FileVersion file = FileVersion::of(buffer);
-    if (file.path == old->file.path && (!follows_inputs || file.stamp == old->file.stamp) &&
+    if (file.path == old->file.path && file.tensors == old->file.tensors &&
+        (!follows_inputs || file.stamps == old->file.stamps) &&
         !is_init_edited(previous.plan, was, plan, buffer, follows_inputs))
       continue;
     storage[id].file = std::move(file);
@@ -206,11 +209,12 @@ std::deque<std::function<void()>> Instance::fill_new_memory(const Instance* prev
   const auto old_storage = [&](ir::BufferId id) {
     return previous == nullptr ? nullptr : previous->storage_like(plan.buffers[id]);
   };
+  FileLoader files{session_};
   std::deque<std::function<void()>> refills;
   for (const std::string& name : differences.refilled) {
     const ir::BufferId id = program.find_buffer(name);
     if (old_storage(id)->memory == storage[id].memory)
-      refills.push_back(prepare_contents(session_, plan, id, storage[id]));
+      refills.push_back(prepare_contents(session_, files, plan, id, storage[id]));
   }
   for (ir::BufferId id = 0; id < storage.size(); ++id) {
     const Storage* old = old_storage(id);
@@ -218,7 +222,7 @@ std::deque<std::function<void()>> Instance::fill_new_memory(const Instance* prev
         (old != nullptr && old->memory == storage[id].memory))
       continue;
     const bool starts_afresh = std::ranges::count(differences.refilled, plan.buffers[id].name) > 0;
-    fill_storage(session_, plan, modules, id, storage[id], starts_afresh ? nullptr : old);
+    fill_storage(session_, files, plan, modules, id, storage[id], starts_afresh ? nullptr : old);
   }
   if (previous != nullptr)
     std::ranges::move(modules.carry_variables(previous->modules), std::back_inserter(differences.dropped));

@@ -7,7 +7,7 @@
 
 #include "compiler/nodes/support/builtin_kernels.hpp"
 #include "engine/data/contents.hpp"
-#include "hotgraph/array_files.hpp"
+#include "engine/instance/file_loader.hpp"
 
 namespace hotgraph::detail {
 namespace {
@@ -17,14 +17,6 @@ data::Contents contents_of(const ir::Plan& plan, ir::BufferId id) {
   return {
       plan,        buffer.scope,     *buffer.init, fmt::format("buffer '{}'", buffer.name), buffer.position,
       buffer.type, plan.shape_of(id)};
-}
-
-std::vector<std::byte> read_backing_file(const ir::Buffer& buffer, const Shape& shape) {
-  try {
-    return load_array(buffer.file->path, {buffer.type, shape}).bytes;
-  } catch (const InputError& error) {
-    fail(buffer.file->position, fmt::format("buffer '{}': {}", buffer.name, error.message()));
-  }
 }
 
 /// The part of an array of shape `outer` whose coordinates also exist in `other`.
@@ -77,7 +69,11 @@ bool share_bytes(const runtime::Memory& a, const runtime::Memory& b) {
 
 FileVersion FileVersion::of(const ir::Buffer& buffer) {
   if (!buffer.file) return {};
-  return {std::filesystem::absolute(buffer.file->path).lexically_normal(), file_stamp(buffer.file->path)};
+  FileVersion version{std::filesystem::absolute(buffer.file->path).lexically_normal(),
+                      buffer.tensors,
+                      {file_stamp(buffer.file->path)}};
+  for (const std::filesystem::path& shard : buffer.shards) version.stamps.push_back(file_stamp(shard));
+  return version;
 }
 
 Storage allocate_storage(const Session& session, const ir::Plan& plan, ir::BufferId id) {
@@ -172,14 +168,13 @@ void require_resizable(const ir::Plan& plan, ir::BufferId id, const Storage& old
     refuse(fmt::format("it is backed by the file '{}'", buffer.file->path.string()), "");
 }
 
-std::function<void()> prepare_contents(const Session& session, const ir::Plan& plan, ir::BufferId id,
-                                       const Storage& storage) {
+std::function<void()> prepare_contents(const Session& session, FileLoader& files, const ir::Plan& plan,
+                                       ir::BufferId id, const Storage& storage) {
   const ir::Buffer& buffer = plan.buffers[id];
   const runtime::Span all = storage.span();
+  if (buffer.file) return files.prepare(buffer, storage.shape, all);
   std::vector<std::byte> bytes;
-  if (buffer.file) {
-    bytes = read_backing_file(buffer, storage.shape);
-  } else if (buffer.init != nullptr) {
+  if (buffer.init != nullptr) {
     const data::Contents contents = contents_of(plan, id);
     if (contents.is_uniform() && all.bytes > 0) {
       std::array<std::uint32_t, 4> words{};
@@ -209,12 +204,13 @@ void check_contents(const ir::Plan& plan, ir::BufferId id) {
   if (contents.count() > 0) contents.store(contents.count() - 1, element.data());
 }
 
-void fill_storage(const Session& session, const ir::Plan& plan, ModuleSet& modules, ir::BufferId id,
-                  const Storage& storage, const Storage* old) {
+void fill_storage(const Session& session, FileLoader& files, const ir::Plan& plan, ModuleSet& modules,
+                  ir::BufferId id, const Storage& storage, const Storage* old) {
   const ir::Buffer& buffer = plan.buffers[id];
   if (old != nullptr && (old->shape == storage.shape || (buffer.init == nullptr && !buffer.file)))
     return carry_over(session, modules, *old, storage);
-  prepare_contents(session, plan, id, storage)();
+  if (buffer.file) return files.fill(buffer, storage.shape, storage.span());
+  prepare_contents(session, files, plan, id, storage)();
 }
 
 }  // namespace hotgraph::detail

@@ -13,10 +13,13 @@
 
 namespace hotgraph::detail {
 
+class FileLoader;
+
 /// A buffer's data file, as it was when the buffer was filled. Empty for a buffer that has none.
 struct FileVersion {
   std::filesystem::path path{};  ///< Absolute.
-  FileStamp stamp{};
+  std::vector<std::string> tensors{};
+  std::vector<FileStamp> stamps{};  ///< Of the file, and of its shards.
 
   [[nodiscard]] static FileVersion of(const ir::Buffer& buffer);
 };
@@ -53,14 +56,15 @@ void check_writes(const ir::Plan& plan, const std::vector<Storage>& storage, con
 void require_resizable(const ir::Plan& plan, ir::BufferId id, const Storage& old, bool may_reread_file);
 
 /// Evaluates what the buffer starts as, which may throw `PipelineError`, and returns the step that queues it.
-[[nodiscard]] std::function<void()> prepare_contents(const Session& session, const ir::Plan& plan,
-                                                     ir::BufferId id, const Storage& storage);
+[[nodiscard]] std::function<void()> prepare_contents(const Session& session, FileLoader& files,
+                                                     const ir::Plan& plan, ir::BufferId id,
+                                                     const Storage& storage);
 /// A quick look for what `prepare_contents` would throw.
 void check_contents(const ir::Plan& plan, ir::BufferId id);
 
 /// Queues what fills a buffer's new memory: its starting contents, or what it can keep of `old`, which may be
 /// null.
-void fill_storage(const Session& session, const ir::Plan& plan, ModuleSet& modules, ir::BufferId id,
-                  const Storage& storage, const Storage* old);
+void fill_storage(const Session& session, FileLoader& files, const ir::Plan& plan, ModuleSet& modules,
+                  ir::BufferId id, const Storage& storage, const Storage* old);
 
 }  // namespace hotgraph::detail

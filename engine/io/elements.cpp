@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "hotgraph/error.hpp"
@@ -38,16 +39,27 @@ std::string format_element(ElementType type, const std::byte* element) {
                                   : fmt::format("{}", static_cast<float>(value.as_float()));
 }
 
-Array convert_array(const Array& array, ElementType type) {
-  const std::size_t count = array.size();
-  Array converted{type, array.shape, std::vector<std::byte>(count * size_of(type))};
-  for (std::size_t k = 0; k < count; ++k) {
-    const std::byte* source = &array.bytes[k * size_of(array.type)];
-    if (convert_element(array.type, source, type, &converted.bytes[k * size_of(type)])) continue;
-    throw InputError(fmt::format("element {} is {}, which does not fit {}",
-                                 to_string(coordinates(static_cast<std::int64_t>(k), array.shape)),
-                                 format_element(array.type, source), to_string(type)));
+void convert_elements(ElementType from_type, std::span<const std::byte> from, ElementType to_type,
+                      std::span<std::byte> to, const Shape& shape, std::size_t first) {
+  if (from_type == to_type) {
+    std::ranges::copy(from, to.begin());
+    return;
   }
+  const std::size_t from_width = size_of(from_type);
+  const std::size_t to_width = size_of(to_type);
+  for (std::size_t k = 0; k < from.size() / from_width; ++k) {
+    const std::byte* source = &from[k * from_width];
+    if (convert_element(from_type, source, to_type, &to[k * to_width])) continue;
+    throw InputError(fmt::format(
+        "element {} is {}, which does not fit {}",
+        to_string(coordinates(static_cast<std::int64_t>(first + k), shape.empty() ? Shape{1} : shape)),
+        format_element(from_type, source), to_string(to_type)));
+  }
+}
+
+Array convert_array(const Array& array, ElementType type) {
+  Array converted{type, array.shape, std::vector<std::byte>(array.size() * size_of(type))};
+  convert_elements(array.type, array.bytes, type, converted.bytes, array.shape, 0);
   return converted;
 }
 

@@ -1,6 +1,9 @@
-#include "engine/io/format.hpp"
+#include "engine/io/input_file.hpp"
 
+#include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -11,28 +14,74 @@ namespace hotgraph::io {
 
 namespace fs = std::filesystem;
 
-InputFile::InputFile(fs::path path) : path_(std::move(path)) {
+RegularFile::RegularFile(const fs::path& path) {
   std::error_code error;
-  const fs::file_status status = fs::status(path_, error);
-  if (error) throw refusal(error.message());
-  if (fs::is_directory(status)) throw refusal("it is a folder");
+  const fs::file_status status = fs::status(path, error);
+  if (error) throw InputError(error.message());
+  if (fs::is_directory(status)) throw InputError("it is a folder");
   // Opening a pipe could block, and a buffer's file is read again at each reset.
-  if (!fs::is_regular_file(status)) throw refusal("it is not a regular file");
-  stream_.open(path_, std::ios::binary);
-  if (!stream_) throw refusal(std::generic_category().message(errno));
+  if (!fs::is_regular_file(status)) throw InputError("it is not a regular file");
+  descriptor_ = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+  if (descriptor_ < 0) throw InputError(std::generic_category().message(errno));
   // The open file is measured, since the path may have been replaced meanwhile.
-  size_ = static_cast<std::uint64_t>(std::max<std::streamoff>(stream_.seekg(0, std::ios::end).tellg(), 0));
-  rewind();
+  opened_ = version();
 }
 
-bool InputFile::try_read(std::span<std::byte> bytes) {
-  if (bytes.size() > remaining()) return false;
-  position_ += bytes.size();
-  return stream_.read(reinterpret_cast<char*>(bytes.data()), std::ssize(bytes)).good();
+RegularFile::~RegularFile() { close(descriptor_); }
+
+RegularFile::Version RegularFile::version() const {
+  struct stat facts {};
+  if (fstat(descriptor_, &facts) != 0) return {};
+  return {static_cast<std::uint64_t>(facts.st_size), facts.st_mtim.tv_sec, facts.st_mtim.tv_nsec};
+}
+
+void RegularFile::read(std::uint64_t offset, std::span<std::byte> bytes) {
+  while (!bytes.empty()) {
+    const ssize_t count = pread(descriptor_, bytes.data(), bytes.size(), static_cast<off_t>(offset));
+    if (count < 0 && errno == EINTR) continue;
+    if (count < 0) throw InputError(std::generic_category().message(errno));
+    if (count == 0) throw InputError("it changed while it was read");
+    offset += static_cast<std::uint64_t>(count);
+    bytes = bytes.subspan(static_cast<std::size_t>(count));
+  }
+}
+
+InputFile::InputFile(fs::path path) : path_(std::move(path)) {
+  try {
+    file_ = std::make_shared<RegularFile>(path_);
+  } catch (const InputError& error) {
+    throw refusal(error.message());
+  }
+  source_ = file_;
+  size_ = file_->size();
+}
+
+InputFile InputFile::for_tensor(std::string_view name) const {
+  InputFile named = *this;
+  named.tensor_ = fmt::format("tensor '{}' of ", excerpt(name, 200));
+  return named;
+}
+
+InputFile InputFile::unpacked(std::shared_ptr<ByteSource> source, std::uint64_t size) const {
+  InputFile entry = *this;
+  entry.source_ = std::move(source);
+  entry.size_ = size;
+  entry.position_ = 0;
+  return entry;
+}
+
+void InputFile::peek(std::uint64_t ahead, std::span<std::byte> bytes) const {
+  if (ahead > remaining() || bytes.size() > remaining() - ahead) throw refusal("it is truncated");
+  try {
+    source_->read(position_ + ahead, bytes);
+  } catch (const InputError& error) {
+    throw refusal(error.message());
+  }
 }
 
 void InputFile::read(std::span<std::byte> bytes) {
-  if (!try_read(bytes)) throw refusal(stream_.bad() ? "input/output error" : "it is truncated");
+  peek(0, bytes);
+  position_ += bytes.size();
 }
 
 std::string InputFile::read_text(std::size_t length) {
@@ -42,14 +91,28 @@ std::string InputFile::read_text(std::size_t length) {
   return text;
 }
 
-void InputFile::rewind() {
-  stream_.clear();
-  stream_.seekg(0);
-  position_ = 0;
+bool InputFile::try_read(std::span<std::byte> bytes) {
+  try {
+    read(bytes);
+    return true;
+  } catch (const InputError&) {
+    return false;
+  }
+}
+
+void InputFile::require_unchanged() const {
+  if (file_->has_changed()) throw refusal("it changed while it was read");
 }
 
 InputError InputFile::refusal(std::string_view cause) const {
-  return InputError(fmt::format("cannot read '{}': {}", path_.string(), cause));
+  return InputError(fmt::format("cannot read {}'{}': {}", tensor_, path_.string(), cause));
+}
+
+std::string excerpt(std::string_view text, std::size_t length) {
+  std::string shown{text.substr(0, length)};
+  std::ranges::replace_if(
+      shown, [](unsigned char c) { return c < 0x20 || c >= 0x7F; }, '?');
+  return shown;
 }
 
 }  // namespace hotgraph::io

@@ -54,13 +54,6 @@ const NumpyType& numpy_type(ElementType type) {
   return *std::ranges::find(numpy_types, numpy_lacks(type) ? ElementType::f32 : type, &NumpyType::type);
 }
 
-std::string excerpt(std::string_view text) {
-  std::string shown{text.substr(0, 32)};
-  std::ranges::replace_if(
-      shown, [](unsigned char c) { return c < 0x20 || c >= 0x7F; }, '?');
-  return shown;
-}
-
 [[noreturn]] void refuse_type(std::string_view what) {
   throw InputError(fmt::format(
       "it holds {}, which no buffer can hold; save plain numbers, as with array.astype('float32')", what));
@@ -176,7 +169,7 @@ constexpr std::size_t data_alignment = 64;
 std::string read_header_text(InputFile& file) {
   const std::string start = file.read_text(std::min<std::uint64_t>(magic.size(), file.size()));
   if (start.starts_with("PK")) {
-    throw file.refusal("it is a .npz archive; save one of its arrays with numpy.save");
+    throw file.refusal("it is a .npz archive; rename it to .npz");
   }
   if (start != magic) throw file.refusal("it is not a .npy file: it does not start as one");
 
@@ -194,7 +187,7 @@ std::string read_header_text(InputFile& file) {
 }
 
 void check_size(const InputFile& file, const NpyHeader& header) {
-  const std::string content = fmt::format("{}{}", to_string(header.type), to_string(header.shape));
+  const std::string content = describe(header.type, header.shape);
   const auto needed = byte_count(header.type, header.shape);
   if (!needed) throw file.refusal(fmt::format("its header claims {}, which is too large", content));
   if (*needed == file.remaining()) return;
@@ -244,23 +237,24 @@ std::vector<std::byte> to_row_major(std::span<const std::byte> columns, Shape sh
   return rows;
 }
 
-Array probe_npy(InputFile& file, const ArrayLayout& expected) {
+std::vector<std::byte> reorder(InputFile file, const NpyHeader& header) {
+  std::vector<std::byte> bytes(file.remaining());
+  file.read(bytes);
+  if (header.big_endian) swap_byte_order(bytes, size_of(part_type(header.type)));
+  if (header.fortran_order) bytes = to_row_major(bytes, header.shape, size_of(header.type));
+  return bytes;
+}
+
+StoredArray open_npy(InputFile file, const ArrayLayout& /*expected*/) {
   const NpyHeader header = read_header(file);
-  Array array{header.type, header.shape};
-  // A pipeline's scalars are buffers of one element.
-  if (header.shape.empty() && expected.shape != header.shape) array.shape = {1};
+  StoredArray array{header.type, header.shape, std::move(file)};
+  if (header.big_endian || header.fortran_order)
+    array.decode = [header](InputFile data) { return reorder(std::move(data), header); };
   return array;
 }
 
-void read_npy(InputFile& file, Array& array) {
-  const NpyHeader header = read_header(file);
-  array.bytes.resize(file.remaining());
-  file.read(array.bytes);
-  if (header.big_endian) swap_byte_order(array.bytes, size_of(part_type(header.type)));
-  if (header.fortran_order) array.bytes = to_row_major(array.bytes, header.shape, size_of(header.type));
-}
-
-void write_npy(const std::filesystem::path& path, const Array& array) {
+/// Calls `take` with the start of the file and with its data.
+void with_npy_parts(const Array& array, const std::function<void(std::string_view, std::string_view)>& take) {
   constexpr std::string_view version{"\x01\x00", 2};
   std::string header = format_npy_header(array.type, array.shape);
   const std::size_t unpadded = magic.size() + version.size() + sizeof(std::uint16_t) + header.size() + 1;
@@ -269,8 +263,14 @@ void write_npy(const std::filesystem::path& path, const Array& array) {
 
   const bool widen = numpy_lacks(array.type);
   const Array widened = widen ? convert_array(array, ElementType::f32) : Array{};
-  write_file(path, {magic, version, as_text(std::as_bytes(std::span{&length, 1})), header,
-                    as_text(widen ? widened.bytes : array.bytes)});
+  take(fmt::format("{}{}{}{}", magic, version, as_text(std::as_bytes(std::span{&length, 1})), header),
+       as_text(widen ? widened.bytes : array.bytes));
+}
+
+void write_npy(const std::filesystem::path& path, const Array& array) {
+  with_npy_parts(array, [&](std::string_view start, std::string_view data) {
+    write_file(path, {start, data});
+  });
 }
 
 std::optional<std::string> npy_objection(ElementType /*type*/, const Shape& shape) {
@@ -281,6 +281,13 @@ std::optional<std::string> npy_objection(ElementType /*type*/, const Shape& shap
 
 }  // namespace
 
-const Format npy_format{".npy", probe_npy, read_npy, npy_objection, write_npy};
+std::string encode_npy(const Array& array) {
+  std::string whole;
+  with_npy_parts(array,
+                 [&](std::string_view start, std::string_view data) { whole.append(start).append(data); });
+  return whole;
+}
+
+const Format npy_format{".npy", open_npy, nullptr, npy_objection, write_npy};
 
 }  // namespace hotgraph::io

@@ -15,8 +15,6 @@ namespace {
 
 constexpr std::int64_t longest_side = 1'000'000;
 constexpr std::size_t signature_size = 8;
-/// Deflate cannot shrink anything further.
-constexpr std::uint64_t best_compression = 1032;
 /// Pixels above this many times the file's size get memory only once the file has proved to hold them.
 constexpr std::uint64_t trusted_compression = 64;
 
@@ -70,12 +68,12 @@ class Codec {
 class Decoder {
  public:
   explicit Decoder(InputFile& file) : file_(file) {
-    file.rewind();
+    file.seek(0);
     std::array<png_byte, signature_size> signature{};
     if (!file.try_read(std::as_writable_bytes(std::span{signature})) ||
         png_sig_cmp(signature.data(), 0, signature.size()) != 0) {
       const bool jpeg = signature[0] == 0xFF && signature[1] == 0xD8;
-      throw file.refusal(jpeg ? "it is a JPEG image; convert it to PNG"
+      throw file.refusal(jpeg ? "it is a JPEG image; rename it to .jpg"
                               : "it is not a PNG image: it does not start as one");
     }
     call([this] { read_header(); });
@@ -83,9 +81,11 @@ class Decoder {
     call([this] { choose_pixel_format(); });
   }
 
-  [[nodiscard]] Array layout() const {
-    return {png_get_bit_depth(png_, info_) == 16 ? ElementType::u16 : ElementType::u8,
-            {height(), width(), png_get_channels(png_, info_)}};
+  [[nodiscard]] ElementType type() const {
+    return png_get_bit_depth(png_, info_) == 16 ? ElementType::u16 : ElementType::u8;
+  }
+  [[nodiscard]] Shape shape(const ArrayLayout& expected) const {
+    return image_shape(height(), width(), png_get_channels(png_, info_), expected);
   }
   [[nodiscard]] std::uint64_t pixel_bytes() const { return row_bytes() * height(); }
 
@@ -129,7 +129,7 @@ class Decoder {
     if (width() > longest_side || height() > longest_side) {
       throw file_.refusal(fmt::format("it has {}; the limit for a side is {}", claim, longest_side));
     }
-    if (pixel_bytes() / best_compression > file_.size()) {
+    if (pixel_bytes() / best_deflate_ratio > file_.size()) {
       throw file_.refusal(fmt::format("it is truncated: {} bytes cannot hold {}", file_.size(), claim));
     }
   }
@@ -148,17 +148,16 @@ class Decoder {
   int passes_ = 0;
 };
 
-Array probe_png(InputFile& file, const ArrayLayout& expected) {
-  Array array = Decoder(file).layout();
-  if (array.shape[2] == 1 && expected.shape && expected.shape->size() == 2) array.shape.pop_back();
-  return array;
-}
-
-void read_png(InputFile& file, Array& array) {
-  if (Decoder trial(file); trial.pixel_bytes() / trusted_compression > file.size()) trial.decode();
-  Decoder decoder(file);
-  array.bytes.resize(decoder.pixel_bytes());
-  decoder.decode(array.bytes);
+StoredArray open_png(InputFile file, const ArrayLayout& expected) {
+  const Decoder header(file);
+  return {header.type(), header.shape(expected), file, [promised = header.pixel_bytes()](InputFile whole) {
+            if (promised / trusted_compression > whole.size()) Decoder(whole).decode();
+            Decoder decoder(whole);
+            if (decoder.pixel_bytes() != promised) throw whole.refusal("it changed while it was read");
+            std::vector<std::byte> pixels(promised);
+            decoder.decode(pixels);
+            return pixels;
+          }};
 }
 
 std::optional<std::string> png_objection(ElementType type, const Shape& shape) {
@@ -214,6 +213,6 @@ void write_png(const std::filesystem::path& path, const Array& array) {
 
 }  // namespace
 
-const Format png_format{".png", probe_png, read_png, png_objection, write_png};
+const Format png_format{".png", open_png, nullptr, png_objection, write_png};
 
 }  // namespace hotgraph::io

@@ -6,7 +6,7 @@
 namespace hotgraph::io {
 namespace {
 
-Array probe_raw(InputFile& file, const ArrayLayout& expected) {
+StoredArray open_raw(InputFile file, const ArrayLayout& expected) {
   if (!expected.type) throw file.refusal("a .bin file does not say what it holds; give the buffer a 'type'");
   const ElementType type = *expected.type;
   if (file.size() % size_of(type) != 0) {
@@ -18,12 +18,7 @@ Array probe_raw(InputFile& file, const ArrayLayout& expected) {
     throw file.refusal(fmt::format("it holds {} {} elements, which do not make the shape {}", count,
                                    to_string(type), to_string(*expected.shape)));
   }
-  return {type, expected.shape.value_or(Shape{count})};
-}
-
-void read_raw(InputFile& file, Array& array) {
-  array.bytes.resize(file.size());
-  file.read(array.bytes);
+  return {type, expected.shape.value_or(Shape{count}), std::move(file)};
 }
 
 void write_raw(const std::filesystem::path& path, const Array& array) {
@@ -32,6 +27,6 @@ void write_raw(const std::filesystem::path& path, const Array& array) {
 
 }  // namespace
 
-const Format raw_format{.extension = ".bin", .probe = probe_raw, .read = read_raw, .write = write_raw};
+const Format raw_format{.suffix = ".bin", .open = open_raw, .write = write_raw};
 
 }  // namespace hotgraph::io

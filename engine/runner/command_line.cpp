@@ -140,7 +140,7 @@ class CommandLine {
                      assign(options_.instantiate.params, param.name, parse_value(param.name, param.text));
                    });
     add_assignment(
-        added, "--in", "BUFFER=PATH", "Fill a buffer from a .npy, .png or .bin file; repeatable",
+        added, "--in", "BUFFER=PATH", "Fill a buffer from a data file, such as .npy or .csv; repeatable",
         [this](const Assignment& input) { assign(options_.instantiate.inputs, input.name, input.text); });
     add_engine_flags(added);
     add_value(added, "--transport", "auto|mpi|nccl",

@@ -4,6 +4,7 @@
 
 #include "engine/data/checks.hpp"
 #include "engine/instance/describe.hpp"
+#include "engine/instance/file_loader.hpp"
 #include "engine/update/live_graph.hpp"
 
 namespace hotgraph::detail {
@@ -33,6 +34,16 @@ void LiveGraph::write(std::string_view buffer, ElementType type, std::span<const
   if (!bytes.empty()) queue().write(storage.span(), bytes);
 }
 
+void LiveGraph::load(std::string_view buffer, const std::filesystem::path& file) {
+  const auto [planned, shape] = [&] {
+    const Lock held = lock();
+    const ir::BufferId id = state_.program->find_buffer(buffer);
+    return std::pair{plan().buffers[id], plan().shape_of(id)};
+  }();
+  const Array array = io::DataFiles{}.open(file, {planned.type, shape}, tensors_of(planned)).read();
+  write(buffer, array.type, array.bytes);
+}
+
 void LiveGraph::reset(const std::vector<std::string>* buffers) {
   const Lock held = lock();
   reset_held(buffers);
@@ -48,10 +59,11 @@ void LiveGraph::reset_held(const std::vector<std::string>* buffers) {
           fmt::format("buffer '{}' is bound to the caller's memory, which is never reset", name));
     }
   }
+  FileLoader files{state_.session};
   std::deque<std::function<void()>> steps;
   for (const ir::BufferId id : ids) {
     if (!instance().storage[id].is_bound && !plan().buffers[id].is_scratch)
-      steps.push_back(prepare_contents(state_.session, plan(), id, instance().storage[id]));
+      steps.push_back(prepare_contents(state_.session, files, plan(), id, instance().storage[id]));
   }
   if (buffers == nullptr) {
     // The caller could not act on a refusal.
@@ -97,9 +109,10 @@ std::vector<CheckResult> LiveGraph::check() {
                    array.bytes);
     return array;
   };
+  io::DataFiles files;
   std::vector<CheckResult> results;
   for (const dsl::Check& source : plan().document->checks)
-    results.push_back(data::BufferCheck{plan(), source}.test(fetch));
+    results.push_back(data::BufferCheck{plan(), source, files}.test(fetch));
   return results;
 }
 

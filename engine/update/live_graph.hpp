@@ -69,6 +69,8 @@ class LiveGraph final : public NodeOwner {
   using Destination = std::function<std::span<std::byte>(const BufferInfo&)>;
   void read(std::string_view buffer, const Destination& destination);
   void write(std::string_view buffer, ElementType type, std::span<const std::byte> bytes);
+  /// Reads the file with no lock held. From a checkpoint, it takes the tensors that the buffer names.
+  void load(std::string_view buffer, const std::filesystem::path& file);
   void reset(const std::vector<std::string>* buffers);
   [[nodiscard]] BufferInfo describe(std::string_view buffer);
   [[nodiscard]] ExportedBuffer export_buffer(std::string_view name);

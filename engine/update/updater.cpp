@@ -11,6 +11,7 @@
 
 #include "compiler/nodes/host.hpp"
 #include "engine/instance/data_files.hpp"
+#include "engine/instance/file_loader.hpp"
 
 namespace hotgraph::detail {
 namespace {
@@ -110,8 +111,10 @@ bool Updater::attempt(Update& update) {
   if (!needs_new_plan_) {
     Instance& live = *graph_.instance;
     const auto refusal = commit_diff(update, live, [&] {
-      for (const auto& [id, old] : resized_from_)
-        fill_storage(graph_.session, live.plan, live.modules, id, live.storage[id], &old);
+      for (const auto& [id, old] : resized_from_) {
+        FileLoader files{graph_.session};
+        fill_storage(graph_.session, files, live.plan, live.modules, id, live.storage[id], &old);
+      }
     });
     if (!refusal) {
       if (constants_) live.modules.set_constants(std::move(*constants_));

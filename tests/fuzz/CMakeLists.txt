@@ -7,11 +7,11 @@ file(GLOB rpc_sources CONFIGURE_DEPENDS ${runner}/system/*.cpp ${runner}/argumen
      ${runner}/serve/from_json.cpp ${runner}/serve/methods.cpp ${runner}/serve/rpc.cpp)
 set(pipeline_links hotgraph)
 set(expression_links hotgraph_dsl)
-set(npy_links hotgraph_io)
+set(data_links hotgraph_io)
 set(ptx_links hotgraph_jit hotgraph_ptx)
 set(rpc_links hotgraph nlohmann_json::nlohmann_json)
 
-foreach(name pipeline expression npy ptx rpc)
+foreach(name pipeline expression data ptx rpc)
   if(HOTGRAPH_SANITIZE MATCHES fuzzer)
     add_executable(fuzz_${name} ${name}.cpp ${${name}_sources})
     target_compile_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)

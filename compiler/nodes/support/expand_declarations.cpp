@@ -1,11 +1,25 @@
 #include <fmt/core.h>
 
 #include "compiler/codegen/statements.hpp"
+#include "compiler/ir/selection.hpp"
 #include "compiler/nodes/support/expander.hpp"
 #include "compiler/nodes/support/node_builder.hpp"
 #include "dsl/rank_paths.hpp"
 
 namespace hotgraph::nodes {
+namespace {
+
+/// Evaluates `stack`, and notes that another value needs another plan.
+std::int64_t count_stack(ir::Plan& plan, const ir::Buffer& buffer) {
+  ir::Formula formula = plan.resolve(buffer.scope, buffer.file->stack);
+  const std::int64_t count = plan.values.evaluate_int(formula);
+  plan.values.mark(formula, ir::in_structure);
+  if (!formula.cells.empty())
+    plan.structure.push_back({std::move(formula), count, buffer.name, "a buffer's `stack`"});
+  return count;
+}
+
+}  // namespace
 
 using ir::Cell;
 using ir::CellId;
@@ -108,7 +122,11 @@ CellId Expander::add_buffer(const dsl::Buffer& declared, ScopeId scope, const st
                     .position = declared.name.position,
                     .is_scratch = declared.is_scratch};
   if (const auto input = overrides_.inputs.find(buffer.name); input != overrides_.inputs.end()) {
-    buffer.file = dsl::FilePath{input->second, buffer.position};
+    // Another checkpoint gives the same tensors.
+    const auto* own = declared.contents ? std::get_if<dsl::FilePath>(&*declared.contents) : nullptr;
+    buffer.file = own != nullptr ? *own : dsl::FilePath{};
+    buffer.file->path = input->second;
+    buffer.file->position = buffer.position;
   } else if (declared.contents && std::holds_alternative<dsl::FilePath>(*declared.contents)) {
     buffer.file = std::get<dsl::FilePath>(*declared.contents);
   } else if (declared.contents) {
@@ -149,13 +167,20 @@ std::string Expander::suggest_params(const dsl::Buffer& declared, const ir::Buff
 void Expander::take_layout_from_file(const dsl::Buffer& declared, ir::Buffer& buffer, Cell& cell) const {
   try {
     buffer.file = dsl::for_rank(*buffer.file, options_.rank);
+    buffer.tensors =
+        dsl::tensor_names(*buffer.file, options_.rank, buffer.file->stack ? count_stack(plan_, buffer) : 0);
     std::optional<Shape> shape;
     if (declared.shape) {
       shape.emplace();
       for (const ir::Formula& axis : cell.formulas) shape->push_back(plan_.values.evaluate_int(axis));
     }
     FileLayout layout = options_.probe_file(buffer, declared.type, shape);
+    if (layout.shape.size() > ir::most_axes) {
+      throw InputError(fmt::format("'{}' gives it {} axes; the limit is {}", buffer.file->path.string(),
+                                   layout.shape.size(), ir::most_axes));
+    }
     buffer.type = layout.type;
+    buffer.shards = std::move(layout.shards);
     cell.value.shape = std::move(layout.shape);
   } catch (const PipelineError& error) {
     cell.value.failure = std::make_shared<const PipelineError>(error);

@@ -18,6 +18,7 @@ namespace fs = std::filesystem;
 void check_destinations(const Options& options, const Graph& graph) {
   std::vector<fs::path> taken = graph.sources();
   for (const auto& input : options.instantiate.inputs) taken.emplace_back(input.second);
+  for (const DataFile& file : graph.data_files()) taken.push_back(file.path);
   std::error_code unresolved;
   for (fs::path& path : taken) path = fs::weakly_canonical(path, unresolved);
   for (const auto& path : {options.profile.trace, options.profile.html}) {

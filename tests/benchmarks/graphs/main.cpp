@@ -30,6 +30,7 @@ constexpr std::array groups{
           false},
     Group{"instantiate", measure_instantiation, true, false, "load, plan and instantiate 10,000 nodes"},
     Group{"process", measure_process, true, false, "a whole run of the runner"},
+    Group{"checkpoint", measure_checkpoint, true, false, "load a .safetensors file"},
     Group{"merge", measure_merging, true, false, "many small user kernels"},
     Group{"scratch", measure_scratch, true, false, "statements through scratch buffers"},
     Group{"solver", measure_solver, true, false, "conjugate gradient"},
@@ -152,6 +153,10 @@ int supervise(std::span<const Group> chosen, bool is_smoke) {
 
 int run(const std::vector<std::string>& words) {
   if (words.size() == 2 && words[0] == "--build") report_building(std::stoi(words[1]));
+  if (words.size() == 2 && words[0] == "--load") {
+    report_loading(words[1]);
+    return 0;
+  }
   std::vector<Group> chosen;
   bool is_smoke = false;
   for (const std::string& word : words) {

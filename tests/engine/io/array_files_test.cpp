@@ -198,10 +198,14 @@ TEST_F(RawTest, MustFitItsTypeAndShape) {
 }
 
 TEST_F(ArrayFilesTest, EveryTypeAndShapeSurvivesSavingAndLoading) {
-  for (const ElementType type : {i8, u8, i16, u16, i32, u32, i64, u64, f16, bf16, f32, f64, c64, c128}) {
+  for (const ElementType type :
+       {i8, u8, i16, u16, i32, u32, i64, u64, f8e4m3, f8e5m2, f16, bf16, f32, f64, c64, c128}) {
     for (const Shape& shape : {Shape{}, Shape{0}, Shape{5}, Shape{2, 0, 3}, Shape{2, 3, 4}}) {
       expect_round_trip("new/folder/a.NPY", pattern(type, shape), {type, shape});
       expect_round_trip("a.bin", pattern(type, shape), {type, shape});
+      expect_round_trip("a.npz", pattern(type, shape), {type, shape});
+      if (type != c128) expect_round_trip("a\".safetensors", pattern(type, shape), {.shape = shape});
+      if (!is_complex(type) && shape == Shape{5}) expect_round_trip("a.csv", pattern(type, shape), {type});
     }
   }
 }
@@ -215,7 +219,8 @@ TEST_F(ArrayFilesTest, WhatIsNoDataFileIsRefusedWithoutBlocking) {
   EXPECT_THAT(reading("missing.npy"), HasSubstr("missing.npy': No such file"));
   EXPECT_THAT(reading("folder.npy"), HasSubstr("it is a folder"));
   EXPECT_THAT(reading("pipe.npy"), HasSubstr("not a regular file"));
-  EXPECT_THAT(reading("table.csv"), HasSubstr("must end in .npy, .png or .bin"));
+  EXPECT_THAT(reading("model.PT"), HasSubstr("or .txt; convert it with safetensors.torch.save_file"));
+  EXPECT_THAT(reading("a"), HasSubstr("numpy.save"));
   EXPECT_THAT(reading("a\0.npy"s), HasSubstr("NUL"));
 }
 

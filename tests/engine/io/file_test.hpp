@@ -63,6 +63,11 @@ class FileTest : public testing::Test {
   ScratchFolder folder;
 };
 
+/// A file that NumPy, safetensors or Pillow wrote.
+inline std::filesystem::path sample(const std::string& name) {
+  return HOTGRAPH_SOURCE_DIR "/tests/fuzz/seeds/data/" + name;
+}
+
 /// Every element, or each part of a complex one.
 inline std::vector<double> numbers(const Array& array) {
   const ElementType type = part_type(array.type);

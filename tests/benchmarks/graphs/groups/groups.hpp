@@ -22,8 +22,11 @@ void measure_solver(Session& session);
 void measure_process(Session& session);
 void measure_instantiation(Session& session);
 void measure_scaling(Session& session);
+void measure_checkpoint(Session& session);
 
 /// The child process of `measure_scaling`: builds a chain, and prints the CPU time and the memory that took.
 [[noreturn]] void report_building(int nodes);
+/// The child process of `measure_checkpoint`: loads the file, and prints the time and the memory that took.
+void report_loading(const std::filesystem::path& checkpoint);
 
 }  // namespace hotgraph::bench

@@ -17,17 +17,6 @@ Contender whole_process(std::string name, std::vector<std::string> command) {
           [command = std::move(command)] { return seconds_of([&] { Child{command}.wait(); }); }};
 }
 
-/// Unlike `getrusage`'s, this does not start from the peak of the parent process.
-double peak_bytes() {
-  std::ifstream status{"/proc/self/status"};
-  std::string word;
-  while (status >> word && word != "VmHWM:") {
-  }
-  double kilobytes = 0;
-  status >> kilobytes;
-  return 1024 * kilobytes;
-}
-
 struct Cost {
   double seconds{};
   double bytes{};

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <fstream>
 #include <list>
 
 #include "hotgraph/engine.hpp"
@@ -61,6 +62,18 @@ struct Session {
 
 [[nodiscard]] inline std::filesystem::path this_program() {
   return std::filesystem::read_symlink("/proc/self/exe");
+}
+
+/// The most memory that this process has had. Unlike `getrusage`'s, this does not start from the peak of the
+/// parent process.
+[[nodiscard]] inline double peak_bytes() {
+  std::ifstream status{"/proc/self/status"};
+  std::string word;
+  while (status >> word && word != "VmHWM:") {
+  }
+  double kilobytes = 0;
+  status >> kilobytes;
+  return 1024 * kilobytes;
 }
 
 }  // namespace hotgraph::bench
