@@ -25,10 +25,12 @@ std::string literal_code(Value value) {
   return fmt::format("bit_cast<f64>({:#x}ull)", std::bit_cast<std::uint64_t>(value.as_float()));
 }
 
-bool takes_complex(Operator op) {
+bool takes_complex(const Term& term) {
   using enum Operator;
+  const Operator op = term.op;
   return op == negate || op == add || op == subtract || op == multiply || op == divide || op == abs ||
-         op == conj;
+         op == conj || op == exp || op == real || op == imag || op == angle ||
+         (op == cast && is_complex(term.type));
 }
 
 bool is_property(Operator op) {
@@ -53,14 +55,27 @@ std::string ExpressionWriter::define(std::string_view type, std::string_view res
     parameters += fmt::format(", {} {}_element", device_type(source.type), source.parameter);
   }
   return fmt::format(
-      "  const auto {} = [&]({}) __attribute__((always_inline)) -> {} {{\n{}    return {};\n  }};\n",
-      kernel_.local("compute"), parameters, type, operators_.lines(), result);
+      "  const auto {} = [&]({}) __attribute__((always_inline)) -> {} {{\n{}{}    return {};\n  }};\n",
+      kernel_.local("compute"), parameters, type, gathers_, operators_.lines(), result);
+}
+
+void ExpressionWriter::gather(TermId source, std::string_view offset) {
+  const auto found = std::ranges::find(sources_, source, &Source::term);
+  gathers_ += fmt::format("    const auto {0}_element = {0}[{1}];\n", found->parameter, offset);
+  sources_.erase(found);
+  check_parameters();
+}
+
+void ExpressionWriter::check_parameters() const {
+  if (kernel_.parameters().size() <= most_parameters) return;
+  reject(expr_.root(), fmt::format("uses more buffers and params than the limit of {}", most_parameters),
+         "split it into several statements");
 }
 
 void ExpressionWriter::require_real(const Operand& operand, std::string_view what) const {
   if (operand.facts->domain != Domain::complex) return;
   reject(operand.term, fmt::format("is complex, which {} cannot take", what),
-         "complex values have + - * /, conj and abs; abs gives a real one");
+         "complex values have + - * /, conj and exp; abs, angle, real and imag give a real one");
 }
 
 void ExpressionWriter::reject(TermId id, std::string_view problem, std::string hint) const {
@@ -70,10 +85,7 @@ void ExpressionWriter::reject(TermId id, std::string_view problem, std::string h
 Operand ExpressionWriter::write(TermId id, bool may_be_skipped) {
   Operand result{id, &facts_[id]};
   const std::string code = compute(result, may_be_skipped);
-  if (kernel_.parameters().size() > most_parameters) {
-    reject(expr_.root(), fmt::format("uses more buffers and params than the limit of {}", most_parameters),
-           "split it into several statements");
-  }
+  check_parameters();
   result.code = operators_.declare(operators_.type_of(*result.facts), code);
   return result;
 }
@@ -95,9 +107,9 @@ std::string ExpressionWriter::compute(const Operand& result, bool may_be_skipped
   for (const TermId id : term.operands) {
     if (id == dsl::no_term) break;
     operands.push_back(write(id, may_be_skipped));
-    if (!takes_complex(term.op)) require_real(operands.back(), dsl::quote(expr_.text_of(result.term)));
+    if (!takes_complex(term)) require_real(operands.back(), dsl::quote(expr_.text_of(result.term)));
   }
-  return operators_.apply(term.op, result, operands);
+  return operators_.apply(term, result, operands);
 }
 
 /// The host would raise an error that the device may never meet, and would let a NaN pass a comparison.
@@ -105,6 +117,8 @@ bool ExpressionWriter::belongs_on_host(TermId id, bool may_be_skipped) const {
   const TermFacts& facts = facts_[id];
   if (!facts.uniform) return false;
   if (is_property(expr_.terms[id].op)) return true;
+  // A parameter is an `i64`, which may not hold a `u64`.
+  if (expr_.terms[id].op == Operator::cast && facts.domain == Domain::natural) return false;
   return !(may_be_skipped && facts.may_fail) && !(setting_.is_condition && facts.tests_floats);
 }
 
@@ -143,10 +157,9 @@ std::string ExpressionWriter::read(const Operand& result, bool may_be_skipped) {
   if (subscripts.size() > rank) {
     reject(result.term, fmt::format("has more indices than its buffer has axes, which is {}", rank));
   }
-  const bool is_element = term.op == Operator::subscript && subscripts.size() == rank &&
-                          std::ranges::none_of(subscripts, &dsl::Subscript::is_range);
-  return fmt::format("convert<{}>({})", operators_.type_of(*result.facts),
-                     is_element ? read_element(result, may_be_skipped) : read_source(result));
+  return fmt::format(
+      "convert<{}>({})", operators_.type_of(*result.facts),
+      is_one_element(typed_, term) ? read_element(result, may_be_skipped) : read_source(result));
 }
 
 std::string ExpressionWriter::read_source(const Operand& result) {
@@ -169,7 +182,7 @@ std::string ExpressionWriter::read_source(const Operand& result) {
   const std::string parameter = kernel_.parameter({Input::Kind::elements, result.facts->first_alike},
                                                   fmt::format("const {}*", device_type(buffer.element)));
   if (std::ranges::find(sources_, parameter, &Source::parameter) == sources_.end()) {
-    sources_.push_back({buffer.element, parameter});
+    sources_.push_back({buffer.element, parameter, result.facts->first_alike});
   }
   return parameter + "_element";
 }

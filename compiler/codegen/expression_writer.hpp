@@ -18,6 +18,7 @@ class ExpressionWriter {
   struct Source {
     ElementType type{};
     std::string parameter{};
+    dsl::TermId term{};
   };
 
   ExpressionWriter(KernelWriter& kernel, const TypedExpr& typed, Setting setting);
@@ -26,6 +27,13 @@ class ExpressionWriter {
   [[nodiscard]] const std::vector<Source>& sources() const { return sources_; }
   /// For more lines, after those that compute `value`.
   [[nodiscard]] OperatorWriter& operators() { return operators_; }
+
+  /// Takes one out of `sources`. The lambda reads it for itself, at an offset that may use `i`.
+  void gather(dsl::TermId source, std::string_view offset);
+  /// Whether the lambda loads elements for itself.
+  [[nodiscard]] bool reads_memory() const { return !gathers_.empty() || !first_reads_.empty(); }
+  /// Throws `PipelineError` if the kernel has too many.
+  void check_parameters() const;
 
   /// Defines the lambda `compute`, which returns `result`, or 0 after a fault. In a statement it takes the
   /// flat index and an element of each source.
@@ -52,6 +60,7 @@ class ExpressionWriter {
   std::vector<TermFacts> facts_;
   OperatorWriter operators_;
   std::vector<Source> sources_;
+  std::string gathers_;
   std::map<std::uint32_t, dsl::TermId> first_reads_;  ///< By name: whose extents all its reads share.
   Operand value_;
 };

@@ -6,8 +6,8 @@
 #include <bit>
 
 #include "compiler/codegen/decision_writer.hpp"
+#include "compiler/codegen/fusion_writer.hpp"
 #include "compiler/codegen/statement_writer.hpp"
-#include "runtime/support/diagnostics.hpp"
 
 namespace hotgraph::codegen {
 namespace {
@@ -23,15 +23,9 @@ std::string if_on(std::size_t part, std::string_view code) {
   return code.empty() ? std::string{} : fmt::format("  if (on & {:#x}u) {{\n{}  }}\n", 1U << part, code);
 }
 
-/// The parts that use an array, a bit each.
-struct Users {
-  std::uint32_t readers{};
-  std::uint32_t writers{};
-};
-
-class FusedWriter {
+class FusedWriter : FusionWriter {
  public:
-  explicit FusedWriter(const FusionRequest& request) : request_(request), users_(request.arrays.size()) {
+  explicit FusedWriter(const FusionRequest& request) : FusionWriter(request) {
     const std::span<const FusedPart> statements = std::span{request.parts}.first(request.tail_start);
     // Statements run side by side, so where two may fault, the last block reports for them in their order.
     holds_faults_ =
@@ -46,17 +40,8 @@ class FusedWriter {
     }
     if (!request.arrays.empty())
       call_.widest = std::ranges::max(request.arrays, {}, [](ElementType type) { return size_of(type); });
-    call_.scratch_bytes = sizeof(std::uint64_t) + statements.size() * sizeof(Fault);
-    call_.sources.resize(request.parts.size());
-
-    declare("u64", "mask");
-    declare("FusionState*", "shared");
-    declare("i64", "count");
-    for (std::size_t k = 0; k < request.arrays.size(); ++k)
-      declare(device_type(request.arrays[k]) + "*", fmt::format("array{}", k));
-    for (std::size_t part = 0; part < statements.size(); ++part) note_users(part);
+    call_.scratch_bytes += statements.size() * sizeof(Fault);
     for (const std::uint32_t array : request.optional_arrays) {
-      call_.optional_arguments.push_back(FusedCall::count_argument + 1 + array);
       if (is_late(array)) call_.lean_mask |= optional_bit(array) | std::uint64_t{1} << first_writer(array);
     }
   }
@@ -66,71 +51,15 @@ class FusedWriter {
       KernelWriter kernel{fmt::format("s{}_", part)};
       const std::string definitions =
           part < request_.tail_start ? write_statement(part, kernel) : write_tail(part, kernel);
-      definitions_ += take_parameters(part, kernel) + definitions;
+      definitions_ += take_parameters(part, kernel, Input::Kind::count) + definitions;
     }
-    auto [name, source] = wrap_kernel(
-        "fused", declarations_, "  release_followers();\n  const u32 on = mask;\n" + definitions_ + body(),
-        call_.grid == Grid::of_reduce ? most_threads : usual_threads);
-    return {std::move(name), std::move(source), std::move(call_)};
+    return finish("  const u32 on = mask;\n" + definitions_ + body(),
+                  call_.grid == Grid::of_reduce ? most_threads : usual_threads);
   }
 
  private:
-  std::uint32_t declare(std::string_view type, std::string_view name) {
-    declarations_ += fmt::format("{}{} {}", declarations_.empty() ? "" : ", ", type, name);
-    return call_.arguments++;
-  }
-
-  void note_users(std::size_t part) {
-    const FusedPart& statement = request_.parts[part];
-    for (std::size_t k = 0; k < statement.inputs.size(); ++k) {
-      if (statement.arrays[k] == FusedPart::no_array) continue;
-      Users& users = users_[statement.arrays[k]];
-      (statement.inputs[k].kind == Input::Kind::target ? users.writers : users.readers) |= 1U << part;
-    }
-  }
-
-  /// Where a parameter that was just asked for stands among the inputs of the part's own kernel.
-  [[nodiscard]] std::uint32_t own_input(std::size_t part, const Input& input) const {
-    const std::span<const Input> own = request_.parts[part].inputs;
-    const auto found = std::ranges::find_if(own, [&](const Input& other) { return is_same(input, other); });
-    if (found == own.end()) internal_error("a fused part needs more than its own kernel does");
-    return static_cast<std::uint32_t>(found - own.begin());
-  }
-
-  [[nodiscard]] std::uint32_t array_of(std::size_t part, const KernelWriter& kernel,
-                                       std::string_view name) const {
-    const auto parameter = std::ranges::find(kernel.parameters(), name, &KernelWriter::Parameter::name);
-    return request_.parts[part].arrays[own_input(part, parameter->input)];
-  }
-
-  /// Declares the part's parameters, and returns definitions for those that it shares.
-  std::string take_parameters(std::size_t part, const KernelWriter& kernel) {
-    const std::vector<std::uint32_t>& arrays = request_.parts[part].arrays;
-    std::string shared;
-    for (const KernelWriter::Parameter& parameter : kernel.parameters()) {
-      const std::uint32_t input = own_input(part, parameter.input);
-      std::uint32_t argument = FusedCall::count_argument;
-      if (!arrays.empty() && arrays[input] != FusedPart::no_array) {
-        argument += 1 + arrays[input];
-      } else if (!arrays.empty() && parameter.input.kind == Input::Kind::count) {
-        shared += fmt::format("  [[maybe_unused]] const i64 {} = count;\n", parameter.name);
-      } else {
-        argument = declare(parameter.type, parameter.name);
-      }
-      call_.sources[part].push_back({argument, input});
-    }
-    return shared;
-  }
-
   [[nodiscard]] bool is_late(std::size_t array) const {
     return std::ranges::count(request_.late_arrays, array) > 0;
-  }
-
-  /// Its bit in the mask, or 0 if it is not optional.
-  [[nodiscard]] std::uint64_t optional_bit(std::size_t array) const {
-    const std::vector<std::uint32_t>& optional = request_.optional_arrays;
-    const auto found = std::ranges::find(optional, array);
-    return found == optional.end() ? 0 : std::uint64_t{1} << (most_fused_parts + (found - optional.begin()));
   }
 
   [[nodiscard]] std::size_t first_writer(std::size_t array) const {
@@ -139,11 +68,6 @@ class FusedWriter {
 
   [[nodiscard]] bool stays_in_registers(std::size_t array) const {
     return request_.is_lean && is_late(array) && optional_bit(array) != 0;
-  }
-
-  /// What to put before a condition for loading or storing the array.
-  [[nodiscard]] std::string if_stored(std::size_t array) const {
-    return optional_bit(array) == 0 ? "" : fmt::format("!(mask & {:#x}ull) && ", optional_bit(array));
   }
 
   /// Defines the elements of a late array, just before its first writer. They matter only if that is
@@ -168,7 +92,7 @@ class FusedWriter {
   /// Returns the statement's definitions.
   std::string write_statement(std::size_t part, KernelWriter& kernel) {
     const FusedPart& source = request_.parts[part];
-    StatementWriter statement{kernel, source.target, source.value};
+    StatementWriter statement{kernel, source.target, source.value, source.layout};
     std::string arguments = kernel.local("compute") + ", k";
     for (const auto& read : statement.expression.sources())
       arguments += fmt::format(", elements{}", array_of(part, kernel, read.parameter));
@@ -211,15 +135,12 @@ class FusedWriter {
     if (part.kind == Kind::choice) return write_choice(kernel, part.value);
     if (part.kind == Kind::loop_step)
       return write_loop_step(kernel, part.step, part.value.expr == nullptr ? nullptr : &part.value);
-    const StatementWriter map{kernel, part.target, part.value};
+    const Layout flat;
+    const StatementWriter map{kernel, part.target, part.value, flat};
     std::string arguments = "0";
     for (const auto& read : map.expression.sources()) arguments += ", *" + read.parameter;
     return map.define_map() +
            fmt::format("    *{} = {}({});\n", map.target, kernel.local("compute"), arguments);
-  }
-
-  static std::string settle(KernelWriter& kernel) {
-    return kernel.may_fault() ? fmt::format("    failure.settle({});\n", kernel.fault_arguments()) : "";
   }
 
   [[nodiscard]] std::string loop() const {
@@ -253,14 +174,10 @@ class FusedWriter {
                loop(), publish_, gather_, tail_);
   }
 
-  const FusionRequest& request_;
-  std::vector<Users> users_;
   bool holds_faults_{};
   bool reduces_{};
-  FusedCall call_;
 
   // The kernel's text, from top to bottom.
-  std::string declarations_;
   std::string definitions_;
   std::string visit_;
   std::string end_run_;
@@ -280,6 +197,8 @@ LaunchShape FusedCall::launch(std::int64_t count) const {
   return shape;
 }
 
-FusedKernel generate_fused(const FusionRequest& request) { return FusedWriter{request}.write(); }
+FusedKernel generate_fused(const FusionRequest& request) {
+  return request.is_over_rows ? generate_fused_rows(request) : FusedWriter{request}.write();
+}
 
 }  // namespace hotgraph::codegen

@@ -11,6 +11,9 @@
 // One kernel in place of several, with the same results. First come statements over one number of elements,
 // which each thread takes through its own elements in registers. Then comes a tail that one thread runs:
 // maps of one element, and decisions.
+//
+// A kernel over rows is of another sort. A team of threads holds each row in its registers, and takes it
+// through reductions along the last axis and the maps around them. It has no tail, and runs all its parts.
 
 namespace hotgraph::codegen {
 
@@ -25,6 +28,8 @@ struct FusedPart {
   TypedExpr value{};  ///< Its `expr` is null for a step that never tests.
   ElementType target{};
   Reduction operation{};
+  Layout layout{};
+  bool is_per_row{};  ///< For a map in a kernel over rows: whether it has one element for each row.
   LoopStep step{};
   std::span<const Input> inputs{};  ///< Those of its own kernel.
   /// For each input, the array that it stands for, or `no_array`. Empty in the tail.
@@ -46,11 +51,13 @@ struct FusionRequest {
   /// Asks for the kernel that serves only masks with all of `FusedCall::lean_mask`. It has the same
   /// parameters, and no code to load or store the late arrays that are optional, which saves registers.
   bool is_lean{};
+  bool is_over_rows{};
 };
 
 /// How to launch a fused kernel. Its parameters take 8 bytes each: a mask with a bit for each part that runs
 /// and, from bit 32 on, for each optional array that has no memory; the address of `scratch_bytes` of device
-/// memory that is zero at first, the number of elements, and then the others of `arguments`.
+/// memory that is zero at first, the number of elements, or of those in a row, and then the others of
+/// `arguments`.
 struct FusedCall {
   static constexpr std::uint32_t mask_argument = 0;
   static constexpr std::uint32_t scratch_argument = 1;
@@ -61,7 +68,7 @@ struct FusedCall {
     std::uint32_t argument{};
     std::uint32_t input{};
   };
-  enum class Grid : std::uint8_t { one_thread, of_map, of_map_and_tail, of_reduce };
+  enum class Grid : std::uint8_t { one_thread, of_map, of_map_and_tail, of_reduce, of_rows };
 
   std::uint32_t arguments{};
   /// By part. The kernel can stand in for the parts only if those that run agree on each argument.
@@ -69,9 +76,11 @@ struct FusedCall {
   std::vector<std::uint32_t> optional_arguments{};  ///< The addresses of the optional arrays.
   std::uint64_t lean_mask{};                        ///< 0 if a lean kernel would be no different.
   Grid grid{};
+  std::uint32_t first_reduce{};  ///< For `of_rows`: the part whose own grid and block it takes.
   ElementType widest{};
   std::size_t scratch_bytes{};
 
+  /// Not for `of_rows`.
   [[nodiscard]] LaunchShape launch(std::int64_t count) const;
 };
 

@@ -33,19 +33,29 @@ struct Input {
   enum class Kind : std::uint8_t {
     integer,   ///< `term`, evaluated on the host, as an `int64`.
     floating,  ///< The same as a `double`.
-    elements,  ///< The address of `term`, a buffer, slice or row that is read once per element of the
+    elements,  ///< The address of `term`, a buffer or a part of one that is read for each element of the
                ///< statement.
     buffer,    ///< The address of the whole buffer that the subscript `term` picks one element from.
     extent,    ///< That buffer's extent along `axis`, as an `int64`.
     target,    ///< The address of the statement's target.
     count,     ///< The number of elements of the statement, as an `int64`.
-    scratch,   ///< The address of `scratch_bytes` of device memory: zero at first, and the kernel's own from
-               ///< launch to launch.
-    fault,     ///< The address of a `Fault` in pinned memory.
-    ticket,    ///< The `int64` by which a `Fault` names this node.
-    limit,     ///< A loop's limit, as an `int64`.
-    index,     ///< The address of a loop's `index` element.
-    handle,    ///< The handle of the decision's conditional number `axis`.
+    // Of group `axis` in the `Walk` of `term`, as `int64`s:
+    group_extent,
+    group_reciprocal,  ///< `(2^64 - 1) / extent`, rounded down.
+    group_stride,      ///< In elements.
+    // Of a reduction along an axis; see `AxisShape` and `AxisLaunch`:
+    outputs,
+    length,
+    inner,
+    team_bits,
+    splits,
+    scratch,  ///< The address of `scratch_bytes` of device memory: zero at first, and the kernel's own from
+              ///< launch to launch.
+    fault,    ///< The address of a `Fault` in pinned memory.
+    ticket,   ///< The `int64` by which a `Fault` names this node.
+    limit,    ///< A loop's limit, as an `int64`.
+    index,    ///< The address of a loop's `index` element.
+    handle,   ///< The handle of the decision's conditional number `axis`.
   };
 
   Kind kind{};

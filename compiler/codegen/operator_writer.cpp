@@ -31,8 +31,10 @@ int small_exponent(const TermFacts& facts) {
 
 }  // namespace
 
-std::string OperatorWriter::apply(Operator op, const Operand& result, std::span<const Operand> operands) {
+std::string OperatorWriter::apply(const dsl::Term& term, const Operand& result,
+                                  std::span<const Operand> operands) {
   using enum Operator;
+  const Operator op = term.op;
   const Operand& first = operands.front();
   const bool on_complex = first.facts->domain == Domain::complex;
   // clang-format off
@@ -40,6 +42,15 @@ std::string OperatorWriter::apply(Operator op, const Operand& result, std::span<
     case negate: return arithmetic("negate", result, operands);
     case abs: return on_complex ? fmt::format("absolute({})", first.code) : arithmetic("absolute", result, operands);
     case conj: return on_complex ? call("conjugate", result, operands) : first.code;
+    case real: return on_complex ? first.code + ".re" : first.code;
+    case imag: return on_complex ? first.code + ".im" : "0";
+    case angle: return on_complex ? fmt::format("atan2({0}.im, {0}.re)", first.code)
+                                  : fmt::format("atan2({}(0), {})", type_of(*result.facts), convert(first, result));
+    case complex: {
+      const TermFacts part = in_domain(*result.facts, Domain::real);
+      return fmt::format("{{{}}}", arguments({result.term, &part}, operands));
+    }
+    case cast: return fmt::format("convert<{}>(convert<{}>({}))", type_of(*result.facts), device_type(term.type), first.code);
     case logical_not: return fmt::format("!{}", truth(first, result.term));
     case add: return arithmetic("add", result, operands);
     case subtract: return arithmetic("subtract", result, operands);
@@ -60,13 +71,17 @@ std::string OperatorWriter::apply(Operator op, const Operand& result, std::span<
     case max: return call("larger", result, operands);
     case clamp: return call("clamped", result, operands);
     case sqrt: return call("square_root", result, operands);
-    case exp: return call("exp", result, operands);
+    case rsqrt: return call("inverse_root", result, operands);
+    case sigmoid: return call("sigmoid", result, operands);
+    case exp: return call(on_complex ? "complex_exp" : "exp", result, operands);
     case log: return call("log", result, operands);
     case log2: return call("log2", result, operands);
+    case log10: return call("log10", result, operands);
     case sin: return call("sin", result, operands);
     case cos: return call("cos", result, operands);
     case tan: return call("tan", result, operands);
     case atan: return call("atan", result, operands);
+    case atan2: return call("atan2", result, operands);
     case tanh: return call("tanh", result, operands);
     case erf: return call("erf", result, operands);
     case floor: return rounding("floor", result, first);
@@ -158,7 +173,7 @@ std::string OperatorWriter::scaling(std::string_view function, const Operand& re
   if (result.facts->domain != Domain::complex) return arithmetic(function, result, operands);
   const TermFacts real = in_domain(*result.facts, Domain::real);
   const auto argument = [&](const Operand& operand) {
-    return operand.facts->domain == Domain::complex ? operand.code : convert(operand, {result.term, &real});
+    return convert(operand, {result.term, operand.facts->domain == Domain::complex ? result.facts : &real});
   };
   return fmt::format("{}({}, {})", function, argument(operands[0]), argument(operands[1]));
 }

@@ -30,7 +30,8 @@ class OperatorWriter {
   OperatorWriter(KernelWriter& kernel, Setting setting) : kernel_(kernel), setting_(setting) {}
 
   /// Code for the value of an operator that needs all of its operands.
-  [[nodiscard]] std::string apply(dsl::Operator op, const Operand& result, std::span<const Operand> operands);
+  [[nodiscard]] std::string apply(const dsl::Term& term, const Operand& result,
+                                  std::span<const Operand> operands);
 
   /// Code for `value` in the type of `user`.
   [[nodiscard]] std::string convert(const Operand& value, const Operand& user);

@@ -2,6 +2,7 @@
 
 #include "compiler/codegen/generated_kernel.hpp"
 #include "compiler/codegen/kernel_writer.hpp"
+#include "compiler/codegen/statements.hpp"
 
 namespace hotgraph::codegen {
 
@@ -11,9 +12,12 @@ std::string_view prelude() {
       "namespace hg {{\n"
       "constexpr int fault_being_written = {};\n"
       "[[maybe_unused]] constexpr int most_threads = {};\n"
+      "constexpr int column_threads = {};\n"
+      "constexpr int row_lanes = {};\n"
+      "constexpr int held_runs = {};\n"
       "}}\n"
       "{}",
-      Fault::being_written, most_threads,
+      Fault::being_written, most_threads, column_threads, row_lanes, held_runs,
 #include "device_code.inc"
   );
   return text;

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <bit>
 
 #include "compiler/codegen/statement_writer.hpp"
 
@@ -13,6 +14,9 @@ constexpr std::int64_t warp_threads = 32;
 constexpr std::int64_t most_map_blocks = 1 << 20;
 /// A longer expression is bound by arithmetic, so copying it for each lane would only slow its compilation.
 constexpr std::size_t most_unrolled_terms = 1024;
+
+/// Of a reduction over columns, when its axis is split. Each leaves up to a warp's worth of totals.
+constexpr std::int64_t most_column_blocks = 512;
 
 /// How many elements of every source, and of `also`, fit a pack.
 std::size_t lanes_of(const StatementWriter& statement, ElementType also) {
@@ -41,15 +45,100 @@ std::uint32_t block_threads(std::int64_t wanted, std::int64_t most) {
                                     warp_threads);
 }
 
+/// The least power of two that is at least `wanted`, or else `most`.
+std::int64_t power_of_two(std::int64_t wanted, std::int64_t most) {
+  return static_cast<std::int64_t>(
+      std::bit_ceil(static_cast<std::uint64_t>(std::clamp<std::int64_t>(wanted, 1, most))));
+}
+
+GeneratedKernel generate_axis_reduce(StatementWriter& statement, ReduceWriter& reduce,
+                                     const TypedExpr& value) {
+  KernelWriter& kernel = statement.kernel;
+  const auto input = [&](Input::Kind kind) { return kernel.parameter({.kind = kind}, "i64"); };
+  const bool is_rows = statement.layout.over == Layout::Over::rows;
+  std::string body = "  release_followers();\n  const Axis axis{";
+  for (const auto kind :
+       {Input::Kind::outputs, Input::Kind::length, Input::Kind::team_bits, Input::Kind::splits})
+    body += input(kind) + ", ";
+  const std::string place = is_rows
+                                ? "total.index() - output * axis.length"
+                                : fmt::format("total.index() / {} % axis.length", input(Input::Kind::inner));
+  body += "};\n" + reduce.define();
+  body += fmt::format("  const auto finish = [&](i64 output, auto total) {{\n    {}[{}] = {};\n  }};\n",
+                      statement.target, statement.offset(dsl::no_term, "output"),
+                      reduce.result("axis.length", place));
+  std::string sources;
+  for (const auto& source : statement.expression.sources()) {
+    sources += ", " + source.parameter;
+    if (!is_rows) continue;
+    const std::string offset = statement.row_offset(source.term, "row", "axis.length");
+    sources += statement.is_constant_in_row(source.term) ? "[" + offset + "]" : " + " + offset;
+  }
+  if (!is_rows) {
+    body += fmt::format("  reduce_columns<{}>(sums, axis, {}, {}, finish, compute{});\n",
+                        is_worth_unrolling(value, row_lanes) ? row_lanes : 1, input(Input::Kind::inner),
+                        reduce.scratch(), sources);
+    return std::move(kernel).finish("columns", std::move(body),
+                                    reduce.scratch_bytes(most_column_blocks * warp_threads), column_threads);
+  }
+  body += fmt::format(
+      "  const i64 row = row_of(axis);\n"
+      "  if (row < axis.outputs && axis.length > 0) combine_row(sums, axis, row, compute{});\n"
+      "  combine_team(sums, axis.team());\n"
+      "  finish_outputs(sums, axis, row, (threadIdx.x & (axis.team() - 1)) == 0, {}, finish);\n",
+      sources, reduce.scratch());
+  return std::move(kernel).finish("rows", std::move(body), reduce.scratch_bytes(most_reduce_blocks),
+                                  most_threads);
+}
+
+AxisLaunch launch_of(const AxisShape& shape, std::int64_t threads, std::int64_t team, std::int64_t splits) {
+  splits = std::max<std::int64_t>(splits, 1);
+  return {divide_up(shape.outputs, threads / team) * splits, static_cast<std::uint32_t>(threads),
+          static_cast<std::uint32_t>(team), static_cast<std::uint32_t>(splits)};
+}
+
+AxisLaunch row_launch(const AxisShape& shape) {
+  constexpr std::int64_t busy_threads = 1 << 16;
+  constexpr std::int64_t least_threads = 128;
+  const std::int64_t runs = divide_up(shape.length, row_lanes);
+  if (shape.length > longest_held_row) {
+    return launch_of(shape, usual_threads, usual_threads,
+                     std::min(divide_up(runs, usual_threads), most_reduce_blocks / shape.outputs));
+  }
+  // The smallest team that holds a row spends the least on combining. It grows where a warp would otherwise
+  // read scattered runs, or the GPU would be idle.
+  std::int64_t team = power_of_two(divide_up(runs, held_runs), most_threads);
+  while (team < power_of_two(runs, most_threads) &&
+         (team < warp_threads || shape.outputs * team < busy_threads))
+    team *= 2;
+  return launch_of(shape, std::max({team, warp_threads, power_of_two(shape.outputs * team, least_threads)}),
+                   team, 1);
+}
+
+AxisLaunch column_launch(const AxisShape& shape) {
+  constexpr std::int64_t busy_elements = 1 << 22;
+  const std::int64_t share = row_lanes * (shape.outputs * shape.length < busy_elements ? 1 : 4);
+  const std::int64_t largest_team = column_threads / power_of_two(shape.inner, warp_threads);
+  const std::int64_t team = power_of_two(divide_up(shape.length, share), largest_team);
+  const std::int64_t tiles = divide_up(shape.outputs, column_threads / team);
+  return launch_of(shape, column_threads, team,
+                   std::min(shape.length / (largest_team * share), most_column_blocks / tiles));
+}
+
 }  // namespace
 
-GeneratedKernel generate_map(ElementType target, const TypedExpr& value) {
+GeneratedKernel generate_map(ElementType target, const TypedExpr& value, const Layout& layout) {
   KernelWriter kernel;
-  const StatementWriter map{kernel, target, value};
-  const std::size_t lanes = lanes_of(map, target);
-  std::string body =
-      map.define_map() + fmt::format("  map<{}>({}, {});\n", is_worth_unrolling(value, lanes) ? lanes : 1,
-                                     map.target, loop_arguments(map));
+  const StatementWriter map{kernel, target, value, layout};
+  std::size_t lanes = lanes_of(map, target);
+  if (!is_worth_unrolling(value, lanes)) lanes = 1;
+  std::string body = map.define_map();
+  if (layout.walks.contains(dsl::no_term)) {
+    body += fmt::format("  map_region<{}>({}, [&](i64 k) {{ return {}; }}, {});\n", lanes, map.target,
+                        map.offset(dsl::no_term, "k"), loop_arguments(map));
+  } else {
+    body += fmt::format("  map<{}>({}, {});\n", lanes, map.target, loop_arguments(map));
+  }
   return std::move(kernel).finish("map", std::move(body), 0);
 }
 
@@ -59,10 +148,12 @@ LaunchShape map_launch(ElementType target, std::int64_t count) {
           block_threads(packs, usual_threads)};
 }
 
-GeneratedKernel generate_reduce(ElementType target, Reduction operation, const TypedExpr& value) {
+GeneratedKernel generate_reduce(ElementType target, Reduction operation, const TypedExpr& value,
+                                const Layout& layout) {
   KernelWriter kernel;
-  StatementWriter statement{kernel, target, value};
+  StatementWriter statement{kernel, target, value, layout};
   ReduceWriter reduce{statement, operation};
+  if (layout.over != Layout::Over::all) return generate_axis_reduce(statement, reduce, value);
   std::size_t lanes = reduce.run_length();
   if (lanes == 0) lanes = std::max<std::size_t>(8, lanes_of(statement, ElementType::u8));
 
@@ -71,8 +162,8 @@ GeneratedKernel generate_reduce(ElementType target, Reduction operation, const T
                       loop_arguments(statement));
   body += fmt::format("  if (combine_grid(sums, {})) {{\n{}  }}\n", reduce.scratch(), reduce.finish());
   if (!kernel.may_fault()) body += splittable_mark;
-  GeneratedKernel result =
-      std::move(kernel).finish("reduce", std::move(body), reduce.scratch_bytes(), most_threads);
+  GeneratedKernel result = std::move(kernel).finish("reduce", std::move(body),
+                                                    reduce.scratch_bytes(most_reduce_blocks), most_threads);
   result.run_length = reduce.run_length();
   return result;
 }
@@ -88,6 +179,10 @@ LaunchShape reduce_launch(std::int64_t count) {
   return {static_cast<std::uint32_t>(
               std::min({blocks, std::max<std::int64_t>(blocks / 4, 128), most_reduce_blocks})),
           threads};
+}
+
+AxisLaunch axis_launch(Layout::Over over, const AxisShape& shape) {
+  return over == Layout::Over::rows ? row_launch(shape) : column_launch(shape);
 }
 
 }  // namespace hotgraph::codegen

@@ -1,6 +1,10 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
+#include <map>
+#include <string_view>
+#include <vector>
 
 #include "compiler/codegen/generated_kernel.hpp"
 
@@ -8,23 +12,75 @@
 
 namespace hotgraph::codegen {
 
-enum class Reduction : std::uint8_t { sum, min, max };
+enum class Reduction : std::uint8_t { sum, min, max, mean, argmin, argmax };
+inline constexpr std::array<std::string_view, 6> reduction_names{"sum",  "min",    "max",
+                                                                 "mean", "argmin", "argmax"};
+
+/// How to find an element of a region, or of an operand that is broadcast, from the statement's flat index.
+struct Walk {
+  /// How the elements for one row of a kernel over rows lie. Unless they are `scattered`, the first group is
+  /// that row.
+  enum class InRow : std::uint8_t { scattered, contiguous, constant };
+
+  /// For each group of axes, from the last to the first, whether the operand advances along it.
+  std::vector<bool> advances{};
+  InRow in_row{};
+};
+
+/// What a statement's code needs to know of its shapes.
+struct Layout {
+  /// What a `reduce` goes over: all elements, the last axis, or another.
+  enum class Over : std::uint8_t { all, rows, columns };
+
+  /// By the source's term, and `no_term` for the target. An operand that has none lies at the flat index.
+  std::map<dsl::TermId, Walk> walks{};
+  Over over{};
+};
 
 struct LaunchShape {
   std::uint32_t blocks{};
   std::uint32_t threads{};
 };
 
+/// The terms that are read for each element of the statement: whole buffers, rows, slices and regions.
+[[nodiscard]] std::vector<dsl::TermId> find_sources(const TypedExpr& value);
+
 /// Reads element `k` of each `elements` input before it writes element `k` of the target, so the two may be
 /// the same memory. Addresses need only their element's alignment.
-[[nodiscard]] GeneratedKernel generate_map(ElementType target, const TypedExpr& value);
+[[nodiscard]] GeneratedKernel generate_map(ElementType target, const TypedExpr& value,
+                                           const Layout& layout = {});
 [[nodiscard]] LaunchShape map_launch(ElementType target, std::int64_t count);
 
-/// One kernel. The result's bits depend only on the data: not on the device, the addresses or the timing.
-[[nodiscard]] GeneratedKernel generate_reduce(ElementType target, Reduction operation,
-                                              const TypedExpr& value);
-/// At least one block, since an empty reduction writes its identity.
+/// One kernel. The result's bits depend only on the data and its shape: not on the device, the addresses or
+/// the timing.
+[[nodiscard]] GeneratedKernel generate_reduce(ElementType target, Reduction operation, const TypedExpr& value,
+                                              const Layout& layout = {});
+/// For one over all elements. At least one block, since an empty reduction writes its identity.
 [[nodiscard]] LaunchShape reduce_launch(std::int64_t count);
+
+/// How many neighbours in a row a thread takes at a time.
+inline constexpr std::uint32_t row_lanes = 8;
+/// How many such runs of each array a thread of a fused kernel keeps in registers.
+inline constexpr std::uint32_t held_runs = 2;
+/// The longest row that the threads of one block hold in that way.
+inline constexpr std::int64_t longest_held_row = 1024 * row_lanes * held_runs;
+inline constexpr std::uint32_t column_threads = 512;
+
+struct AxisShape {
+  std::int64_t outputs{};
+  std::int64_t length{};  ///< Of the axis.
+  std::int64_t inner{};   ///< The product of the axes after it.
+};
+
+struct AxisLaunch {
+  std::int64_t blocks{};
+  std::uint32_t threads{};
+  std::uint32_t team{};    ///< The threads of a block that share an output: a power of two.
+  std::uint32_t splits{};  ///< The blocks that share an output.
+};
+
+/// For a reduction along an axis that has at least one output.
+[[nodiscard]] AxisLaunch axis_launch(Layout::Over over, const AxisShape& shape);
 
 /// The type that a term has for every value of its names. It is `floating` where it may be either.
 [[nodiscard]] Value::Type scalar_type(const TypedExpr& expr, dsl::TermId term);

@@ -136,6 +136,8 @@ class FactFinder {
       case bytes:
       case shape:
         return whole();
+      case cast:
+        return of_element(term.type);
       case select:
         return either(operand(1), operand(2));
       case clamp:
@@ -155,6 +157,8 @@ class FactFinder {
       case abs: return a.domain == Domain::complex ? TermFacts{.domain = Domain::real} : arithmetic(a, a, a.bits);
       case floor: case ceil: case round: return failing_if(!a.is_whole(), whole(a.bits));
       case conj: return either(a, a);
+      case real: case imag: return a.domain == Domain::complex ? TermFacts{.domain = Domain::real} : either(a, a);
+      case exp: return {.domain = std::max(a.domain, Domain::real)};
       default: return {.domain = Domain::real};
     }
     // clang-format on
@@ -174,6 +178,8 @@ class FactFinder {
                           whole(a.bits, a.domain == Domain::natural ? a.domain : Domain::integer));
       case bit_and: case bit_or: case bit_xor: return bitwise(op, a, b);
       case logical_and: case logical_or: case min: case max: return either(a, b);
+      case atan2: return {.domain = Domain::real};
+      case complex: return {.domain = Domain::complex};
       default: return boolean();
     }
     // clang-format on
@@ -195,7 +201,7 @@ class FactFinder {
     using enum Operator;
     const bool is_long = facts.is_whole() && facts.bits > std::numeric_limits<float>::digits;
     if (facts.uniform) return Precision::of_params;
-    if (term.op == name || term.op == subscript) {
+    if (term.op == name || term.op == subscript || term.op == cast) {
       if (!facts.is_whole()) return Precision::of_float_buffers;
       return is_long ? Precision::of_long_integers : Precision::of_short_integers;
     }
@@ -208,7 +214,7 @@ class FactFinder {
       has_long_integer |= facts_[id].precision == Precision::of_long_integers;
       has_float |= !facts_[id].is_whole();
     }
-    // Only a `select` between params gets here.
+    // A `select` between params, or a complex number made of them.
     if (met == Precision::of_params) met = facts_[term.operands[0]].precision;
     // A float that was rounded to an integer still fits its type, until arithmetic gives it more digits.
     const bool adds_digits = term.op != select && term.op != min && term.op != max && term.op != clamp &&
@@ -219,7 +225,8 @@ class FactFinder {
   /// Adds what a term inherits from its operands.
   TermFacts complete(const Term& term, TermFacts facts) {
     if (!facts.is_whole()) facts.bits = TermFacts::any_size;
-    facts.uniform = term.op != Operator::subscript && !reads_buffer(typed_, term) && !is_index(term);
+    facts.uniform = term.op != Operator::subscript && !reads_buffer(typed_, term) && !is_index(term) &&
+                    facts.domain != Domain::complex;
     facts.tests_floats = tests_floats(term);
     for (const TermId operand : term.operands) {
       if (operand == dsl::no_term) continue;
@@ -236,11 +243,15 @@ class FactFinder {
   std::vector<std::int64_t> spelling(const Term& term) const {
     const auto alike = [&](TermId part) { return part == dsl::no_term ? part : facts_[part].first_alike; };
     const Value literal = term.literal;
-    std::vector<std::int64_t> parts{
-        static_cast<int>(term.op), term.name, static_cast<int>(literal.type()), literal.is_large() ? 1 : 0,
-        literal.is_large()   ? static_cast<std::int64_t>(literal.to_uint().value_or(0))
-        : literal.is_float() ? std::bit_cast<std::int64_t>(literal.as_float())
-                             : literal.as_int()};
+    std::vector<std::int64_t> parts{static_cast<int>(term.op),
+                                    static_cast<int>(term.type),
+                                    term.name,
+                                    static_cast<int>(literal.type()),
+                                    literal.is_large() ? 1 : 0,
+                                    literal.is_large()
+                                        ? static_cast<std::int64_t>(literal.to_uint().value_or(0))
+                                    : literal.is_float() ? std::bit_cast<std::int64_t>(literal.as_float())
+                                                         : literal.as_int()};
     for (const TermId operand : term.operands) parts.push_back(alike(operand));
     for (const dsl::Subscript& subscript : typed_.expr->subscripts_of(term)) {
       parts.insert(parts.end(), {subscript.is_range, alike(subscript.lo), alike(subscript.hi)});
@@ -260,6 +271,23 @@ std::vector<TermFacts> find_facts(const TypedExpr& typed) { return FactFinder{ty
 bool reads_buffer(const TypedExpr& typed, const Term& term) {
   return (term.op == Operator::name || term.op == Operator::subscript) &&
          typed.names[term.name].kind == NameType::Kind::buffer;
+}
+
+bool is_one_element(const TypedExpr& typed, const Term& term) {
+  const auto subscripts = typed.expr->subscripts_of(term);
+  return term.op == Operator::subscript && subscripts.size() >= typed.names[term.name].rank &&
+         std::ranges::none_of(subscripts, &dsl::Subscript::is_range);
+}
+
+std::vector<TermId> find_sources(const TypedExpr& value) {
+  const std::vector<TermFacts> facts = find_facts(value);
+  std::vector<TermId> sources;
+  for (TermId id = 0; id < facts.size(); ++id) {
+    const Term& term = value.expr->terms[id];
+    if (facts[id].first_alike == id && reads_buffer(value, term) && !is_one_element(value, term))
+      sources.push_back(id);
+  }
+  return sources;
 }
 
 Value::Type scalar_type(const TypedExpr& expr, TermId term) {

@@ -33,7 +33,7 @@ struct TermFacts {
   Precision precision{};           ///< For a whole number, that of a float made from it.
   int bits{any_size};              ///< Unless it is `any_size`, a whole number's magnitude is at most 2^bits.
   std::optional<Value> literal{};  ///< Also for one with a minus sign.
-  bool uniform{};                  ///< It uses neither an element nor `i`.
+  bool uniform{};                  ///< It uses no element, no `i` and no complex number.
   bool may_be_whole{};             ///< On the host, where `min(1, 1.5)` is an int.
   bool may_fail{};                 ///< On the host, itself or in an operand.
   bool tests_floats{};             ///< It or an operand compares a float, or asks whether one is true.
@@ -52,5 +52,7 @@ struct TermFacts {
 
 /// Whether the term is a buffer's name or a subscript of it.
 [[nodiscard]] bool reads_buffer(const TypedExpr& typed, const dsl::Term& term);
+/// Whether such a term has an index for every axis.
+[[nodiscard]] bool is_one_element(const TypedExpr& typed, const dsl::Term& term);
 
 }  // namespace hotgraph::codegen

@@ -57,10 +57,21 @@ std::optional<Rows> Linearizer::rows(const Reference& reference) {
   return study(reference).rows;
 }
 
-Linear Linearizer::size(const Reference& reference) {
+Linear Linearizer::size(std::span<const Linear> shape) {
   Linear count{1};
-  for (const Linear& extent : study(reference).shape) count = product(count, extent);
+  for (const Linear& extent : shape) count = product(count, extent);
   return count;
+}
+
+bool Linearizer::are_same(const Reference& a, const Reference& b) {
+  const auto bound = [&](const Reference& reference, dsl::TermId id) {
+    return id == dsl::no_term ? Linear{} : of(reference.formula, id);
+  };
+  const auto start_alike = [&](const dsl::Subscript& x, const dsl::Subscript& y) {
+    return x.is_range == y.is_range && bound(a, x.lo) == bound(b, y.lo);
+  };
+  return a.buffer == b.buffer && a.base() == b.base() && shape(a) == shape(b) &&
+         std::ranges::equal(a.subscripts(), b.subscripts(), start_alike);
 }
 
 std::vector<std::uint32_t> Linearizer::factors(std::uint32_t atom) const {
@@ -163,6 +174,7 @@ Linear Linearizer::of_operator(const Formula& formula, dsl::TermId id) {
       // It is reported when a node that uses it is bound. Here it is one more unknown.
     }
   }
+  if (term.op == Operator::cast) operands.push_back({static_cast<int>(term.type)});
   return atom(static_cast<int>(term.op), std::move(operands));
 }
 
@@ -170,10 +182,16 @@ Linear Linearizer::product(const Linear& a, const Linear& b) {
   Linear sum = Linear{}.plus(a, b.constant).plus({0, b.terms}, a.constant);
   for (const auto& [left, left_amount] : a.terms) {
     for (const auto& [right, right_amount] : b.terms) {
-      const Linear both = atom(product_tag, {{std::min(left, right)}, {std::max(left, right)}});
-      sum = sum.plus(both, left_amount * right_amount);
       std::vector<std::uint32_t> all;
       std::ranges::merge(factors(left), factors(right), std::back_inserter(all));
+      // Named by all its factors, so that `(a * b) * c` is `a * (b * c)`.
+      std::vector<Linear> parts{{std::min(left, right)}, {std::max(left, right)}};
+      if (all.size() <= most_summands) {
+        parts.clear();
+        for (const std::uint32_t factor : all) parts.push_back({factor});
+      }
+      const Linear both = atom(product_tag, std::move(parts));
+      sum = sum.plus(both, left_amount * right_amount);
       if (all.size() <= most_summands) factors_.try_emplace(both.terms.front().first, std::move(all));
     }
   }

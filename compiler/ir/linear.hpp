@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <span>
 #include <tuple>
 #include <unordered_map>
 #include <utility>
@@ -47,8 +48,12 @@ class Linearizer {
 
   /// The rows of its buffer that a reference stays within; nothing when that may be all of them.
   [[nodiscard]] std::optional<Rows> rows(const Reference& reference);
+  [[nodiscard]] std::vector<Linear> shape(const Reference& reference) { return study(reference).shape; }
   /// How many elements it has.
-  [[nodiscard]] Linear size(const Reference& reference);
+  [[nodiscard]] Linear size(const Reference& reference) { return size(shape(reference)); }
+  [[nodiscard]] Linear size(std::span<const Linear> shape);
+  /// Whether the two always mean the same elements.
+  [[nodiscard]] bool are_same(const Reference& a, const Reference& b);
   [[nodiscard]] Linear value(const Formula& formula) { return of(formula, formula.expr->root()); }
   /// The atoms, none of them a product, whose product `atom` is. Sorted.
   [[nodiscard]] std::vector<std::uint32_t> factors(std::uint32_t atom) const;

@@ -1,10 +1,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
 
 #include "compiler/nodes/kinds.hpp"
+#include "compiler/nodes/support/confinement.hpp"
 #include "compiler/nodes/support/generated.hpp"
+#include "dsl/expr/evaluate.hpp"
 #include "dsl/text.hpp"
 #include "runtime/support/diagnostics.hpp"
 
@@ -51,19 +52,60 @@ std::optional<Sides> split(const dsl::Reader& reader, const dsl::Tree& tree, std
   return Sides{dsl::trim(text.substr(0, sign)), dsl::trim(text.substr(sign + 1))};
 }
 
-/// What stands between the parentheses, when `text` is exactly one call with one argument.
-std::optional<std::string_view> only_argument(std::string_view text) {
+/// What stands between the parentheses, cut at the commas, when `text` is exactly one call. Otherwise empty.
+std::vector<std::string_view> call_arguments(std::string_view text) {
   const std::size_t opening = text.find('(');
-  if (opening == dsl::npos || !text.ends_with(')')) return std::nullopt;
-  const std::string_view inside = text.substr(opening + 1, text.size() - opening - 2);
+  if (opening == dsl::npos || !text.ends_with(')')) return {};
+  std::vector<std::string_view> arguments;
+  std::size_t begin = opening + 1;
   int depth = 0;
-  for (const char c : inside) {
-    if (c == '(' || c == '[') ++depth;
-    if (c == ')' || c == ']') --depth;
-    if (depth < 0 || (depth == 0 && c == ',')) return std::nullopt;
+  for (std::size_t at = begin; at + 1 < text.size(); ++at) {
+    if (text[at] == '(' || text[at] == '[') ++depth;
+    if (text[at] == ')' || text[at] == ']') --depth;
+    if (depth < 0) return {};
+    if (depth > 0 || text[at] != ',') continue;
+    arguments.push_back(dsl::trim(text.substr(begin, at - begin)));
+    begin = at + 1;
   }
-  return dsl::trim(inside);
+  arguments.push_back(dsl::trim(text.substr(begin, text.size() - 1 - begin)));
+  return arguments;
 }
+
+/// A statement on its way to a kernel.
+struct LoweredStatement {
+  LoweredStatement(NodeBuilder& builder, const dsl::ExprPtr& written, const dsl::ExprPtr& value, bool reduces)
+      : target(builder.region(written, true)),
+        formula(builder.use(value)),
+        types(typed(builder.plan().values, formula)) {
+    const ir::ValueGraph& values = builder.plan().values;
+    layout.reduces = reduces;
+    layout.operands.push_back({builder.reference(target)});
+    for (const dsl::TermId term : codegen::find_sources(types))
+      layout.operands.push_back({refer(values, formula, term, builder.node().swapped.get()), term});
+    if (reduces && layout.operands.size() == 1) {
+      fail(value->position,
+           fmt::format("'{}' names no whole buffer or slice, so there is nothing to reduce over",
+                       value->text));
+    }
+    const ir::Node* live = builder.live_node();
+    const GeneratedWork* earlier = live == nullptr ? nullptr : live->work_as<GeneratedWork>();
+    layout.arrange(values, builder.prover().linearizer(), earlier == nullptr ? nullptr : &earlier->layout);
+  }
+
+  GeneratedWork& finish(NodeBuilder& builder, codegen::GeneratedKernel kernel) && {
+    using Kind = GeneratedWork::Kind;
+    GeneratedWork& work =
+        generate(builder, layout.reduces ? Kind::reduce : Kind::map, std::move(kernel), formula);
+    work.target = target;
+    work.layout = std::move(layout);
+    return work;
+  }
+
+  std::uint32_t target;
+  ir::Formula formula;
+  codegen::TypedExpr types;
+  StatementLayout layout;
+};
 
 /// `y = a * x + y`.
 struct MapNode final : LeafNode {
@@ -83,62 +125,89 @@ struct MapNode final : LeafNode {
       reader.reporter.error(position_of(tree, sides->target), "the target of a `map` takes no '[i]'",
                             fmt::format("write `{} = ...`, which sets every element", whole));
     }
-    target = read_part(reader, tree, whole, dsl::Use::buffer);
+    target = read_part(reader, tree, whole, dsl::Use::region);
     value = read_part(reader, tree, sides->value, dsl::Use::elementwise);
   }
 
   void lower(NodeBuilder& builder) const override {
-    const std::uint32_t written = builder.operand(target, true);
-    const ir::Formula formula = builder.use(value);
-    generate(builder, GeneratedWork::Kind::map,
-             codegen::generate_map(builder.type_of(written), typed(builder.plan().values, formula)), formula)
-        .target = written;
+    LoweredStatement statement{builder, target, value, false};
+    codegen::GeneratedKernel kernel =
+        codegen::generate_map(builder.type_of(statement.target), statement.types,
+                              statement.layout.for_code(builder.prover().linearizer(), std::nullopt));
+    std::move(statement).finish(builder, std::move(kernel));
   }
 };
 
-/// `dot = sum(x * y)`.
+/// `dot = sum(x * y)`, or `best = argmax(x, axis=-1)`.
 struct ReduceNode final : LeafNode {
   dsl::ExprPtr target;
   codegen::Reduction operation{};
   dsl::ExprPtr value;  ///< What stands inside `sum(...)`.
+  dsl::ExprPtr axis;   ///< A constant, or null.
 
   ReduceNode(const dsl::Reader& reader, const dsl::Fields& fields) {
     fields.visit("reduce", [&](const dsl::Tree& statement) { read(reader, statement); });
   }
 
   void read(const dsl::Reader& reader, const dsl::Tree& tree) {
-    constexpr std::array<std::string_view, 3> operations{"sum", "min", "max"};
+    const auto& operations = codegen::reduction_names;
     const std::optional<Sides> sides = split(reader, tree, "total = sum(x)");
     if (!sides) return;
-    target = read_part(reader, tree, sides->target, dsl::Use::buffer);
-    const std::optional<std::string_view> argument = only_argument(sides->value);
+    target = read_part(reader, tree, sides->target, dsl::Use::region);
+    const std::vector<std::string_view> arguments = call_arguments(sides->value);
     const auto* named =
         std::ranges::find(operations, dsl::trim(sides->value.substr(0, sides->value.find('('))));
-    if (!argument || named == operations.end()) {
+    if (arguments.empty() || named == operations.end()) {
       reader.reporter.error(
           position_of(tree, sides->value),
-          fmt::format("expected sum(...), min(...) or max(...) of one expression, but found {}",
+          fmt::format("expected one call of sum, mean, min, max, argmin or argmax, but found {}",
                       dsl::quote(sides->value)),
           "do any further arithmetic inside the parentheses, or in a `map` afterwards");
       return;
     }
     operation = static_cast<codegen::Reduction>(named - operations.begin());
-    value = read_part(reader, tree, *argument, dsl::Use::elementwise);
+    value = read_part(reader, tree, arguments.front(), dsl::Use::elementwise);
+    for (const std::string_view option : std::span{arguments}.subspan(1)) {
+      const std::size_t sign = find_assignment(option);
+      if (axis || sign == dsl::npos || dsl::trim(option.substr(0, sign)) != "axis") {
+        reader.reporter.error(position_of(tree, option),
+                              fmt::format("'{}' takes one expression and one `axis=K`, but also has {}",
+                                          *named, dsl::quote(option)),
+                              "the target may have any shape with the right number of elements");
+        return;
+      }
+      axis = read_part(reader, tree, dsl::trim(option.substr(sign + 1)), dsl::Use::constant);
+    }
+  }
+
+  /// Returns the length of a row, if the reduction is over rows and that is known.
+  std::optional<ir::Linear> place_axis(StatementLayout& layout, ir::Linearizer& linearizer) const {
+    const std::int64_t rank = layout.rank;
+    const std::optional<std::int64_t> given = dsl::evaluate_constant(*axis).to_int();
+    if (!given || *given < -rank || *given >= rank) {
+      fail(axis->position,
+           fmt::format("there is no axis {}: '{}' has {} {}", axis->text, value->text, rank,
+                       rank == 1 ? "axis" : "axes"),
+           "axes count from 0, or back from -1, which is the last");
+    }
+    const auto chosen = static_cast<std::uint32_t>(*given < 0 ? *given + rank : *given);
+    const std::vector<std::optional<ir::Linear>> extents = layout.extents(linearizer);
+    const bool is_last =
+        std::count(extents.begin() + chosen + 1, extents.end(), ir::Linear{1}) == rank - chosen - 1;
+    layout.axis = chosen;
+    layout.over = is_last ? codegen::Layout::Over::rows : codegen::Layout::Over::columns;
+    return is_last ? extents[chosen] : std::nullopt;
   }
 
   void lower(NodeBuilder& builder) const override {
-    const std::uint32_t written = builder.operand(target, true);
-    const ir::Formula formula = builder.use(value);
-    GeneratedWork& work = generate(
-        builder, GeneratedWork::Kind::reduce,
-        codegen::generate_reduce(builder.type_of(written), operation, typed(builder.plan().values, formula)),
-        formula);
-    work.target = written;
-    work.operation = operation;
-    if (std::ranges::count(work.inputs, codegen::Input::Kind::elements, &codegen::Input::kind) == 0)
-      fail(value->position,
-           fmt::format("'{}' names no whole buffer or slice, so there is nothing to reduce over",
-                       value->text));
+    LoweredStatement statement{builder, target, value, true};
+    ir::Linearizer& linearizer = builder.prover().linearizer();
+    const std::optional<ir::Linear> row_length =
+        axis ? place_axis(statement.layout, linearizer) : std::nullopt;
+    codegen::GeneratedKernel kernel =
+        codegen::generate_reduce(builder.type_of(statement.target), operation, statement.types,
+                                 statement.layout.for_code(linearizer, row_length));
+    std::move(statement).finish(builder, std::move(kernel)).operation = operation;
   }
 };
 

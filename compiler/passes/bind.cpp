@@ -2,6 +2,7 @@
 #include <cstring>
 #include <set>
 #include <tuple>
+#include <utility>
 
 #include "compiler/ir/dag.hpp"
 #include "compiler/passes/passes.hpp"
@@ -113,6 +114,11 @@ bool bind_fusion(const ir::Fusion& fusion, OpIndex first, std::span<const runtim
       return false;
     mask |= std::uint64_t{1} << part;
   }
+  const std::int64_t count = argument(launch, FusedCall::count_argument);
+  const bool is_over_rows = fusion.call.grid == FusedCall::Grid::of_rows;
+  if (is_over_rows &&
+      (std::cmp_less(std::popcount(mask), fusion.size()) || count > codegen::longest_held_row))
+    return false;
   const std::size_t accesses = launch.accesses.size();
   const std::uint64_t unstored = drop_unstored_arrays(fusion, resources, launch);
   if (std::popcount(mask) < 2 && launch.accesses.size() == accesses) return false;
@@ -122,7 +128,11 @@ bool bind_fusion(const ir::Fusion& fusion, OpIndex first, std::span<const runtim
   ir::store_at(launch.arguments, std::size_t{8} * FusedCall::mask_argument, mask);
   ir::store_at(launch.arguments, std::size_t{8} * FusedCall::scratch_argument, scratch.address());
   launch.accesses.push_back({scratch, true});
-  const codegen::LaunchShape shape = fusion.call.launch(argument(launch, FusedCall::count_argument));
+  const auto& model = parts[fusion.call.first_reduce]->work;
+  const codegen::LaunchShape shape = is_over_rows
+                                         ? codegen::LaunchShape{std::get<runtime::KernelOp>(model).grid.x,
+                                                                std::get<runtime::KernelOp>(model).block.x}
+                                         : fusion.call.launch(count);
   launch.kernel = resources.kernel((~mask & fusion.call.lean_mask) == 0 ? fusion.lean_kernel : fusion.kernel);
   launch.grid.x = shape.blocks;
   launch.block.x = shape.threads;

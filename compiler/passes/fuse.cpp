@@ -7,6 +7,7 @@
 
 #include "compiler/ir/linear.hpp"
 #include "compiler/nodes/support/generated.hpp"
+#include "compiler/passes/fuse_rows.hpp"
 #include "compiler/passes/passes.hpp"
 
 namespace hotgraph::passes {
@@ -18,24 +19,6 @@ using Kind = GeneratedWork::Kind;
 constexpr std::size_t pack_bytes = 16;
 /// What a thread holds of all arrays, which must fit its registers.
 constexpr std::size_t most_held_bytes = 160;
-/// Over all lanes. Longer kernels are bound by arithmetic, and slow to compile.
-constexpr std::size_t most_terms = 2048;
-/// Every driver takes 512.
-constexpr std::size_t most_inputs = 500;
-
-/// Generated kernels with neighbouring ops that one kernel can stand in for, whatever the params.
-struct FusedNodes {
-  std::vector<ir::NodeId> nodes{};
-  /// The nodes before it are statements over one number of elements; one thread runs the others.
-  std::size_t tail_start{};
-  /// The distinct buffers and slices that those statements take element by element.
-  std::vector<ElementType> arrays{};
-  /// For each of those statements and each of its operands, an index into `arrays`, or `none`.
-  std::vector<std::vector<std::uint32_t>> operand_arrays{};
-  std::vector<std::uint32_t> late_arrays{};  ///< As in `codegen::FusionRequest`.
-  std::uint32_t lanes{};                     ///< How many neighbours a thread takes at a time.
-  bool tail_waits{};
-};
 
 /// The ways in which a fusion uses one buffer before its tail.
 struct BufferUse {
@@ -74,18 +57,6 @@ class Group {
     return fits();
   }
 
-  /// Nodes that have nothing in common are left to run side by side.
-  [[nodiscard]] bool gains_from(const ir::Node& node) const {
-    if (fusion_.nodes.empty()) return false;
-    if (node.is_helper && node.parent < fusion_.nodes.back() && plan_->nodes[node.parent].in_sequence)
-      return true;
-    return std::ranges::any_of(fusion_.nodes, [&](ir::NodeId id) {
-      const auto buffer = [](const ir::Operand& operand) { return operand.reference.buffer; };
-      return std::ranges::find_first_of(node.operands, plan_->nodes[id].operands, {}, buffer, buffer) !=
-             node.operands.end();
-    });
-  }
-
   [[nodiscard]] const FusedNodes& fusion() const { return fusion_; }
 
  private:
@@ -99,6 +70,11 @@ class Group {
 
   bool add_statement(const ir::Node& node, const GeneratedWork& work) {
     if (fusion_.tail_start < fusion_.nodes.size()) return false;
+    const std::optional<ir::Linear> size = work.layout.size(*linearizer_);
+    if (!size || (size_ && size_ != size) || work.layout.axis) return false;
+    size_ = size;
+    const codegen::Layout layout = work.layout.for_code(*linearizer_, std::nullopt);
+    if (work.kind == Kind::map && node.operands[work.target].reference.is_region) return false;
     if (work.run_length != 0) {
       if (run_length_ != 0 && run_length_ != work.run_length) return false;
       run_length_ = work.run_length;
@@ -109,12 +85,9 @@ class Group {
       if (work.kind == Kind::reduce && k == work.target) continue;
       const ir::Reference& reference = node.operands[k].reference;
       BufferUse& use = use_of(reference.buffer);
-      if (reference.takes_all) {
+      if (reference.takes_all || (k != work.target && layout.walks.contains(reference.term))) {
         use.is_indexed = true;
       } else {
-        const ir::Linear size = linearizer_->size(reference);
-        if (size_ && *size_ != size) return false;
-        size_ = size;
         arrays[k] = array_of(reference, use);
         note_array_use(arrays[k], node.operands[k]);
         use.is_written = use.is_written || node.operands[k].writes;
@@ -178,8 +151,8 @@ class Group {
     for (const ElementType type : fusion_.arrays) widest = std::max(widest, size_of(type));
     const std::size_t lanes = run_length_ != 0 ? run_length_ : (widest == 0 ? 1 : pack_bytes / widest);
     fusion_.lanes = static_cast<std::uint32_t>(lanes);
-    return fusion_.nodes.size() <= codegen::most_fused_parts && inputs_ <= most_inputs &&
-           lanes * terms_ <= most_terms && lanes * held_bytes() <= most_held_bytes;
+    return fusion_.nodes.size() <= codegen::most_fused_parts && inputs_ <= most_fused_inputs &&
+           lanes * terms_ <= most_fused_terms && lanes * held_bytes() <= most_held_bytes;
   }
 
   const ir::Plan* plan_;
@@ -231,6 +204,37 @@ bool waits_for_more(const ir::Schedule& schedule, OpIndex first, OpIndex op) {
   });
 }
 
+/// Nodes that have nothing in common are left to run side by side.
+bool gains_from(const ir::Plan& plan, const FusedNodes& fusion, const ir::Node& node) {
+  if (node.is_helper && node.parent < fusion.nodes.back() && plan.nodes[node.parent].in_sequence) return true;
+  return std::ranges::any_of(fusion.nodes, [&](ir::NodeId id) {
+    const auto buffer = [](const ir::Operand& operand) { return operand.reference.buffer; };
+    return std::ranges::find_first_of(node.operands, plan.nodes[id].operands, {}, buffer, buffer) !=
+           node.operands.end();
+  });
+}
+
+/// Adds as many of the nodes of `run` as it can, from the first on. Returns nothing if not even two fit.
+/// `last_followers` is empty for a live graph.
+template <class AnyGroup>
+std::optional<AnyGroup> gather_nodes(const ir::Plan& plan, AnyGroup group, std::span<const ir::NodeId> run,
+                                     const std::vector<OpIndex>& last_followers) {
+  const auto op_at = [&](std::size_t k) { return plan.nodes[run[k]].first_op; };
+  if (!group.add(run.front())) return std::nullopt;
+  bool is_awaited = false;
+  for (std::size_t next = 1; next < run.size() && gains_from(plan, group.fusion(), plan.nodes[run[next]]);
+       ++next) {
+    // Two branches that ran side by side must not be put in line, since either may be long.
+    is_awaited =
+        is_awaited || (!last_followers.empty() && last_followers[op_at(next - 1)] > op_at(run.size() - 1));
+    if (is_awaited && waits_for_more(plan.schedule, op_at(0), op_at(next))) break;
+    AnyGroup larger = group;
+    if (!larger.add(run[next])) break;
+    group = std::move(larger);
+  }
+  return group.fusion().nodes.size() > 1 ? std::optional{std::move(group)} : std::nullopt;
+}
+
 std::vector<FusedNodes> find_fusions(const ir::Plan& plan, const std::vector<ir::NodeId>& candidates,
                                      bool is_live) {
   ir::Linearizer linearizer{plan.values};
@@ -238,20 +242,18 @@ std::vector<FusedNodes> find_fusions(const ir::Plan& plan, const std::vector<ir:
       is_live ? std::vector<OpIndex>{} : find_last_followers(plan.schedule);
   std::vector<FusedNodes> fusions;
   for (const std::vector<ir::NodeId>& run : find_neighbours(plan, candidates, is_live)) {
-    const auto op_at = [&](std::size_t k) { return plan.nodes[run[k]].first_op; };
-    for (std::size_t next = 0; next < run.size();) {
-      Group group{plan, linearizer};
-      const OpIndex first = op_at(next);
-      if (!group.add(run[next++])) continue;
-      for (bool is_awaited = false; next < run.size() && group.gains_from(plan.nodes[run[next]]); ++next) {
-        // Two branches that ran side by side must not be put in line, since either may be long.
-        is_awaited = is_awaited || (!is_live && last_followers[op_at(next - 1)] > op_at(run.size() - 1));
-        if (is_awaited && waits_for_more(plan.schedule, first, op_at(next))) break;
-        Group larger = group;
-        if (!larger.add(run[next])) break;
-        group = std::move(larger);
+    for (std::span<const ir::NodeId> rest = run; rest.size() > 1;) {
+      std::optional<RowGroup> rows = RowGroup::start(plan, linearizer, rest);
+      if (rows) rows = gather_nodes(plan, *rows, rest, last_followers);
+      if (rows && rows->reduces()) {
+        fusions.push_back(rows->fusion());
+      } else if (const auto flat = gather_nodes(plan, Group{plan, linearizer}, rest, last_followers)) {
+        fusions.push_back(flat->fusion());
+      } else {
+        rest = rest.subspan(1);
+        continue;
       }
-      if (group.fusion().nodes.size() > 1) fusions.push_back(group.fusion());
+      rest = rest.subspan(fusions.back().nodes.size());
     }
   }
   return fusions;
@@ -317,7 +319,9 @@ ir::Fusion write_kernel(ir::Plan& plan, const FusedNodes& fusion) {
                                  .arrays = fusion.arrays,
                                  .late_arrays = fusion.late_arrays,
                                  .lanes = fusion.lanes,
-                                 .tail_waits = fusion.tail_waits};
+                                 .tail_waits = fusion.tail_waits,
+                                 .is_over_rows = !fusion.row_layouts.empty()};
+  ir::Linearizer linearizer{plan.values};
   std::vector<ir::BufferId> optional_buffers;
   for (const auto& [array, buffer] : find_optional_arrays(plan, fusion)) {
     request.optional_arrays.push_back(array);
@@ -331,6 +335,9 @@ ir::Fusion write_kernel(ir::Plan& plan, const FusedNodes& fusion) {
     if (work.formula) part.value = nodes::typed(plan.values, *work.formula);
     if (work.target != ir::none) part.target = plan.type_of(node.operands[work.target]);
     if (k < fusion.tail_start) part.arrays = arrays_by_input(work, fusion.operand_arrays[k]);
+    part.layout =
+        request.is_over_rows ? fusion.row_layouts[k] : work.layout.for_code(linearizer, std::nullopt);
+    part.is_per_row = request.is_over_rows && fusion.is_per_row[k];
     request.parts.push_back(std::move(part));
   }
   const auto add = [&](const codegen::FusedKernel& fused) {

@@ -22,7 +22,8 @@ void fuse_chain(ir::Plan& plan, OpIndex op, ir::Journal& journal);
 using FusedParts = std::unordered_map<OpIndex, runtime::Op>;
 
 /// Makes `op` a launch that does what the enabled ones among `parts` do, reusing its storage. Returns false
-/// when they disagree on an argument, or there are not two of them and they can run by themselves.
+/// when they disagree on an argument, when there are not two of them and they can run by themselves, or
+/// unless `fusion_applies`.
 [[nodiscard]] bool bind_fusion(const ir::Fusion& fusion, OpIndex first,
                                std::span<const runtime::Op* const> parts, ir::Resources& resources,
                                runtime::Op& op);

@@ -39,11 +39,13 @@ ir::Node lower_leaf(ir::Plan& plan, ir::NodeId id, const dsl::NodePtr& source,
 void lower_leaves(Compilation& compilation) {
   ir::Plan& plan = compilation.plan;
   nodes::ConfinementProver prover{plan.values};
+  const ir::Plan* live = compilation.previous;
+  if (live != nullptr && live->document != plan.document) live = nullptr;
   for (ir::NodeId id = 0; id < plan.nodes.size() && !compilation.diagnostics.full(); ++id) {
     ir::Node& node = plan.nodes[id];
     if (node.nesting == ir::Nesting::leaf && !node.is_helper) {
       compilation.diagnostics.attempt([&] {
-        node = lower_leaf(plan, id, node.source, {compilation.catalog, prover});
+        node = lower_leaf(plan, id, node.source, {compilation.catalog, prover, live});
       });
       if (node.scratch_bytes > 0) node.scratch_offset = plan.add_scratch(node.scratch_bytes);
     }

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "compiler/ir/selection.hpp"
+#include "compiler/passes/fuse_rows.hpp"
 #include "dsl/model/node_kind.hpp"
 #include "runtime/support/diagnostics.hpp"
 
@@ -49,8 +50,7 @@ class UseFinder {
  private:
   void add_node(ir::NodeId id) {
     const ir::Node& node = plan_.nodes[id];
-    cells_.push_back(node.gate);
-    if (node.enabled) std::ranges::copy(node.enabled->cells, std::back_inserter(cells_));
+    follow_switch(node);
     // Whatever cannot be evaluated counts as a read of everything; `bind` will report it.
     bool runs = true;
     if (!enables_all_) Diagnostics{}.attempt([&] { runs = plan_.is_enabled(node); });
@@ -99,12 +99,28 @@ class UseFinder {
     }
     if (const auto next = plan_.fusions.upper_bound(node.first_op); next != plan_.fusions.begin()) {
       const auto& [first, fusion] = *std::prev(next);
-      if (node.first_op < first + fusion.size() && std::ranges::count(fusion.optional_buffers, buffer) > 0) {
+      if (node.first_op < first + fusion.size() && std::ranges::count(fusion.optional_buffers, buffer) > 0 &&
+          applies(first, fusion)) {
         use.fusion = first;
         use.needs_memory = false;
       }
     }
     return uses.emplace_back(std::move(use));
+  }
+
+  bool applies(ir::OpIndex first, const ir::Fusion& fusion) {
+    if (fusion.call.grid != codegen::FusedCall::Grid::of_rows) return true;
+    for (ir::OpIndex op = first; op < first + fusion.size(); ++op) {
+      const ir::Node& node = plan_.nodes[plan_.schedule.owners[op]];
+      follow_switch(node);
+      for (const ir::Operand& operand : node.operands) follow(operand.reference);
+    }
+    return fusion_applies(plan_, first, fusion);
+  }
+
+  void follow_switch(const ir::Node& node) {
+    cells_.push_back(node.gate);
+    if (node.enabled) std::ranges::copy(node.enabled->cells, std::back_inserter(cells_));
   }
 
   [[nodiscard]] Elements all_of(ir::BufferId buffer) const {

@@ -137,7 +137,9 @@ class UseChecker {
     if (subscripts.empty() ||
         std::ranges::none_of(subscripts.first(subscripts.size() - 1), &Subscript::is_range))
       return;
-    error(id, fmt::format("{} is a region, which only `memcpy` and `memset` take", quote(expr_.text_of(id))),
+    error(id,
+          fmt::format("{} is a region, which only `memcpy`, `memset`, `map` and `reduce` take",
+                      quote(expr_.text_of(id))),
           "slice the first axis alone");
   }
 
@@ -162,8 +164,6 @@ class UseChecker {
               fmt::format("{} cannot read the slice {}", use == Use::condition ? "a condition" : "a scalar",
                           quote(expr_.text_of(id))),
               "read one element, or `reduce` the slice first");
-      } else {
-        check_not_region(id);
       }
     }
     check_subscripts(term, is_slice ? on_host(use) : use);
@@ -182,8 +182,18 @@ class UseChecker {
         check_is_buffer(id, use);
         use = on_host(use);
         break;
+      case Operator::cast:
+        if (!is_complex(term.type)) break;
+        [[fallthrough]];
       case Operator::conj:
-        if (use != Use::elementwise) error(id, "'conj' works only in `map` and `reduce`");
+      case Operator::complex:
+      case Operator::real:
+      case Operator::imag:
+      case Operator::angle:
+        if (const std::string_view call = expr_.text_of(id); use != Use::elementwise) {
+          error(id,
+                fmt::format("'{}' works only in `map` and `reduce`", trim(call.substr(0, call.find('(')))));
+        }
         break;
       default:
         break;

@@ -2,10 +2,13 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <bit>
 #include <cmath>
 #include <compare>
 
 #include "dsl/text.hpp"
+#include "hotgraph/array.hpp"
 #include "runtime/support/diagnostics.hpp"
 
 namespace hotgraph::dsl {
@@ -104,6 +107,33 @@ double true_divide(Int a, Int b) {
 
 double round_half_to_even(double number) { return number - std::remainder(number, 1.0); }
 
+/// Truncates and saturates, and makes 0 of a NaN.
+Int cast_to_integer(ElementType type, Number value) {
+  const bool has_sign = to_string(type).starts_with('i');
+  const Int end = Int{1} << (8 * size_of(type) - (has_sign ? 1 : 0));
+  if (std::isnan(value.as_float())) return 0;
+  const Int whole =
+      value.is_float() ? static_cast<Int>(std::clamp(value.as_float(), -0x1p64, 0x1p64)) : value.whole();
+  return std::clamp<Int>(whole, has_sign ? -end : 0, end - 1);
+}
+
+double cast_to_float(ElementType type, Number value) {
+  double x = value.as_float();
+  if (type == ElementType::f64) return x;
+  // An int that a double cannot hold goes to its odd neighbour, so that it is not rounded twice.
+  if (!value.is_float() && exact(value) != x && std::bit_cast<std::uint64_t>(x) % 2 == 0)
+    x = std::nexttoward(x, exact(value));
+  // clang-format off
+  switch (type) {
+    case ElementType::f8e4m3: return to_float(to_float8_e4m3(std::clamp(x, -448.0, 448.0)));
+    case ElementType::f8e5m2: return to_float(to_float8_e5m2(x));
+    case ElementType::f16: return to_float(to_half(x));
+    case ElementType::bf16: return to_float(to_bfloat16(x));
+    default: return static_cast<float>(x);
+  }
+  // clang-format on
+}
+
 class Evaluator {
  public:
   Evaluator(const Expr& expr, const Environment& environment) : expr_(expr), environment_(environment) {}
@@ -194,7 +224,15 @@ class Evaluator {
       case floor: return integer(term, a.is_float() ? Number{std::floor(x)} : a);
       case ceil: return integer(term, a.is_float() ? Number{std::ceil(x)} : a);
       case round: return integer(term, a.is_float() && std::isfinite(x) ? Number{round_half_to_even(x)} : a);
-      case conj: return a;
+      case rsqrt: return 1 / std::sqrt(x);
+      case sigmoid: return 1 / (1 + std::exp(-x));
+      case log10: return std::log10(x);
+      case conj: case real: return a;
+      case imag: return a.is_float() ? Number{0.0} : Number{Int{0}};
+      case angle: return std::atan2(0.0, x);
+      case cast:
+        if (is_complex(term.type)) fail_at(term, "is complex, which only `map` and `reduce` compute with");
+        return is_integer(term.type) ? Number{cast_to_integer(term.type, a)} : Number{cast_to_float(term.type, a)};
       default: internal_error("an operator lacks an operand");
     }
     // clang-format on
@@ -212,6 +250,8 @@ class Evaluator {
       case not_equal: return std::is_neq(compare(a, b));
       case min: return smaller(a, b);
       case max: return larger(a, b);
+      case atan2: return std::atan2(a.as_float(), b.as_float());
+      case complex: fail_at(term, "is complex, which only `map` and `reduce` compute with");
       case shift_left: case shift_right: return shift(term, integer(term, a), integer(term, b));
       case bit_and: case bit_or: case bit_xor: return bitwise(term, a, b);
       case divide: case floor_divide: case modulo: case ceil_div:

@@ -65,17 +65,24 @@ struct Function {
 };
 
 constexpr auto functions = std::to_array<Function>({
-    {"min", Operator::min, 2, true}, {"max", Operator::max, 2, true}, {"abs", Operator::abs, 1},
-    {"clamp", Operator::clamp, 3},   {"sqrt", Operator::sqrt, 1},     {"exp", Operator::exp, 1},
-    {"log", Operator::log, 1},       {"log2", Operator::log2, 1},     {"sin", Operator::sin, 1},
-    {"cos", Operator::cos, 1},       {"tan", Operator::tan, 1},       {"atan", Operator::atan, 1},
-    {"tanh", Operator::tanh, 1},     {"erf", Operator::erf, 1},       {"pow", Operator::power, 2},
-    {"select", Operator::select, 3}, {"floor", Operator::floor, 1},   {"ceil", Operator::ceil, 1},
-    {"round", Operator::round, 1},   {"conj", Operator::conj, 1},     {"ceil_div", Operator::ceil_div, 2},
+    {"min", Operator::min, 2, true}, {"max", Operator::max, 2, true},   {"abs", Operator::abs, 1},
+    {"clamp", Operator::clamp, 3},   {"sqrt", Operator::sqrt, 1},       {"exp", Operator::exp, 1},
+    {"log", Operator::log, 1},       {"log2", Operator::log2, 1},       {"sin", Operator::sin, 1},
+    {"cos", Operator::cos, 1},       {"tan", Operator::tan, 1},         {"atan", Operator::atan, 1},
+    {"tanh", Operator::tanh, 1},     {"erf", Operator::erf, 1},         {"pow", Operator::power, 2},
+    {"select", Operator::select, 3}, {"floor", Operator::floor, 1},     {"ceil", Operator::ceil, 1},
+    {"round", Operator::round, 1},   {"conj", Operator::conj, 1},       {"ceil_div", Operator::ceil_div, 2},
+    {"rsqrt", Operator::rsqrt, 1},   {"sigmoid", Operator::sigmoid, 1}, {"log10", Operator::log10, 1},
+    {"atan2", Operator::atan2, 2},   {"complex", Operator::complex, 2}, {"real", Operator::real, 1},
+    {"imag", Operator::imag, 1},     {"angle", Operator::angle, 1},
 });
 
 std::string function_hint(std::string_view name) {
   if (name == "sum") return "a sum over a buffer is a node of its own: `reduce: total = sum(x)`";
+  if (name == "mean" || name == "argmin" || name == "argmax")
+    return fmt::format("that is a node of its own: `reduce: result = {}(x)`", name);
+  if (name == "int" || name == "float") return "a cast is named after an element type: `i64(x)`, `f32(x)`";
+  if (const auto type = parse_element_type(name)) return fmt::format("write `{}(...)`", to_string(*type));
   if (name == "len") return "the number of elements of a buffer is `x.size`";
   std::vector<std::string> names;
   names.reserve(functions.size());
@@ -83,7 +90,7 @@ std::string function_hint(std::string_view name) {
   if (std::string nearest = suggest(name, names); !nearest.empty()) return nearest;
   std::string all = "the functions are";
   for (const std::string& known : names) all += " " + known;
-  return all;
+  return all + ", and casts such as f32";
 }
 
 /// Advice for the habits that people bring from other languages and from word processors.
@@ -240,7 +247,11 @@ class Parser {
   }
 
   TermId parse_call(const Token& name) {
-    const auto* function = std::ranges::find(functions, name.text, &Function::name);
+    static constexpr Function cast{"", Operator::cast, 1};
+    const std::optional<ElementType> type = parse_element_type(name.text);
+    const auto* function = type && to_string(*type) == name.text
+                               ? &cast
+                               : std::ranges::find(functions, name.text, &Function::name);
     if (function == functions.end()) {
       lexer_.fail_at(name, fmt::format("unknown function {}", quote(name.text)), function_hint(name.text));
     }
@@ -256,7 +267,7 @@ class Parser {
                                        function->takes_more ? "at least " : "", function->arity,
                                        function->arity == 1 ? "" : "s", arguments.size()));
     }
-    Term first{.op = function->op};
+    Term first{.op = function->op, .type = type.value_or(ElementType{})};
     std::copy_n(arguments.begin(), function->arity, first.operands.begin());
     TermId result = add(first, name.begin);
     for (std::size_t k = function->arity; k < arguments.size(); ++k) {

@@ -10,6 +10,7 @@
 #include <string_view>
 #include <vector>
 
+#include "hotgraph/types.hpp"
 #include "hotgraph/value.hpp"
 #include "runtime/support/position.hpp"
 
@@ -28,7 +29,10 @@ enum class Operator : std::uint8_t {
   less, less_equal, greater, greater_equal, equal, not_equal,  // A chain `a < b < c` is parsed into an `and`.
   logical_and, logical_or,
   min, max,  // Two operands; longer calls are parsed into a chain.
-  abs, clamp, sqrt, exp, log, log2, sin, cos, tan, atan, tanh, erf, select, floor, ceil, round, ceil_div, conj,
+  abs, clamp, sqrt, exp, log, log2, sin, cos, tan, atan, tanh, erf, select, floor, ceil, round, ceil_div,
+  rsqrt, sigmoid, log10, atan2,
+  conj, complex, real, imag, angle,
+  cast,  // To `Term::type`.
 };
 // clang-format on
 
@@ -37,6 +41,7 @@ inline constexpr TermId no_term = std::numeric_limits<TermId>::max();
 
 struct Term {
   Operator op{};
+  ElementType type{};
   std::array<TermId, 3> operands{no_term, no_term, no_term};
   Value literal{};
   std::uint32_t name{};  ///< An index into `Expr::names`.

@@ -6,6 +6,7 @@
 
 #include "compiler/nodes/kernel.hpp"
 #include "compiler/nodes/support/confinement.hpp"
+#include "compiler/nodes/support/generated.hpp"
 #include "compiler/passes/lower.hpp"
 #include "compiler/passes/scratch.hpp"
 #include "compiler/passes/scratch_lifetimes.hpp"
@@ -117,7 +118,11 @@ void Updater::lower_again(Update& update, ir::NodeId id, const dsl::NodePtr& sou
                                       ? "the callback needs other staging of its buffers"
                                       : "it reaches other buffers of a 'swap' through stored pointers"};
   }
-  needs_new_plan_ = next.op_count != node.op_count || next.scratch_bytes > node.scratch_bytes;
+  // Shapes have yet to follow the params that this update sets.
+  const auto* statement = next.work_as<nodes::GeneratedWork>();
+  const bool saw_old_shapes = statement != nullptr && statement->layout.follows_values && !set_cells_.empty();
+  needs_new_plan_ =
+      next.op_count != node.op_count || next.scratch_bytes > node.scratch_bytes || saw_old_shapes;
   if (needs_new_plan_) return;
   next.scratch_bytes = node.scratch_bytes;
 

@@ -55,6 +55,7 @@ class TwinTest : public BackendTest {
     std::string failure = failure_of(*graph_);
     EXPECT_EQ(failure, failure_of(*twin_));
     for (const BufferInfo& buffer : graph_->describe().buffers) {
+      if (buffer.scratch) continue;
       EXPECT_TRUE(graph_->read(buffer.name).bytes == twin_->read(buffer.name).bytes)
           << buffer.name << " " << to_string(buffer.shape);
     }

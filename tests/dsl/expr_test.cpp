@@ -49,6 +49,27 @@ TEST(ExprTest, NumbersHaveManySpellings) {
   EXPECT_EQ(evaluate_constant(parse_expr("pi", {})), Value{std::numbers::pi});
 }
 
+TEST(ExprTest, ACastRoundsAFloatAndSaturatesAnInt) {
+  expect_values({{"i8(-7.9)", "-7"},
+                 {"u8(300)", "255"},
+                 {"u16(-1)", "0"},
+                 {"i32(nan)", "0"},
+                 {"i64(true)", "1"},
+                 {"u64(inf)", "18446744073709551615"},
+                 {"f64(3)", "3.0"},
+                 {"f32(2**24 + 1)", "16777216.0"},
+                 {"f16(2051)", "2052.0"},
+                 {"f16(1e5)", "inf"},
+                 {"bf16(2**60 + 2**52 + 1) == 2**60 + 2**53", "true"},
+                 {"f8e4m3(-1e9)", "-448.0"},
+                 {"f8e5m2(11)", "12.0"},
+                 {"rsqrt(16)", "0.25"},
+                 {"sigmoid(0)", "0.5"},
+                 {"log10(1000)", "3.0"},
+                 {"atan2(0, -1) == pi", "true"}});
+  EXPECT_THAT(evaluation_error("float32(1)"), HasSubstr("write `f32(...)`"));
+}
+
 TEST(ExprTest, PrecedenceIsPythons) {
   expect_values({{"1 + 2 * 3", "7"},
                  {"10 - 3 - 2", "5"},

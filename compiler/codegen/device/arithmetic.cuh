@@ -21,6 +21,17 @@ HG_INLINE Real negate(Real x) {
   return -x;
 }
 
+// Not the approximate instruction, whose bits depend on the device.
+template <class Real>
+HG_INLINE Real inverse_root(Real x) {
+  return divide(Real(1), square_root(x));
+}
+
+template <class Real>
+HG_INLINE Real sigmoid(Real x) {
+  return divide(Real(1), add(Real(1), exp(-x)));
+}
+
 template <class Real>
 HG_INLINE Real modulo(Real a, Real b) {
   const Real rest = fmod(a, b);
@@ -126,6 +137,12 @@ HG_INLINE Complex<Real> conjugate(Complex<Real> z) {
 template <class Real>
 HG_INLINE Real absolute(Complex<Real> z) {
   return hypot(z.re, z.im);
+}
+template <class Real>
+HG_INLINE Complex<Real> complex_exp(Complex<Real> z) {
+  const Real size = exp(z.re);
+  // An infinite size times a sine of 0 would be a NaN.
+  return {multiply(size, cos(z.im)), z.im == 0 ? z.im : multiply(size, sin(z.im))};
 }
 template <class Real>
 HG_INLINE Complex<Real> add(Complex<Real> a, Complex<Real> b) {

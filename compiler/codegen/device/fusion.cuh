@@ -88,6 +88,85 @@ HG_INLINE void for_each_run(i64 count, bool aligned, const Visit& visit, const E
   }
 }
 
+// A thread's part of a row, for as long as a fused kernel needs it.
+template <class T>
+struct Held {
+  Run<T> runs[held_runs];
+};
+
+template <class T>
+HG_INLINE Run<T> run_of(const Held<T>& held, int k) {
+  return held.runs[k];
+}
+template <class T>
+HG_INLINE Run<T> run_of(T value, int) {
+  return repeated(value);
+}
+
+// A row of a fused kernel, which one team holds in its registers.
+struct HeldRow {
+  i64 number;
+  i64 first;  // The flat index of the row's first element.
+  u32 team;
+  int column;  // The first of this thread.
+  int left;    // The elements from there on. A team beyond the last row has none.
+  bool exists;
+
+  HG_INLINE HeldRow(i64 rows, i64 length, i64 team_bits)
+      : number(thread_number() >> u32(team_bits)),
+        first(number * length),
+        team(1u << u32(team_bits)),
+        column((threadIdx.x & (team - 1)) * row_lanes),
+        left(number < rows ? int(length) - column : 0),
+        exists(number < rows) {}
+
+  HG_INLINE int start(int run) const { return run * team * row_lanes; }
+  HG_INLINE bool leads() const { return exists && column == 0; }
+
+  template <class T>
+  HG_INLINE Held<T> load(const T* row, bool is_stored) const {
+    Held<T> held;
+#pragma unroll
+    for (int k = 0; k < held_runs; ++k)
+      held.runs[k] = load_run(row + column + start(k), is_stored ? left - start(k) : 0);
+    return held;
+  }
+
+  template <class T>
+  HG_INLINE void store(T* row, const Held<T>& held) const {
+#pragma unroll
+    for (int k = 0; k < held_runs; ++k) store_run(row + column + start(k), left - start(k), held.runs[k]);
+  }
+
+  // With `Careful`, nothing is computed beyond the row's end, where it could fault.
+  template <class T, bool Careful, class Element, class... Sources>
+  HG_INLINE Held<T> map(const Element& element, const Sources&... sources) const {
+    Held<T> held{};
+#pragma unroll
+    for (int k = 0; k < held_runs; ++k) {
+      if (left <= start(k)) continue;
+#pragma unroll
+      for (int lane = 0; lane < row_lanes; ++lane) {
+        if (Careful && start(k) + lane >= left) continue;
+        held.runs[k].at[lane] = element(first + column + start(k) + lane, run_of(sources, k).at[lane]...);
+        forget(held.runs[k].at[lane]);
+      }
+    }
+    return held;
+  }
+
+  // In the order of `combine_row`.
+  template <class Sums, class Element, class... Sources>
+  HG_INLINE void combine(Sums& sums, const Element& element, const Sources&... sources) const {
+#pragma unroll
+    for (int k = 0; k < held_runs; ++k) {
+      if (left > start(k))
+        take_run(sums, element, first + column + start(k), left - start(k), run_of(sources, k)...);
+    }
+    combine_team(sums, team);
+  }
+};
+
 struct FusionState {
   u32 finished_blocks;
   Fault held[32];  // By statement; only theirs are there.

@@ -61,6 +61,42 @@ HG_INLINE void map(Target* target, i64 count, const Element& element, const T*..
     target[k] = element(k, sources[k]...);
 }
 
+// Takes a flat index apart, from the last axis to the first, and adds up the offset of an operand's element.
+struct Walk {
+  u64 rest;
+  i64 offset = 0;
+
+  // The estimate from the reciprocal is at most 1 too small, and much cheaper than a division.
+  HG_INLINE Walk step(u64 extent, u64 reciprocal, i64 stride) const {
+    const u64 quotient = __umul64hi(rest, reciprocal);
+    const u64 place = rest - quotient * extent;
+    const bool carries = place >= extent;
+    return {quotient + carries, offset + i64(carries ? place - extent : place) * stride};
+  }
+  HG_INLINE i64 end(i64 stride) const { return offset + i64(rest) * stride; }
+};
+
+// A `map` whose target is a region. `offset_of` rises with the flat index.
+template <int Lanes, class Target, class Offset, class Element, class... T>
+HG_INLINE void map_region(Target* target, const Offset& offset_of, i64 count, const Element& element,
+                          const T*... sources) {
+  const i64 packed = are_aligned<Lanes>(sources...) ? count & -Lanes : 0;
+#pragma unroll 1
+  for (i64 k = thread_number() * Lanes; k < packed; k += thread_count() * Lanes) {
+    const auto results = compute_pack<Target, Lanes>(element, k, load_pack<Lanes>(sources + k)...);
+    Target* first = target + offset_of(k);
+    if (target + offset_of(k + Lanes - 1) == first + (Lanes - 1) && are_aligned<Lanes>(first)) {
+      *reinterpret_cast<Pack<Target, Lanes>*>(first) = results;
+    } else {
+#pragma unroll
+      for (int lane = 0; lane < Lanes; ++lane) target[offset_of(k + lane)] = results.at[lane];
+    }
+  }
+#pragma unroll 1
+  for (i64 k = packed + thread_number(); k < count; k += thread_count())
+    target[offset_of(k)] = element(k, sources[k]...);
+}
+
 // An integer of 128 bits, which no sum overflows in any order.
 struct Exact {
   u64 low;
@@ -84,13 +120,12 @@ HG_INLINE bool fits(Total total) {
   }
 }
 
-// The bits of an `f64` near a total, for a message.
 template <class Total>
-HG_INLINE i64 approximate(Total total) {
+HG_INLINE f64 approximate(Total total) {
   if constexpr (same<Total, Exact>) {
-    return approximate(fits<i64>(total) ? f64(i64(total.low)) : f64(total.high) * 0x1p64 + f64(total.low));
+    return fits<i64>(total) ? f64(i64(total.low)) : add(multiply(f64(total.high), 0x1p64), f64(total.low));
   } else {
-    return bit_cast<i64>(f64(total));
+    return f64(total);
   }
 }
 
@@ -138,16 +173,48 @@ struct Extreme {
 using Min = Extreme<true>;
 using Max = Extreme<false>;
 
+// A value and its flat index, which is in halves so that there is no padding.
+template <class T>
+struct Indexed {
+  using Value = T;
+
+  T value;
+  u32 low;
+  u32 high;
+
+  static HG_INLINE Indexed at(i64 index, T value) { return {value, u32(index), u32(index >> 32)}; }
+  HG_INLINE i64 index() const { return i64(high) << 32 | low; }
+};
+
+// A NaN beats any number, and of equals the first wins, so the order of combining does not matter.
+template <bool Smallest>
+struct ArgExtreme {
+  template <class T>
+  static HG_INLINE T identity() {
+    return T::at(highest<i64>, Extreme<Smallest>::template identity<typename T::Value>());
+  }
+  template <class T>
+  static HG_INLINE T combine(T a, T b) {
+    const bool is_tie = a.value == b.value || (is_nan(a.value) && is_nan(b.value));
+    const bool is_beyond = is_nan(b.value) || (Smallest ? b.value < a.value : b.value > a.value);
+    return (is_tie ? b.index() < a.index() : is_beyond) ? b : a;
+  }
+};
+using ArgMin = ArgExtreme<true>;
+using ArgMax = ArgExtreme<false>;
+
 template <class T>
 struct Words {
   static constexpr int count = sizeof(T) / 4;
   u32 at[count];
 };
 
+// Combines each `lanes` neighbours in a warp, a power of two. Only the first of them gets the result.
 template <class Operation, class Total>
-HG_INLINE Total combine_warp(Total total) {
+HG_INLINE Total combine_warp(Total total, u32 lanes = 32) {
 #pragma unroll
-  for (int distance = 16; distance > 0; distance /= 2) {
+  for (u32 distance = 16; distance > 0; distance /= 2) {
+    if (distance >= lanes) continue;
     auto words = bit_cast<Words<Total>>(total);
     for (u32& word : words.at) word = __shfl_down_sync(~0u, word, distance);
     total = Operation::combine(total, bit_cast<Total>(words));

@@ -13,6 +13,12 @@ using u64 = unsigned long long;
 using f32 = float;
 using f64 = double;
 
+struct f8e4m3 {
+  u8 bits;
+};
+struct f8e5m2 {
+  u8 bits;
+};
 struct f16 {
   u16 bits;
 };
@@ -60,6 +66,12 @@ HG_INLINE f32 widen(f16 x) {
   return wide;
 }
 HG_INLINE f32 widen(bf16 x) { return __uint_as_float(u32(x.bits) << 16); }
+HG_INLINE f32 widen(f8e5m2 x) { return widen(f16{u16(x.bits << 8)}); }
+// As an f16, whose exponent's bias is 8 more.
+HG_INLINE f32 widen(f8e4m3 x) {
+  const u32 size = x.bits & 0x7F;
+  return __fmul_rn(widen(f16{u16(size == 0x7F ? 0x7FFF : (x.bits & 0x80) << 8 | size << 7)}), 256);
+}
 
 template <class T>
 HG_INLINE f16 to_f16(T x) {
@@ -77,14 +89,41 @@ HG_INLINE f32 toward_zero(f64 x) { return __double2float_rz(x); }
 HG_INLINE f32 toward_zero(i64 x) { return __ll2float_rz(x); }
 HG_INLINE f32 toward_zero(u64 x) { return __ull2float_rz(x); }
 
-// PTX has this conversion only from sm_80. The lowest bit remembers what the step to f32 dropped, so that
-// the result is rounded once.
+// The bits of an f32 whose lowest one remembers what the step to f32 dropped, so that a narrower type is
+// rounded only once.
+template <class T>
+HG_INLINE u32 sticky_bits(T x) {
+  const f32 near = toward_zero(x);
+  return __float_as_uint(near) | u32(T(near) != x);
+}
+
+// Rounds to nearest, ties to even.
+HG_INLINE u32 drop_bits(u32 bits, int count) {
+  return (bits + (1u << (count - 1)) - 1 + (bits >> count & 1)) >> count;
+}
+
 template <class T>
 HG_INLINE bf16 to_bf16(T x) {
-  const f32 near = toward_zero(x);
-  if (is_nan(near)) return {0x7FFF};
-  const u32 bits = __float_as_uint(near) | u32(T(near) != x);
-  return {u16((bits + 0x7FFF + (bits >> 16 & 1)) >> 16)};
+#if __CUDA_ARCH__ >= 800
+  if constexpr (same<T, f32>) {
+    bf16 half;
+    asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(half.bits) : "f"(x));
+    return half;
+  } else
+#endif
+    return {u16(is_nan(x) ? 0x7FFF : drop_bits(sticky_bits(x), 16))};
+}
+
+// The least normal number is 2^-`Least`. What is too large gets the bits `Top`.
+template <int FractionBits, int Least, u32 Top, class T>
+HG_INLINE u8 to_float8(T x) {
+  if (is_nan(x)) return 0x7F;
+  const u32 bits = sticky_bits(x);
+  const u32 size = bits & 0x7FFFFFFF;
+  const u32 code = size < (127u - Least) << 23
+                       ? u32(rintf(__fmul_rn(__uint_as_float(size), 1 << (Least + FractionBits))))
+                       : drop_bits(size, 23 - FractionBits) - ((126 - Least) << FractionBits);
+  return (bits >> 24 & 0x80) | (code < Top ? code : Top);
 }
 
 template <class To, class From>
@@ -107,15 +146,19 @@ HG_INLINE To saturate(From x) {
   }
 }
 
-// Floats round to nearest. Integers truncate and saturate.
+// Floats round to nearest. Integers truncate and saturate, and so does f8e4m3, which has no infinity.
 template <class To, class From>
 HG_INLINE To convert(From x) {
   if constexpr (same<To, From>) {
     return x;
   } else if constexpr (same<From, bool>) {
     return convert<To>(i64(x));
-  } else if constexpr (same<From, f16> || same<From, bf16>) {
+  } else if constexpr (same<From, f16> || same<From, bf16> || same<From, f8e4m3> || same<From, f8e5m2>) {
     return convert<To>(widen(x));
+  } else if constexpr (same<To, f8e4m3>) {
+    return {to_float8<3, 6, 0x7E>(x)};
+  } else if constexpr (same<To, f8e5m2>) {
+    return {to_float8<2, 14, 0x7C>(x)};
   } else if constexpr (same<To, f16>) {
     return to_f16(x);
   } else if constexpr (same<To, bf16>) {

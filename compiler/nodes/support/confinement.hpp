@@ -16,6 +16,9 @@ class ConfinementProver {
  public:
   explicit ConfinementProver(const ir::ValueGraph& values) : values_(values), linearizer_(values) {}
 
+  /// For other questions about the same values, so that each cell is studied once.
+  [[nodiscard]] ir::Linearizer& linearizer() { return linearizer_; }
+
   /// Whether the reference may be less than all the rows of its buffer.
   [[nodiscard]] bool is_slice(const ir::Reference& reference);
   /// Whether every access of `use` lies in `slice` when the kernel is launched as `work` says.

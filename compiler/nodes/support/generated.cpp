@@ -4,6 +4,9 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
+#include <limits>
+#include <utility>
 
 #include "hotgraph/array.hpp"
 #include "runtime/support/diagnostics.hpp"
@@ -23,8 +26,9 @@ bool is_known_on_host(const ir::ValueGraph& values, const ir::Formula& formula, 
   });
 }
 
-/// Whether one thread of a `map` could read through this input what another writes.
-bool reads_target_elsewhere(const ir::Binding& binding, std::uint32_t operand, const ir::Selection& target) {
+/// Whether one thread could read through this operand what another writes.
+bool reads_target_elsewhere(const ir::Binding& binding, const GeneratedWork& work, std::uint32_t operand) {
+  const ir::Selection target = binding.select(work.target);
   const ir::ValueGraph& values = binding.plan.values;
   const ir::Reference& source = binding.reference(operand);
   ir::Selection read = binding.select(operand);
@@ -45,41 +49,108 @@ bool reads_target_elsewhere(const ir::Binding& binding, std::uint32_t operand, c
       }
     }
   }
-  // One element is one thread, which reads before it writes.
+  if (work.kind == GeneratedWork::Kind::reduce) {
+    moves_with_target = false;
+  } else if (source.is_region || binding.reference(work.target).is_region) {
+    moves_with_target =
+        !source.takes_all && read.rank == target.rank &&
+        std::equal(read.strides.begin(), read.strides.begin() + read.rank, target.strides.begin()) &&
+        read.shape() == target.shape();
+  } else if (!source.takes_all && read.count != target.count) {
+    moves_with_target = false;
+  }
+  // A single element is written by one thread, after all the reading.
   if (target.count == 1 || (moves_with_target && read.offset == target.offset)) return false;
   return ir::overlap(read, target, binding.plan.shape_of(source.buffer));
 }
 
-/// Checks the operands against each other, and returns the number of elements of the statement.
-std::int64_t count_elements(const ir::Binding& binding, const GeneratedWork& work) {
-  std::uint32_t model = work.kind == GeneratedWork::Kind::map ? work.target : ir::none;
-  std::int64_t count = model == ir::none ? 0 : binding.select(model).count;
-  for (std::size_t k = 0; k < work.inputs.size(); ++k) {
-    const std::uint32_t operand = work.input_operands[k];
-    if (operand == ir::none) continue;
+/// Throws `PipelineError` if a thread of the statement could read what another writes.
+void check_overlap(const ir::Binding& binding, const GeneratedWork& work) {
+  const ir::Reference& written = binding.reference(work.target);
+  for (const std::uint32_t operand : work.input_operands) {
+    if (operand == ir::none || binding.reference(operand).buffer != written.buffer) continue;
+    if (!reads_target_elsewhere(binding, work, operand)) continue;
     const ir::Reference& source = binding.reference(operand);
-    if (work.inputs[k].kind == InputKind::elements) {
-      const std::int64_t own = binding.select(operand).count;
-      if (model != ir::none && own != count) {
-        fail(source.position(),
-             fmt::format("the sizes differ: '{}' has {} and '{}' has {} elements", source.text(), own,
-                         binding.reference(model).text(), count),
-             own == 1 && source.subscripts().empty()
-                 ? fmt::format("'{}[0]' reads its one element for all", source.text())
-                 : "");
-      }
-      if (model == ir::none) model = operand;
-      count = own;
-    }
-    if (work.kind == GeneratedWork::Kind::map && source.buffer == binding.reference(work.target).buffer &&
-        reads_target_elsewhere(binding, operand, binding.select(work.target))) {
-      fail(source.position(),
-           fmt::format("'{}' reads the target '{}' at another index, so the result would depend on timing",
-                       source.text(), binding.reference(work.target).text()),
-           "copy what it needs to another buffer first");
-    }
+    fail(source.position(),
+         fmt::format("'{}' reads the target '{}' at another index, so the result would depend on timing",
+                     source.text(), written.text()),
+         "copy what it needs to another buffer first");
   }
-  return count;
+}
+
+void require_elements(const ir::Binding& binding, const GeneratedWork& work, std::int64_t wanted) {
+  const std::int64_t count = binding.select(work.target).count;
+  if (count == wanted) return;
+  const ir::Reference& target = binding.reference(work.target);
+  const bool reduces = work.kind == GeneratedWork::Kind::reduce;
+  fail(target.position(),
+       work.layout.axis
+           ? fmt::format("'{}' has {} elements, but reducing axis {} of {} gives {}", target.text(), count,
+                         *work.layout.axis, to_string(work.layout.shape(binding.plan.values)), wanted)
+           : fmt::format("'{}' has {} elements, but {} needs exactly one", target.text(), count,
+                         reduces ? "the target of a 'reduce'" : "'index'"),
+       reduces && !work.layout.axis && work.layout.rank > 1 ? "`axis=K` reduces one axis alone" : "");
+}
+
+/// The sizes of one launch.
+struct StatementSizes {
+  Shape shape{};
+  std::int64_t count{};
+  codegen::AxisShape axis{};  ///< A reduction of all elements has one output.
+  codegen::AxisLaunch teams{};
+};
+
+void check_indices_fit(const ir::Binding& binding, const GeneratedWork& work, std::int64_t length) {
+  const ir::Reference& target = binding.reference(work.target);
+  const std::string_view name = codegen::reduction_names.at(static_cast<std::size_t>(work.operation));
+  if (length == 0) fail(work.formula->position(), fmt::format("'{}' needs at least one element", name));
+  const ElementType type = binding.type(work.target);
+  std::array<std::byte, 16> element{};
+  // A float type that holds two neighbouring indices holds all below them.
+  for (const std::int64_t index : {length - 1, std::max<std::int64_t>(length - 2, 0)}) {
+    if (store_element(type, index, element.data()) && load_element(type, element.data()).to_int() == index)
+      continue;
+    fail(target.position(), fmt::format("'{}' holds {}, but '{}' may give the index {}", target.text(),
+                                        to_string(type), name, index));
+  }
+}
+
+/// Checks the operands against each other.
+StatementSizes measure_statement(const ir::Binding& binding, const GeneratedWork& work) {
+  StatementSizes sizes{work.layout.shape(binding.plan.values)};
+  sizes.count = element_count(sizes.shape);
+  if (work.kind == GeneratedWork::Kind::reduce) {
+    sizes.axis = {1, sizes.count, 1};
+    if (const std::optional<std::uint32_t> axis = work.layout.axis) {
+      Shape others = sizes.shape;
+      others.erase(others.begin() + *axis);
+      sizes.axis = {element_count(others), sizes.shape[*axis],
+                    element_count({others.begin() + *axis, others.end()})};
+    }
+    require_elements(binding, work, sizes.axis.outputs);
+    if (work.operation >= codegen::Reduction::argmin && sizes.axis.outputs > 0)
+      check_indices_fit(binding, work, sizes.axis.length);
+  }
+  check_overlap(binding, work);
+  return sizes;
+}
+
+/// The value of an input that describes a group of an operand's axes.
+std::uint64_t describe_group(const ir::ValueGraph& values, const StatementLayout& layout, const Shape& shape,
+                             const codegen::Input& input) {
+  const StatementLayout::Operand& operand = layout.operand(input.term);
+  const StatementLayout::Group& group = operand.groups[input.axis];
+  const ir::Selection own = ir::select(values, operand.reference);
+  if (input.kind == InputKind::group_stride) {
+    const std::size_t axis = group.end - 1 - (operand.is_broadcast ? layout.rank - own.rank : 0);
+    return group.kind == StatementLayout::Group::Kind::either && own.extents[axis] == 1 ? 0
+                                                                                        : own.strides[axis];
+  }
+  std::uint64_t extent = 1;
+  for (std::uint32_t axis = group.begin; axis < group.end; ++axis)
+    extent *= operand.is_broadcast ? shape[axis] : own.extents[axis];
+  if (input.kind == InputKind::group_extent) return extent;
+  return std::numeric_limits<std::uint64_t>::max() / std::max<std::uint64_t>(extent, 1);
 }
 
 std::int64_t evaluate_limit(const ir::Binding& binding, const GeneratedWork& work) {
@@ -95,8 +166,8 @@ std::int64_t evaluate_limit(const ir::Binding& binding, const GeneratedWork& wor
   return limit;
 }
 
-void store_input(const ir::Binding& binding, const GeneratedWork& work, std::size_t k, std::int64_t count,
-                 runtime::KernelOp& launch) {
+void store_input(const ir::Binding& binding, const GeneratedWork& work, std::size_t k,
+                 const StatementSizes& sizes, runtime::KernelOp& launch) {
   const ir::ValueGraph& values = binding.plan.values;
   const codegen::Input& input = work.inputs[k];
   const auto offset = static_cast<std::uint32_t>(8 * k);
@@ -120,7 +191,21 @@ void store_input(const ir::Binding& binding, const GeneratedWork& work, std::siz
     case InputKind::index:
       return store(launch.accesses[work.target].span.address());
     case InputKind::count:
-      return store(count);
+      return store(sizes.count);
+    case InputKind::group_extent:
+    case InputKind::group_reciprocal:
+    case InputKind::group_stride:
+      return store(describe_group(values, work.layout, sizes.shape, input));
+    case InputKind::outputs:
+      return store(sizes.axis.outputs);
+    case InputKind::length:
+      return store(sizes.axis.length);
+    case InputKind::inner:
+      return store(sizes.axis.inner);
+    case InputKind::team_bits:
+      return store(std::int64_t{std::countr_zero(sizes.teams.team)});
+    case InputKind::splits:
+      return store(std::int64_t{sizes.teams.splits});
     case InputKind::scratch:
       return lend({binding.resources.scratch(), binding.node.scratch_offset, binding.node.scratch_bytes});
     case InputKind::fault:
@@ -142,24 +227,27 @@ void GeneratedWork::bind(const ir::Binding& binding) const {
   runtime::KernelOp& launch = ir::blank_kernel_op(op);
   if (!binding.enabled) return;
 
-  const std::int64_t count = count_elements(binding, *this);
-  if (kind != Kind::map && target != ir::none && binding.select(target).count != 1) {
-    const ir::Reference& element = binding.reference(target);
-    fail(element.position(), fmt::format("'{}' has {} elements, but {} needs exactly one", element.text(),
-                                         binding.select(target).count,
-                                         kind == Kind::reduce ? "the target of a 'reduce'" : "'index'"));
-  }
-  if (kind == Kind::map && count == 0) return;
+  StatementSizes sizes = is_decision() ? StatementSizes{} : measure_statement(binding, *this);
+  if (is_decision() && target != ir::none) require_elements(binding, *this, 1);
+  if (!is_decision() && (kind == Kind::map ? sizes.count : sizes.axis.outputs) == 0) return;
 
   codegen::LaunchShape shape{1, 1};
-  if (kind == Kind::map) shape = codegen::map_launch(binding.type(target), count);
-  if (kind == Kind::reduce) shape = codegen::reduce_launch(count);
+  if (layout.axis) {
+    sizes.teams = codegen::axis_launch(layout.over, sizes.axis);
+    if (!std::in_range<std::int32_t>(sizes.teams.blocks))
+      fail(formula->position(),
+           fmt::format("the shape {} needs more blocks than a grid has", to_string(sizes.shape)));
+    shape = {static_cast<std::uint32_t>(sizes.teams.blocks), sizes.teams.threads};
+  } else if (!is_decision()) {
+    shape = kind == Kind::map ? codegen::map_launch(binding.type(target), sizes.count)
+                              : codegen::reduce_launch(sizes.count);
+  }
   launch.kernel = loaded;
   launch.grid.x = shape.blocks;
   launch.block.x = shape.threads;
   binding.add_accesses(launch);
   launch.arguments.resize(8 * inputs.size());
-  for (std::size_t k = 0; k < inputs.size(); ++k) store_input(binding, *this, k, count, launch);
+  for (std::size_t k = 0; k < inputs.size(); ++k) store_input(binding, *this, k, sizes, launch);
   op.enabled = true;
 }
 
@@ -182,7 +270,6 @@ GeneratedWork& generate(NodeBuilder& builder, GeneratedWork::Kind kind, codegen:
     if (input.kind != InputKind::elements && input.kind != InputKind::buffer) continue;
     ir::Reference part = refer(builder.plan().values, *formula, input.term, builder.node().swapped.get());
     part.takes_all = input.kind == InputKind::buffer;
-    require_contiguous(part);
     operand = builder.add_operand(std::move(part), false);
   }
   work.kernel = add_generated_kernel(builder.plan(), std::move(kernel.name), std::move(kernel.source),

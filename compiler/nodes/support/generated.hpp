@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "compiler/nodes/support/node_builder.hpp"
+#include "compiler/nodes/support/statement_layout.hpp"
 
 namespace hotgraph::nodes {
 
@@ -21,6 +22,7 @@ struct GeneratedWork final : ir::Work {
   std::optional<ir::Formula> formula;
   std::uint32_t target = ir::none;  ///< An operand: the statement's target, or a loop's index.
   codegen::Reduction operation{};
+  StatementLayout layout;  ///< Of a `map` or a `reduce`.
   std::uint32_t run_length{};
   codegen::LoopStep step{};
   std::optional<ir::Formula> limit;
@@ -31,9 +33,9 @@ struct GeneratedWork final : ir::Work {
     return is_decision() ? "generated decision" : "generated kernel";
   }
   [[nodiscard]] ir::SideEffects side_effects() const override { return {}; }
-  [[nodiscard]] bool overwrites(const ir::Plan& /*plan*/, const ir::Node& /*node*/, std::uint32_t /*operand*/,
+  [[nodiscard]] bool overwrites(const ir::Plan& /*plan*/, const ir::Node& node, std::uint32_t operand,
                                 std::vector<ir::CellId>& /*cells*/) const override {
-    return !is_decision();
+    return !is_decision() && !node.operands[operand].reference.is_region;
   }
   void bind(const ir::Binding& binding) const override;
 };

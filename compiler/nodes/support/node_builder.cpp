@@ -50,8 +50,9 @@ ir::Reference refer(const ir::ValueGraph& values, ir::Formula formula, dsl::Term
 void require_contiguous(const ir::Reference& reference) {
   if (!reference.is_region) return;
   fail(reference.position(),
-       fmt::format("'{}' is a region, whose elements may lie apart; only memcpy and memset take one",
-                   reference.text()),
+       fmt::format(
+           "'{}' is a region, whose elements may lie apart; only memcpy, memset, map and reduce take one",
+           reference.text()),
        "slice the first axis alone, or copy the region to a buffer of its own");
 }
 
@@ -77,6 +78,13 @@ codegen::TypedExpr typed(const ir::ValueGraph& values, const ir::Formula& formul
 NodeBuilder::NodeBuilder(ir::Plan& plan, ir::Node& node, const LoweringContext* context)
     : plan_(plan), node_(node), context_(context) {
   follow(node.gate);
+}
+
+const ir::Node* NodeBuilder::live_node() const {
+  if (node_.work) return &node_;
+  if (context_->live == nullptr) return nullptr;
+  const auto ids = context_->live->node_ids.find(node_.path);
+  return ids == context_->live->node_ids.end() ? nullptr : &context_->live->nodes[ids->second.front()];
 }
 
 ir::Formula NodeBuilder::use(const dsl::ExprPtr& expr) {

@@ -27,6 +27,7 @@ class ConfinementProver;
 struct LoweringContext {
   const Catalog& catalog;
   ConfinementProver& prover;
+  const ir::Plan* live{};  ///< The plan that this one replaces, if that is of the same pipeline.
 };
 
 /// Fills in a node's work, and notes each cell and buffer that it uses on the way. Updates and edges follow
@@ -40,6 +41,8 @@ class NodeBuilder {
   [[nodiscard]] ir::Node& node() const { return node_; }
   [[nodiscard]] const Catalog& catalog() const { return context_->catalog; }
   [[nodiscard]] ConfinementProver& prover() const { return context_->prover; }
+  /// The node as the live graph has it, or null. Ask before `make`.
+  [[nodiscard]] const ir::Node* live_node() const;
 
   /// These have the node bound again whenever a cell changes.
   void follow(ir::CellId cell) { node_.reads.push_back(cell); }

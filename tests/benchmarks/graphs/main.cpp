@@ -39,6 +39,7 @@ constexpr std::array groups{
     Group{"decode", measure_decoding, true, true, "a small language model, beside PyTorch"},
     Group{"gemm", measure_gemms, true, true, "small matrix products, beside PyTorch"},
     Group{"elementwise", measure_elementwise, true, true, "map and reduce"},
+    Group{"axes", measure_axes, true, true, "norms, softmax and reductions along an axis, beside PyTorch"},
     Group{"set", measure_set, true, true, "setting a param"},
     Group{"edit", measure_edits, false, false,
           "an edit to a slice or a statement among 100 and 10,000 nodes"},

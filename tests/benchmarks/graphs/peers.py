@@ -254,6 +254,9 @@ class Server:
     def gemms(self) -> None:
         self.subject = importlib.import_module("models").Gemms()
 
+    def statements(self, *case: int) -> None:
+        self.subject = importlib.import_module("axes").Statements(*case)
+
     def replay(self, contender: int) -> float:
         return self.subject.replay(contender)
 

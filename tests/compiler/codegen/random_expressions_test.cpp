@@ -27,18 +27,20 @@ const std::map<char, Grammar> grammars{
             "2 ** (I % 70)", "I << I", "I >> I", "I << (I & 63)", "I >> 3", "I & I", "I | I", "I ^ I", "I & 255",
             "F | 0", "min(I, I)", "max(I, I, I)", "clamp(I, I, I)", "select(N, I, I)", "I and I", "I or I",
             "floor(F)", "ceil(F)", "round(F)", "round(I)", "ceil_div(I, I)", "ceil_div(I, 4)",
-            "ceil_div(N, F or 0.5)", "B + B", "I * B", "-B", "I // 3", "I % -5"}}},
+            "ceil_div(N, F or 0.5)", "B + B", "I * B", "-B", "I // 3", "I % -5",
+            "i8(N)", "u16(N)", "i32(N)", "u32(N)", "i64(N)", "u64(N % 100)", "real(I) + imag(I)"}}},
     {'F', {{"x", "x", "y", "y", "h", "a", "0.5", "-2.5", "1e300", "0.1"},
            {"F + N", "N - F", "F * N", "N / (F or 0.5)", "F / (I or 3)", "(I % 1000) / (I % 7)", "N // (F or 0.1)",
             "N % (F or -0.75)", "F % 3", "-F", "abs(F)", "conj(F)", "sqrt(N)", "min(F, F)", "max(F, F)",
-            "clamp(F, F, F)", "select(N, F, F)", "F and F", "F or F"}}},
+            "clamp(F, F, F)", "select(N, F, F)", "F and F", "F or F", "rsqrt(N)", "f64(N)", "f32(N)", "f16(N)",
+            "bf16(N)", "f8e4m3(N)", "f8e5m2(N)"}}},
     {'B', {{"flag", "true", "(j > 0)", "(x < y)"},
            {"N < N", "N <= N", "N > N", "N >= N", "N == N", "N != N", "j < x", "y >= k", "k == x", "I < F <= I",
             "not N", "B and B", "B or B", "B & B", "B ^ B", "min(B, B)"}}},
 };
 /// Its result may be a few ulp off, so nothing is built on it.
 const Choices inexact_patterns{"exp(F)", "log(F)", "log2(N)", "sin(F)", "cos(N)", "tanh(F)", "erf(F)", "atan(F)", "tan(tanh(F))", "F ** 2", "F ** 4",
-                               "F ** F", "F ** I", "(I or 1) ** -2", "I / I"};
+                               "F ** F", "F ** I", "(I or 1) ** -2", "I / I", "log10(N)", "sigmoid(F)", "atan2(N, F)", "angle(F)"};
 /// The host gives an int or a float, and the device a float.
 const Choices mixed_patterns{"min(I, F)", "max(F, I)", "clamp(F, I, I)", "select(B, I, F)", "I and F", "F or B"};
 

@@ -17,6 +17,7 @@ void measure_ageing(Session& session);
 void measure_edits(Session& session);
 void measure_python(Session& session);
 void measure_elementwise(Session& session);
+void measure_axes(Session& session);
 void measure_scratch(Session& session);
 void measure_solver(Session& session);
 void measure_process(Session& session);

@@ -3,15 +3,15 @@
 #include "tests/benchmarks/graphs/groups/groups.hpp"
 
 // hotgraph beside `torch.cuda.graph`. Both run in PyTorch's process, so that they can share their buffers;
-// `models.py` has the work and the checks.
+// `models.py` and `axes.py` have the work and the checks.
 
 namespace hotgraph::bench {
 namespace {
 
-/// The contenders are numbered as in `models.py`.
-std::vector<Timing> race_model(Peer& peer, const char* request) {
+/// The contenders are numbered as in those files.
+std::vector<Timing> race_model(Peer& peer, const char* request, const char* third = "`--no-optimize`") {
   std::vector<Contender> all;
-  for (const char* name : {"hotgraph", "`torch.cuda.graph`", "`--no-optimize`"}) {
+  for (const char* name : {"hotgraph", "`torch.cuda.graph`", third}) {
     all.push_back({name,
                    [&peer, request, k = all.size()] { return peer.ask(fmt::format("{} {}", request, k)); },
                    [&peer, k = all.size()] { peer.ask(fmt::format("verify {}", k)); }});
@@ -43,6 +43,43 @@ void measure_gemms(Session& session) {
                              slowdown("Set their batch to a size seen before", times[0], times[1], {},
                                       std::span{times}.subspan(2)),
                              times[0]));
+  }
+}
+
+void measure_axes(Session& session) {
+  enum Case : std::uint8_t { norm, softmax, bias, row_sums, column_sums, argmax };
+  if (session.installed({"hotgraph"}).empty()) return;
+  for (Peer* peer : session.installed({"PyTorch"})) {
+    const auto race_case = [&](Case number, int element_bytes, int rows, int length) {
+      peer->ask(fmt::format("statements {} {} {} {}", static_cast<int>(number), element_bytes, rows, length));
+      return race_model(*peer, "replay", "device copy");
+    };
+    // A copy reads and writes 256 MiB. So does each of these, but that a sum writes next to nothing.
+    const auto add_share = [&](const char* what, Case number, int element_bytes, int length) {
+      const std::vector<Timing> times =
+          race_case(number, element_bytes, (1 << 28) / element_bytes / length, length);
+      const double copied = 0x1p29 / times[2].seconds;
+      const double moved = (number < row_sums ? 0x1p29 : 0x1p28) / times[0].seconds;
+      Row row{fmt::format("{} of {} `{}`", what, grouped(length), element_bytes == 2 ? "bf16" : "f32"),
+              fmt::format("{:.2f} TB/s", moved / 1e12), fmt::format("device copy {:.2f} TB/s", copied / 1e12),
+              fmt::format("{:.1f}%", 100 * moved / copied)};
+      if (number <= softmax && length == 4096) {
+        row.target = "≥ 80%";
+        row.met = moved >= 0.8 * copied;
+      }
+      row.others = std::span{times}.first(2);
+      session.table.add(row);
+    };
+    for (const int element_bytes : {4, 2}) {
+      add_share("RMS norm over rows", norm, element_bytes, 4096);
+      add_share("Softmax over rows", softmax, element_bytes, 4096);
+    }
+    add_share("Softmax over rows", softmax, 4, 32);
+    add_share("Add one row to all rows", bias, 4, 4096);
+    add_share("Sum each row", row_sums, 4, 4096);
+    add_share("Sum each column, in rows", column_sums, 4, 4096);
+    const std::vector<Timing> times = race_case(argmax, 4, 1, 49'152);
+    session.table.add(slowdown("`argmax` of one row of 49,152 `f32`", times[0], times[1], {}));
   }
 }
 

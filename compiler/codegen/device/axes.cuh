@@ -1,0 +1,180 @@
+// Reductions along one axis. Each output has a team of threads in one block, a power of two. Where there are
+// few outputs, an axis is also split over several blocks.
+
+namespace hg {
+
+struct Axis {
+  i64 outputs;
+  i64 length;
+  i64 team_bits;
+  i64 splits;
+
+  HG_INLINE u32 team() const { return 1u << u32(team_bits); }
+  HG_INLINE u32 teams() const { return blockDim.x >> u32(team_bits); }
+  HG_INLINE u32 split() const { return blockIdx.x % u32(splits); }
+  HG_INLINE i64 first_output() const { return i64(blockIdx.x / u32(splits)) * teams(); }
+};
+
+template <class T>
+HG_INLINE T share_first(T value, u32 lanes) {
+  auto words = bit_cast<Words<T>>(value);
+  for (u32& word : words.at) word = __shfl_sync(~0u, word, threadIdx.x & 31 & -lanes);
+  return bit_cast<T>(words);
+}
+
+// Gives each `team` neighbouring threads their total, combined in a fixed tree. For all threads of a block.
+template <class Operation, class Run, class Total>
+HG_INLINE void combine_team(Reduction<Operation, Run, Total>& sums, u32 team) {
+  __shared__ Total warp_totals[most_threads / 32];
+  u32 lanes = team;
+  if (team > 32) {
+    lanes = team / 32;
+    const Total own = combine_warp<Operation>(sums.total);
+    if (threadIdx.x % 32 == 0) warp_totals[threadIdx.x / 32] = own;
+    __syncthreads();
+    sums.total = warp_totals[(threadIdx.x & -team) / 32 + (threadIdx.x & (lanes - 1))];
+    __syncthreads();
+  }
+  sums.total = share_first(combine_warp<Operation>(sums.total, lanes), lanes);
+}
+
+// Calls `finish(output, total)` once for each output. The leaders of the teams come with their totals. If the
+// axis is split, they leave those in `scratch`, after a count of finished blocks, for the last block.
+template <class Operation, class Run, class Total, class Finish>
+HG_INLINE void finish_outputs(Reduction<Operation, Run, Total>& sums, const Axis& axis, i64 output,
+                              bool leads, u32* scratch, const Finish& finish) {
+  constexpr int size = Words<Total>::count;
+  leads = leads && output < axis.outputs;
+  if (axis.splits == 1) {
+    if (leads) finish(output, sums.total);
+    return;
+  }
+  const u32 outputs = axis.outputs;
+  volatile u32* totals = scratch + 1;
+  if (leads) {
+    const auto words = bit_cast<Words<Total>>(sums.total);
+    for (int k = 0; k < size; ++k) totals[(axis.split() * outputs + output) * size + k] = words.at[k];
+  }
+  if (!is_last_block(scratch)) return;
+  u32 team = 1;
+  while (team < axis.splits && 2 * team * outputs <= blockDim.x) team *= 2;
+#pragma unroll 1
+  for (u32 first = 0; first < outputs; first += blockDim.x / team) {
+    const u32 own = first + threadIdx.x / team;
+    const u32 splits = own < outputs ? axis.splits : 0;
+    sums.total = Operation::template identity<Total>();
+#pragma unroll 4
+    for (u32 split = threadIdx.x & (team - 1); split < splits; split += team) {
+      Words<Total> words;
+      for (int k = 0; k < size; ++k) words.at[k] = totals[(split * outputs + own) * size + k];
+      sums.total = Operation::combine(sums.total, bit_cast<Total>(words));
+    }
+    combine_team(sums, team);
+    if (own < outputs && (threadIdx.x & (team - 1)) == 0) finish(own, sums.total);
+  }
+}
+
+// Neighbours in a row. In what follows, `left` counts the elements from a run's first to the row's end.
+template <class T>
+using Run = Pack<T, row_lanes>;
+
+template <class T>
+HG_INLINE Run<T> load_run(const T* address, int left) {
+  if (left >= row_lanes && are_aligned<row_lanes>(address)) return load_pack<row_lanes>(address);
+  Run<T> run{};
+#pragma unroll
+  for (int lane = 0; lane < row_lanes; ++lane) {
+    if (lane < left) run.at[lane] = address[lane];
+  }
+  return run;
+}
+
+template <class T>
+HG_INLINE void store_run(T* address, int left, Run<T> run) {
+  if (left >= row_lanes && are_aligned<row_lanes>(address)) {
+    *reinterpret_cast<Run<T>*>(address) = run;
+    return;
+  }
+#pragma unroll
+  for (int lane = 0; lane < row_lanes; ++lane) {
+    if (lane < left) address[lane] = run.at[lane];
+  }
+}
+
+template <class T>
+HG_INLINE Run<T> repeated(T value) {
+  Run<T> run;
+#pragma unroll
+  for (T& element : run.at) element = value;
+  return run;
+}
+
+template <class Sums, class Element, class... T>
+HG_INLINE void take_run(Sums& sums, const Element& element, i64 first, int left, Run<T>... runs) {
+#pragma unroll
+  for (int lane = 0; lane < row_lanes; ++lane) {
+    if (lane < left) sums.take_one(element(first + lane, runs.at[lane]...));
+  }
+  sums.end_run();
+}
+
+// A source of a row is the address of its first element there, or its one value there.
+template <class T>
+HG_INLINE Run<T> run_at(const T* row, i64 column, int left) {
+  return load_run(row + column, left);
+}
+template <class T>
+HG_INLINE Run<T> run_at(T value, i64, int) {
+  return repeated(value);
+}
+
+HG_INLINE i64 row_of(const Axis& axis) { return axis.first_output() + (threadIdx.x >> u32(axis.team_bits)); }
+
+// Along the last axis, where the threads of a team take turns at runs.
+template <class Sums, class Element, class... Sources>
+HG_INLINE void combine_row(Sums& sums, const Axis& axis, i64 row, const Element& element,
+                           Sources... sources) {
+  const u32 member = axis.split() * axis.team() + (threadIdx.x & (axis.team() - 1));
+#pragma unroll 1
+  for (i64 column = member * row_lanes; column < axis.length;
+       column += axis.splits * axis.team() * row_lanes) {
+    const int left = smaller<i64>(axis.length - column, row_lanes);
+    take_run(sums, element, row * axis.length + column, left, run_at(sources, column, left)...);
+  }
+}
+
+// Along any other axis, where neighbouring threads have neighbouring outputs, and so read neighbouring
+// elements. `inner` is the number of elements that the axes after it span.
+template <int Unroll, class Operation, class Run, class Total, class Finish, class Element, class... T>
+HG_INLINE void reduce_columns(Reduction<Operation, Run, Total>& sums, const Axis& axis, i64 inner,
+                              u32* scratch, const Finish& finish, const Element& element,
+                              const T*... sources) {
+  const u32 member = threadIdx.x / axis.teams();
+  const i64 output = axis.first_output() + (threadIdx.x & (axis.teams() - 1));
+  if (output < axis.outputs) {
+    const i64 stride = axis.splits * axis.team() * inner;
+    const i64 first = output / inner * axis.length * inner + output % inner;
+    const i64 end = first + axis.length * inner;
+    i64 k = first + (axis.split() * axis.team() + member) * inner;
+#pragma unroll 1
+    while (k + (row_lanes - 1) * stride < end) {
+#pragma unroll Unroll
+      for (int lane = 0; lane < row_lanes; ++lane, k += stride) sums.take_one(element(k, sources[k]...));
+      sums.end_run();
+    }
+#pragma unroll 1
+    for (; k < end; k += stride) sums.take_one(element(k, sources[k]...));
+    sums.end_run();
+  }
+  __shared__ Total totals[column_threads];
+#pragma unroll 1
+  for (u32 distance = axis.team() / 2; distance > 0; distance /= 2) {
+    if (member >= distance && member < 2 * distance) totals[threadIdx.x] = sums.total;
+    __syncthreads();
+    if (member < distance)
+      sums.total = Operation::combine(sums.total, totals[threadIdx.x + distance * axis.teams()]);
+  }
+  finish_outputs(sums, axis, output, member == 0, scratch, finish);
+}
+
+}  // namespace hg
