@@ -44,6 +44,7 @@ class Overlay {
       : place_(place), fields_(fields), result_(*place.node->source) {}
 
   TreePtr apply() && {
+    if (changes("kernel") && sets("args")) erase_key(result_, "args");
     if (changes("kernel")) erase_key(result_, "module");
     if (sets("threads")) erase_key(result_, "grid");
     if (sets("grid")) erase_key(result_, "threads");
@@ -89,6 +90,9 @@ class Overlay {
   /// The keys of the map under `key`, for the maps that are edited key by key; otherwise empty.
   KeyTest inner_keys(std::string_view key) const {
     if (key == "with") return bindings();
+    // Among a kernel's arguments a null is a pointer, so it removes nothing.
+    if (const TreePtr old = result_.find(key); key == "args" && old && old->kind == Tree::Kind::map)
+      return [](std::string_view) { return false; };
     const NodeKind& kind = *place_.node->kind;
     return kind.operation && key == kind.key() ? keys_of(*kind.operation) : KeyTest{};
   }

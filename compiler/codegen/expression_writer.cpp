@@ -169,7 +169,7 @@ std::string ExpressionWriter::read_source(const Operand& result) {
     std::string zeros = "0";
     for (std::uint32_t axis = 1; axis < buffer.rank; ++axis) zeros += ", 0";
     reject(
-        result.term, "is not a single element, which is all that a condition can read",
+        result.term, "is not a single element, which is all that can be read here",
         fmt::format("write `{}[{}]`, or `reduce` it into one element first", expr_.names[term.name], zeros));
   }
   for (const dsl::Subscript& subscript : expr_.subscripts_of(term)) {

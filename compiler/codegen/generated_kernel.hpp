@@ -76,6 +76,8 @@ struct Fault {
     limit_reached,
     negative_shift,
     total_out_of_range,  ///< Of a `reduce` with an integer target.
+    argument_out_of_range,
+    grid_out_of_range,
   };
   /// What `code` holds while a running kernel fills in the rest. Treat it as `none`, but do not clear it.
   static constexpr std::int32_t being_written = -1;

@@ -31,6 +31,8 @@ Effects analyse_kernel(Code& code, const Function& kernel, Loops loops) {
   const Indices indices{kernel, loops};
   std::map<ParameterRange, PointerUse> uses;
   for (const ParameterRange where : provenance.escaping) uses[where].escapes = true;
+  for (const ParameterRange where : provenance.with_escaping_entries) uses[where].entries_escape = true;
+  for (const ParameterRange where : provenance.with_written_entries) uses[where].entries_are_written = true;
   for (const TracedAccess& access : provenance.accesses) {
     for (const ParameterRange where : access.inputs) {
       PointerUse& use = uses[where];
@@ -71,12 +73,14 @@ void visit_fields(IndexedAccess& access, auto& visit) {
   visit(offset, bytes, writes, guards);
 }
 void visit_fields(PointerUse& use, auto& visit) {
-  auto& [where, is_written, escapes, is_indexed, accesses, certain_stores] = use;
-  visit(where, is_written, escapes, is_indexed, accesses, certain_stores);
+  auto& [where, is_written, escapes, entries_are_written, entries_escape, is_indexed, accesses,
+         certain_stores] = use;
+  visit(where, is_written, escapes, entries_are_written, entries_escape, is_indexed, accesses,
+        certain_stores);
 }
 void visit_fields(Dereference& dereference, auto& visit) {
-  auto& [summands, writes, adds_loaded_word] = dereference;
-  visit(summands, writes, adds_loaded_word);
+  auto& [summands, writes, adds_loaded_word, tables] = dereference;
+  visit(summands, writes, adds_loaded_word, tables);
 }
 void visit_fields(HandleUse& use, auto& visit) {
   auto& [where, kind, geometry, writes, is_certain, gives_floats, channels] = use;

@@ -76,8 +76,11 @@ struct IndexedAccess {
 /// What the kernel does with a pointer, if its parameters hold one at `where`.
 struct PointerUse {
   ParameterRange where{};
-  bool is_written{};       ///< Stored through, or the target of an atomic.
-  bool escapes{};          ///< The pointer is stored in global memory, for other kernels to use.
+  bool is_written{};  ///< Stored through, or the target of an atomic.
+  bool escapes{};     ///< The pointer is stored in global memory, for other kernels to use.
+  /// The same two for the pointers that are loaded through it, if it points to a table of them.
+  bool entries_are_written{};
+  bool entries_escape{};
   bool is_indexed = true;  ///< Whether `accesses` lists every access through it.
   std::vector<IndexedAccess> accesses{};
   /// Stores that every thread makes for which their guards hold. Empty if anything is read through the
@@ -93,6 +96,8 @@ struct Dereference {
   std::vector<ParameterRange> summands{};
   bool writes{};
   bool adds_loaded_word{};  ///< One of the other terms was loaded, and may be the real address.
+  std::vector<ParameterRange>
+      tables{};  ///< The parameters through which such terms were loaded, where that is certain.
 
   friend auto operator<=>(const Dereference&, const Dereference&) = default;
 };
@@ -130,7 +135,7 @@ struct Effects {
 // Effects as the kernel cache keeps them.
 
 /// Part of the cache's key. Raise it with any change to what the analysis finds, or to how that is stored.
-inline constexpr std::string_view version = "4";
+inline constexpr std::string_view version = "5";
 
 [[nodiscard]] std::string to_text(const std::optional<Effects>& effects);
 /// Text that `to_text` did not write gives nothing.

@@ -40,6 +40,7 @@ struct ParameterSource {
     value,    ///< 64 bits read from the range.
     piece,    ///< Fewer, which can be part of a pointer but not one.
     address,  ///< Of the range itself.
+    entry,    ///< 64 bits loaded through the pointer that the range holds.
   };
 
   Kind kind{};
@@ -81,7 +82,9 @@ class Tracer {
     }
     result_.dereferences.assign(dereferences_.begin(), dereferences_.end());
     result_.handles.assign(handles_.begin(), handles_.end());
-    result_.escaping = ranges(escaping_.inputs, true);
+    result_.escaping = ranges(escaping_.inputs & ~entries_, true);
+    result_.with_escaping_entries = ranges((escaping_.inputs & entries_) | untraced_tables_, true);
+    result_.with_written_entries = ranges(written_entries_, true);
     return std::move(result_);
   }
 
@@ -108,7 +111,10 @@ class Tracer {
     const auto known = std::ranges::find(parameters_, ParameterSource{kind, range});
     const std::size_t id = fixed + (known - parameters_.begin());
     if (known == parameters_.end()) parameters_.push_back({kind, range});
-    (kind == Kind::address ? parameter_addresses_ : parameter_values_).set(id);
+    (kind == Kind::address ? parameter_addresses_
+     : kind == Kind::entry ? entries_
+                           : parameter_values_)
+        .set(id);
     return id;
   }
 
@@ -174,7 +180,7 @@ class Tracer {
     compare(left, right);
     Origin distance = Origin::computed(left.inputs | right.inputs, left.scrambled | right.scrambled);
     // The distance to an unknown address, added to any pointer, can lead to that address.
-    if (left.may_be_null || !left.always_has(~Sources{})) distance.scrambled.set();
+    if (left.may_be_null || !left.always_has(~entries_)) distance.scrambled.set();
     return distance;
   }
 
@@ -239,6 +245,10 @@ class Tracer {
     const MemoryOperand& first = memory.front();
     const std::uint32_t bytes = ptx::bytes_of(instruction.type());
     const bool is_plain = instruction.opcode == "ld" || instruction.opcode == "st";
+    if (!is_plain) {
+      for (const MemoryOperand& operand : memory)
+        untraced_tables_ |= address(operand).inputs & parameter_values_;
+    }
     std::uint32_t offset = 0;
     for (const Term& result : instruction.results()) {
       define(result, load(first, offset, bytes));
@@ -296,9 +306,23 @@ class Tracer {
         if (from.inputs[fixed + at] && parameters_[at].kind == Kind::address)
           loaded.join(read_parameters(parameters_[at].range, bytes == word));
       }
-      if (!from.always_has(just(local_memory) | parameter_addresses_)) loaded.join(Origin::loaded());
+      if (!from.always_has(just(local_memory) | parameter_addresses_)) loaded.join(loaded_from(from, bytes));
     }
     return bytes == word ? loaded : Origin::computed(loaded.inputs);
+  }
+
+  /// A word that is loaded through one parameter alone is a source of its own, in case that is a pointer
+  /// table.
+  Origin loaded_from(const Origin& from, std::uint32_t bytes) {
+    const Sources base = from.sums.size() == 1 ? from.sums.front() & ~from.scrambled : Sources{};
+    if (bytes != word || base.count() != 1 || (base & parameter_values_).none() || ranges(base).size() != 1 ||
+        parameters_.size() >= most_sources / 4) {
+      untraced_tables_ |= from.inputs & parameter_values_;
+      return Origin::loaded();
+    }
+    Origin entry = Origin::of(source(Kind::entry, ranges(base).front()));
+    entry.may_be_loaded = true;
+    return entry;
   }
 
   void store(const MemoryOperand& memory, std::uint32_t offset, const Origin& stored) {
@@ -355,7 +379,7 @@ class Tracer {
     if (!is_given) dereferences_.insert({{}, memory.writes});
     HandleUse use = describe_handle_use(*function_, instruction);
     use.writes = memory.writes;
-    for (const ParameterRange where : ranges(origin.inputs, true)) {
+    for (const ParameterRange where : ranges(origin.inputs & ~entries_, true)) {
       use.where = where;
       use.is_certain = is_given && origin.inputs.count() == 1 && where.bytes == word;
       handles_.insert(use);
@@ -370,9 +394,11 @@ class Tracer {
     if (origin.sums.empty()) origin.sums.emplace_back();
     for (const Sources& sum : origin.sums) {
       const Sources summands = sum & ~origin.scrambled;
-      if ((summands & ~parameter_values_).none())
-        dereferences_.insert({ranges(summands), memory.writes, origin.may_be_loaded});
+      if ((summands & ~parameter_values_ & ~entries_).none())
+        dereferences_.insert(
+            {ranges(summands), memory.writes, origin.may_be_loaded, ranges(summands & entries_, true)});
     }
+    if (memory.writes) written_entries_ |= origin.inputs & entries_;
     result_.writes_variables |= memory.writes && origin.inputs[variables];
     result_.accesses.push_back({function_, instruction, memory, ranges(origin.inputs)});
   }
@@ -384,6 +410,9 @@ class Tracer {
   std::vector<ParameterSource> parameters_;
   Sources parameter_values_;
   Sources parameter_addresses_;
+  Sources entries_;
+  Sources written_entries_;
+  Sources untraced_tables_;  ///< Parameters through which something is loaded that is not among `entries_`.
   // All that is ever stored in local, in shared and in global memory.
   Origin local_;
   Origin shared_;

@@ -18,6 +18,8 @@ struct Provenance {
   std::vector<TracedAccess> accesses{};
   std::vector<Dereference> dereferences{};
   std::vector<ParameterRange> escaping{};
+  std::vector<ParameterRange> with_escaping_entries{};
+  std::vector<ParameterRange> with_written_entries{};
   bool writes_variables{};
   std::vector<HandleUse> handles{};
 };

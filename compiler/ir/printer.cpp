@@ -106,6 +106,7 @@ std::string print_launch(const runtime::KernelOp& launch) {
     return dim.volume() == dim.x ? std::to_string(dim.x) : fmt::format("({}, {}, {})", dim.x, dim.y, dim.z);
   };
   std::string text = fmt::format(" <<<{}, {}>>>", size(launch.grid), size(launch.block));
+  if (launch.is_deferred) text += " as told by " + print_span(launch.record);
   std::set<std::string> seen;
   for (const runtime::KernelAccess& access : launch.accesses) {
     std::string part = fmt::format(" {} {}", access.writes ? "writes" : "reads", print_span(access.span));

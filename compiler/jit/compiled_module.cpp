@@ -31,6 +31,18 @@ const Symbol* resolve(const std::string& name, const CompiledUnit& unit,
   return exported;
 }
 
+/// One unit may have a kernel's definition, with the names, and another a declaration with the defaults.
+KernelSignature combine_declarations(KernelSignature later, const KernelSignature& earlier) {
+  for (std::size_t k = 0; k < std::min(later.parameters.size(), earlier.parameters.size()); ++k) {
+    Parameter& parameter = later.parameters[k];
+    if (!parameter.default_value) parameter.default_value = earlier.parameters[k].default_value;
+    if (parameter.declared) continue;
+    parameter.name = earlier.parameters[k].name;
+    parameter.declared = earlier.parameters[k].declared;
+  }
+  return later;
+}
+
 void add_kernels(const std::vector<CompiledUnit>& units, CompiledModule& module) {
   std::map<std::string, std::set<const Symbol*>> meanings;
   for (const CompiledUnit& unit : units) {
@@ -39,7 +51,8 @@ void add_kernels(const std::vector<CompiledUnit>& units, CompiledModule& module)
       if (symbol == nullptr || symbol->kind != Symbol::Kind::kernel) continue;
       meanings[name].insert(symbol);
       // A declaration in C++ gives types to a kernel that a precompiled unit defines.
-      if (!module.kernels.contains(name) || !is_raw(signature)) module.kernels[name] = signature;
+      const auto [known, is_new] = module.kernels.try_emplace(name, signature);
+      if (!is_new && !is_raw(signature)) known->second = combine_declarations(signature, known->second);
       module.kernels[name].required = symbol->required;
     }
   }

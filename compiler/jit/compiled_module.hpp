@@ -32,7 +32,7 @@ struct Parameter {
   std::uint32_t offset{};
   std::uint32_t size{};
   std::string spelling{};  ///< `const float*`, for messages.
-  // These are filled in for a kernel that `ModuleRequest::declarations` lists, if it has C++ source.
+  // These are filled in as far as its `KernelUse` asks, if it has C++ source.
   std::string name{};
   std::shared_ptr<const TypeLayout> declared{};  ///< Its type, with enumerators and with what it points to.
   std::optional<std::vector<std::byte>> default_value{};

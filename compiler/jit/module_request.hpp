@@ -1,6 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <filesystem>
+#include <limits>
 #include <map>
 #include <string>
 #include <string_view>
@@ -25,6 +27,19 @@ struct UnitRequest {
   std::string_view prelude{};
 };
 
+/// How nodes give a kernel its arguments. What its signature cannot answer takes a further compile.
+struct KernelUse {
+  bool needs_declaration{};  ///< For the names of its parameters and their enumerators.
+  /// If it has more parameters, their default arguments are read.
+  std::size_t fewest_arguments = std::numeric_limits<std::size_t>::max();
+
+  /// A use that covers both.
+  [[nodiscard]] KernelUse with(const KernelUse& other) const {
+    return {needs_declaration || other.needs_declaration, std::min(fewest_arguments, other.fewest_arguments)};
+  }
+  friend bool operator==(const KernelUse&, const KernelUse&) = default;
+};
+
 struct ModuleRequest {
   std::string name{};
   Position position{};
@@ -37,9 +52,7 @@ struct ModuleRequest {
   /// C++ names of kernels to look for (`ns::blur<float, 3>`). They may belong to other modules, so a name
   /// that is not found here is not an error.
   std::vector<std::string> kernels{};
-  /// The kernels whose parameter names and enumerators are needed, which takes a further compile. With each
-  /// is the fewest arguments that a node gives it: only if it takes more are its default arguments read.
-  std::map<std::string, std::size_t> declarations{};
+  std::map<std::string, KernelUse> kernel_uses{};  ///< By the same names.
   /// C++ names of `__constant__` and `__device__` variables to look for.
   std::vector<std::string> variables{};
 };

@@ -9,6 +9,7 @@
 #include "compiler/nodes/support/builtin_kernels.hpp"
 #include "compiler/nodes/support/coverage.hpp"
 #include "compiler/nodes/support/kernel_arguments.hpp"
+#include "compiler/nodes/support/prologue.hpp"
 #include "runtime/support/diagnostics.hpp"
 
 namespace hotgraph::nodes {
@@ -26,21 +27,6 @@ std::uint32_t evaluate_shared(const ir::Binding& binding, const KernelLaunch& wo
   return static_cast<std::uint32_t>(bytes);
 }
 
-void store_pointer(const ir::Binding& binding, const PointerSlot& slot, runtime::KernelOp& launch) {
-  const runtime::Span& span = launch.accesses[slot.operand].span;
-  const ir::Reference& reference = binding.reference(slot.operand);
-  if (span.bytes > 0 && span.bytes < slot.least_bytes) {
-    fail(reference.position(), fmt::format("{} points to {} bytes, but '{}' has only {}", slot.role,
-                                           slot.least_bytes, reference.text(), span.bytes));
-  }
-  if (span.bytes > 0 && (reinterpret_cast<std::uintptr_t>(span.address()) & (slot.alignment - 1)) != 0) {
-    fail(reference.position(),
-         fmt::format("{} must be aligned to {} bytes, but '{}' is not: it starts {} bytes into its buffer",
-                     slot.role, slot.alignment, reference.text(), span.offset));
-  }
-  ir::store_at(launch.arguments, slot.offset, span.address());
-}
-
 void allow_hidden_accesses(const ir::Binding& binding, runtime::KernelOp& launch) {
   for (std::uint32_t k = 0; k < binding.node.operands.size(); ++k) {
     runtime::Span& span = launch.accesses[k].span;
@@ -52,12 +38,17 @@ void allow_hidden_accesses(const ir::Binding& binding, runtime::KernelOp& launch
   if (launch.indirect != runtime::IndirectAccess::none) launch.buffers = binding.resources.all_memory();
 }
 
-void bind_launch(const ir::Binding& binding, const KernelLaunch& work) {
-  runtime::Op& op = binding.ops[0];
+void bind_launch(const ir::Binding& binding, const KernelLaunch& work, runtime::Op& op) {
   const ir::ValueGraph& values = binding.plan.values;
   const std::shared_ptr<runtime::Kernel>& kernel = binding.kernel(work.kernel);
   const Dim3 cluster = evaluate_cluster(values, work);
   const bool cooperative = work.cooperative && values.evaluate(*work.cooperative).as_bool();
+  // For these, the driver multiplies a grid that the device sets, in ways that it does not document.
+  if (work.has_deferred_grid() && (cooperative || cluster != Dim3{} || work.required.cluster != Dim3{})) {
+    fail(work.extent.front().position(),
+         "a kernel that is cooperative or has clusters cannot take its grid from a buffer",
+         "give it a fixed grid, such as `sm_count`, and pass the element as an argument");
+  }
   constexpr std::int64_t far = std::numeric_limits<int>::max();
   const int priority =
       work.priority ? static_cast<int>(std::clamp(values.evaluate_int(*work.priority), -far, far)) : 0;
@@ -71,7 +62,9 @@ void bind_launch(const ir::Binding& binding, const KernelLaunch& work) {
     binding.add_accesses(launch);
     launch.arguments.resize(work.argument_bytes);
     for (const ir::ScalarSlot& slot : work.scalars) ir::store_scalar(values, slot, launch.arguments.data());
-    for (const PointerSlot& slot : work.pointers) store_pointer(binding, slot, launch);
+    for (const PointerSlot& slot : work.pointers) store_pointer(binding, slot, launch.arguments);
+    for (const DefaultSlot& slot : work.defaults)
+      std::ranges::copy(slot.bytes, launch.arguments.begin() + slot.offset);
     allow_hidden_accesses(binding, launch);
     op.enabled = launch.grid.volume() > 0;
   }
@@ -96,6 +89,7 @@ struct KernelWork final : ir::Work {
   std::string name;
   ir::ModuleId stateful_module = ir::none;  ///< Its module, if that has variables that kernels may write.
   ir::KernelId swap_kernel = ir::none;
+  std::optional<LaunchPrologue> prologue;
   std::shared_ptr<const effects::Effects> effects;  ///< Null for machine code.
   std::vector<ir::CellId>
       other_reads;  ///< The cells that the node reads anywhere but in whole scalar arguments.
@@ -108,7 +102,9 @@ struct KernelWork final : ir::Work {
   }
 
   void bind(const ir::Binding& binding) const override {
-    bind_launch(bind_content_swaps(binding, swap_kernel), launch);
+    const ir::Binding inner = bind_content_swaps(binding, swap_kernel);
+    bind_launch(inner, launch, inner.ops.back());
+    if (prologue) prologue->bind(inner, launch, inner.ops.back(), inner.ops.front());
   }
 
   [[nodiscard]] bool overwrites(const ir::Plan& plan, const ir::Node& node, std::uint32_t operand,
@@ -126,7 +122,7 @@ struct KernelWork final : ir::Work {
   [[nodiscard]] std::span<const ir::ScalarSlot> scalars_if_alone(
       std::span<const ir::CellId> changed) const override {
     const auto is_changed = [&](ir::CellId cell) { return std::ranges::binary_search(changed, cell); };
-    if (swap_kernel != ir::none || std::ranges::any_of(other_reads, is_changed)) return {};
+    if (swap_kernel != ir::none || prologue || std::ranges::any_of(other_reads, is_changed)) return {};
     return launch.scalars;
   }
 };
@@ -221,15 +217,24 @@ KernelNode::KernelNode(const dsl::Reader& reader, const dsl::Fields& fields)
   };
   kernel = fields.get("kernel", reader.as_name());
   module = fields.optional("module", reader.as_name());
-  extent = fields.get(counts_threads ? "threads" : "grid", reader.as_axes(Use::field, launch_axes));
+  extent = fields.get(counts_threads ? "threads" : "grid", reader.as_axes(Use::launch_value, launch_axes));
   block = fields.get("block", reader.as_axes(Use::field, launch_axes));
   shared = fields.get("shared", reader.as(Use::field));
   cluster = fields.get("cluster", reader.as_axes(Use::structure, launch_axes));
   cooperative = fields.get("cooperative", reader.as(Use::structure));
   priority = fields.get("priority", reader.as(Use::structure));
-  args = fields.get("args", reader.as_list([&](const dsl::Tree& tree) {
+  const auto read_argument = [&](const dsl::Tree& tree) {
     return reader.argument(tree, Use::kernel_argument);
-  }));
+  };
+  args = fields.get("args", [&](const dsl::Tree& tree) {
+    if (tree.kind != dsl::Tree::Kind::map) return reader.each(tree, read_argument);
+    std::vector<dsl::Argument> named;
+    for (const dsl::Tree::Entry* entry : reader.entries(tree, "a map")) {
+      argument_names.push_back(reader.name(*entry->key));
+      named.push_back(read_argument(*entry->value));
+    }
+    return named;
+  });
   args_position = fields.has("args") ? fields.find("args")->value->position : kernel.position;
   reads = fields.get("reads", reader.as_list(reader.as(Use::buffer)));
   writes = fields.get("writes", reader.as_list(reader.as(Use::buffer)));
@@ -259,19 +264,20 @@ void KernelNode::lower(NodeBuilder& builder) const {
             .priority = builder.use_fixed(priority),
             .required = found.signature->required};
   for (const ir::Formula& axis : launch.cluster) builder.mark_fixed(axis);
+  std::ranges::transform(launch.extent, launch.is_deferred_axis.begin(), reads_elements);
+  ir::Kernel symbol{.symbol = found.signature->symbol, .module = found.module};
+  for (const jit::Parameter& parameter : found.signature->parameters) {
+    symbol.parameters.push_back({parameter.offset, parameter.size});
+    launch.argument_bytes = std::max(launch.argument_bytes, parameter.offset + parameter.size);
+  }
   lower_arguments(builder, *this, *found.signature, launch);
+  if (launch.is_deferred() || !launch.tables.empty()) work.prologue.emplace(builder, launch);
   work.swap_kernel = add_kernel_effects(builder, *this, launch, found.signature->effects.get());
   work.other_reads = reads_outside_scalars(builder.node(), launch);
   work.name = kernel.text;
   work.effects = found.signature->effects;
   if (found.module != ir::none && plan.modules[found.module].compiled->has_state)
     work.stateful_module = found.module;
-
-  ir::Kernel symbol{.symbol = found.signature->symbol, .module = found.module};
-  for (const jit::Parameter& parameter : found.signature->parameters) {
-    symbol.parameters.push_back({parameter.offset, parameter.size});
-    launch.argument_bytes = std::max(launch.argument_bytes, parameter.offset + parameter.size);
-  }
   launch.kernel = plan.add_kernel(std::move(symbol));
 }
 
@@ -292,6 +298,16 @@ void KernelNode::add_derived_fields(const ir::Plan& plan, const ir::Node& node, 
     fields.entries.push_back({dsl::make_scalar("grid"), to_list(geometry.grid)});
     fields.entries.push_back({dsl::make_scalar("block"), to_list(geometry.block)});
   });
+}
+
+jit::KernelUse KernelNode::use() const {
+  const bool has_word = std::ranges::count(args, dsl::Argument::Kind::word, &dsl::Argument::kind) > 0;
+  return {has_word || !argument_names.empty(), args.size()};
+}
+
+const ir::Formula* deferred_formula(const ir::Node& node, std::uint64_t number) {
+  const auto* work = node.work_as<KernelWork>();
+  return work != nullptr && work->prologue ? work->prologue->formula(number) : nullptr;
 }
 
 dsl::NodeKind kernel_kind() {

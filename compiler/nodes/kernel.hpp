@@ -19,6 +19,7 @@ struct KernelNode final : LeafNode {
   dsl::ExprPtr cooperative;
   dsl::ExprPtr priority;
   std::vector<dsl::Argument> args;
+  std::vector<dsl::Name> argument_names;  ///< One for each of `args`, if that is a map.
   Position args_position;
   std::vector<dsl::ExprPtr> reads;
   std::vector<dsl::ExprPtr> writes;
@@ -31,6 +32,10 @@ struct KernelNode final : LeafNode {
 
   /// The modules in which `node` looks for its kernel.
   [[nodiscard]] std::vector<ir::ModuleId> searched_modules(const ir::Plan& plan, const ir::Node& node) const;
+  [[nodiscard]] jit::KernelUse use() const;
 };
+
+/// As `LaunchPrologue::formula`, for any node.
+[[nodiscard]] const ir::Formula* deferred_formula(const ir::Node& node, std::uint64_t number);
 
 }  // namespace hotgraph::nodes

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <filesystem>
+#include <map>
 #include <set>
 
 #include "compiler/nodes/kernel.hpp"
@@ -31,7 +32,8 @@ std::vector<std::pair<std::string, std::string>> evaluate_defines(const ir::Plan
 
 /// For two requests that come from one document.
 bool asks_the_same(const jit::ModuleRequest& a, const jit::ModuleRequest& b) {
-  return a.name == b.name && a.defines == b.defines && a.kernels == b.kernels;
+  return a.name == b.name && a.defines == b.defines && a.kernels == b.kernels &&
+         a.kernel_uses == b.kernel_uses;
 }
 
 // Names stay looked up, so that swapping between two kernels compiles once. Each template instance adds to
@@ -105,11 +107,15 @@ void CodeStore::compile_lacking(const Compiler& compiler) {
 
 void compile_modules(Compilation& compilation) {
   ir::Plan& plan = compilation.plan;
+  std::vector<std::map<std::string, jit::KernelUse>> uses(plan.modules.size());
   for (const ir::Node& node : plan.nodes) {
     const auto* launch = node.source->as<nodes::KernelNode>();
     if (launch == nullptr) continue;
-    for (const ir::ModuleId id : launch->searched_modules(plan, node))
+    for (const ir::ModuleId id : launch->searched_modules(plan, node)) {
       plan.modules[id].named.insert(launch->kernel.text);
+      jit::KernelUse& use = uses[id][launch->kernel.text];
+      use = use.with(launch->use());
+    }
   }
   std::vector<jit::ModuleRequest> requests;
   std::vector<ir::Module*> requesters;
@@ -118,6 +124,11 @@ void compile_modules(Compilation& compilation) {
       const ir::Module* old = find_reusable(compilation, module);
       module.request =
           make_request(plan, module, old != nullptr ? with_earlier_names(plan, module, *old) : module.named);
+      for (const std::string& name : module.request.kernels) {
+        const bool is_old = old != nullptr && old->request.kernel_uses.contains(name);
+        module.request.kernel_uses[name] = uses[plan.module_ids.at(module.name)][name].with(
+            is_old ? old->request.kernel_uses.at(name) : jit::KernelUse{});
+      }
       if (old != nullptr && asks_the_same(old->request, module.request)) {
         module.compiled = old->compiled;
       } else {

@@ -79,7 +79,8 @@ void place_each(runtime::OpGraph& ops, const Place& place) {
 /// Null unless it is a kernel with no launch attribute.
 const runtime::KernelOp* as_plain_kernel(const runtime::Op& op) {
   const auto* launch = std::get_if<runtime::KernelOp>(&op.work);
-  return launch != nullptr && launch->cluster == Dim3{} && !launch->cooperative && launch->priority == 0
+  return launch != nullptr && launch->cluster == Dim3{} && !launch->cooperative && launch->priority == 0 &&
+                 !launch->is_deferred
              ? launch
              : nullptr;
 }

@@ -20,6 +20,7 @@ std::optional<std::string> Optimization::find_obstacle(runtime::OpIndex op) {
     return "has 'cluster', 'cooperative' or 'priority'";
   // The texture cache would miss an earlier step's stores.
   if (!launch.descriptors.empty()) return "takes a texture, a surface or a tensor map";
+  if (launch.is_deferred) return "takes its grid or an argument from a buffer";
   for (const runtime::KernelAccess& access : launch.accesses) {
     if (access.writes && merge::is_seen_by_host(access))
       return fmt::format("writes '{}', which the host may be watching", access.span.memory->name());

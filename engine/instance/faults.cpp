@@ -6,6 +6,7 @@
 #include <atomic>
 #include <bit>
 
+#include "compiler/nodes/kernel.hpp"
 #include "compiler/nodes/support/generated.hpp"
 
 namespace hotgraph::detail {
@@ -14,10 +15,8 @@ namespace {
 using codegen::Fault;
 
 /// ` in 'x // y'`, or nothing when the node has changed since.
-std::string place_of(const ir::Node* node, const Fault& fault) {
-  if (node == nullptr) return {};
-  const std::optional<ir::Formula>& formula = node->work_as<nodes::GeneratedWork>()->formula;
-  if (!formula) return {};
+std::string place_of(const ir::Formula* formula, const Fault& fault) {
+  if (formula == nullptr) return {};
   const dsl::Expr& expr = *formula->expr;
   const Position& position = expr.position;
   return fmt::format(" in '{}'{}", fault.term < expr.terms.size() ? expr.text_of(fault.term) : expr.text,
@@ -39,6 +38,12 @@ std::string explain(const Fault& fault, const std::string& place) {
     case Fault::total_out_of_range:
       return fmt::format("the total, {:.15g}, does not fit the integer type of the target{}",
                          std::bit_cast<double>(fault.value), place);
+    case Fault::argument_out_of_range:
+      return fmt::format("{:.15g} does not fit the kernel's parameter{}, so the kernel was not launched",
+                         std::bit_cast<double>(fault.value), place);
+    case Fault::grid_out_of_range:
+      return fmt::format("{} is no valid size for the grid{}, so the kernel was not launched", fault.value,
+                         place);
     case Fault::nan_in_condition:
       return "the condition met a NaN" + place;
     default:
@@ -59,11 +64,17 @@ std::optional<LaunchError> take_fault(const ir::Plan& plan, const runtime::Memor
   if (seen == Fault::none || seen == Fault::being_written) return std::nullopt;
   const Fault fault = shared;
 
+  const ir::Formula* formula = nullptr;
   const auto found = std::ranges::find_if(plan.nodes, [&](const ir::Node& node) {
-    return node.work_as<nodes::GeneratedWork>() != nullptr && nodes::ticket_of(node) == fault.ticket;
+    const auto beyond =
+        static_cast<std::uint64_t>(fault.ticket) - static_cast<std::uint64_t>(nodes::ticket_of(node));
+    const auto* generated = beyond == 0 ? node.work_as<nodes::GeneratedWork>() : nullptr;
+    formula = generated != nullptr && generated->formula ? &*generated->formula
+                                                         : nodes::deferred_formula(node, beyond);
+    return generated != nullptr || formula != nullptr;
   });
-  const ir::Node* node = found == plan.nodes.end() ? nullptr : &*found;
-  LaunchError error{node == nullptr ? "(since removed)" : node->path, explain(fault, place_of(node, fault))};
+  LaunchError error{found == plan.nodes.end() ? "(since removed)" : found->path,
+                    explain(fault, place_of(formula, fault))};
   queue.halt_behind(error);
   code.store(Fault::none, std::memory_order_release);
   return error;

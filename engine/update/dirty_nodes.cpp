@@ -24,8 +24,18 @@ constexpr std::size_t most_added_kernels = 32;
 bool was_looked_up(const ir::Plan& plan, const ir::Node& node, const dsl::Node& source) {
   const auto* launch = source.as<nodes::KernelNode>();
   return launch == nullptr || std::ranges::all_of(launch->searched_modules(plan, node), [&](ir::ModuleId id) {
-           return std::ranges::binary_search(plan.modules[id].request.kernels, launch->kernel.text);
+           const auto& uses = plan.modules[id].request.kernel_uses;
+           const auto known = uses.find(launch->kernel.text);
+           return known != uses.end() && known->second.with(launch->use()) == known->second;
          });
+}
+
+const char* why_ops_differ(const ir::Node& before, const ir::Node& after) {
+  if (before.content_swaps != after.content_swaps)
+    return "it reaches other buffers of a 'swap' through stored pointers";
+  return after.source->as<nodes::KernelNode>() != nullptr
+             ? "its arguments need other work in front of the kernel"
+             : "the callback needs other staging of its buffers";
 }
 
 }  // namespace
@@ -114,9 +124,7 @@ void Updater::lower_again(Update& update, ir::NodeId id, const dsl::NodePtr& sou
   nodes::ConfinementProver prover{plan.values};
   ir::Node next = passes::lower_leaf(plan, id, source, {catalog, prover});
   if (next.op_count != node.op_count) {
-    update.obstacle = {node.path, next.content_swaps == node.content_swaps
-                                      ? "the callback needs other staging of its buffers"
-                                      : "it reaches other buffers of a 'swap' through stored pointers"};
+    update.obstacle = {node.path, why_ops_differ(node, next)};
   }
   // Shapes have yet to follow the params that this update sets.
   const auto* statement = next.work_as<nodes::GeneratedWork>();

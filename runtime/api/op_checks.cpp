@@ -31,6 +31,9 @@ class NodeCheck {
   void operator()(const KernelOp& op) const {
     require(op.kernel != nullptr, "has no kernel");
     require(op.grid.volume() > 0 && op.block.volume() > 0, "has no threads");
+    require(!op.is_deferred || (lies_in_its_memory(op.record) &&
+                                op.record.bytes == sizeof(LaunchRecord) + op.arguments.size()),
+            "has no record of its launch");
     for (const HandleArgument& handle : op.handles) {
       require(handle.conditional < graph_.size() && is<ConditionalOp>(graph_[handle.conditional].op),
               "asks for the handle of something that is not a conditional");

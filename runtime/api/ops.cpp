@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <array>
+#include <cstring>
 #include <string_view>
 
 #include "runtime/api/library.hpp"
@@ -16,6 +17,8 @@ Refusal refuse(const KernelOp& from, const KernelOp& to) {
   if (from.cluster != to.cluster) return "CUDA cannot change a kernel's cluster size";
   if (from.cooperative != to.cooperative) return "CUDA cannot change whether a kernel is cooperative";
   if (from.priority != to.priority) return "CUDA cannot change a kernel's priority";
+  if (from.is_deferred != to.is_deferred)
+    return "CUDA cannot change whether a kernel's launch is set from the device";
   return std::nullopt;
 }
 
@@ -60,6 +63,17 @@ std::string_view kind_name(const Op& op) {
                                        "library call", "child graph", "conditional"});
   static_assert(names.size() == std::variant_size_v<decltype(Op::work)>);
   return names[op.work.index()];
+}
+
+std::optional<KernelOp> resolve_launch(KernelOp op, std::span<const std::byte> record) {
+  LaunchRecord head;
+  std::memcpy(&head, record.data(), sizeof head);
+  if (head.grid.volume() == 0) return std::nullopt;
+  op.grid = head.grid;
+  op.arguments.assign(record.begin() + sizeof head, record.end());
+  op.is_deferred = false;
+  op.record = {};
+  return op;
 }
 
 std::optional<std::string> refuse_update(const Op& from, const Op& to) {

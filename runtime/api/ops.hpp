@@ -5,6 +5,7 @@
 #include <limits>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <variant>
 #include <vector>
@@ -73,6 +74,9 @@ struct KernelOp {
 
   friend bool operator==(const KernelOp&, const KernelOp&) = default;
 };
+
+/// The launch that the bytes of a deferred op's `record` stand for. Nothing when it has no blocks.
+[[nodiscard]] std::optional<KernelOp> resolve_launch(KernelOp op, std::span<const std::byte> record);
 
 struct CopyOp {
   MemoryKind from_kind{};  ///< Fixed.

@@ -70,7 +70,11 @@ void LaunchEvents::pass(const std::atomic<bool>& cancel) {
 void run_leaf(const std::string& name, const Op& op, LaunchEvents& events, const TaskContext& context) {
   const Overloaded run{
       [&](const KernelOp& kernel) {
-        run_or_stop(name, [&] { ptx::run_kernel(name, kernel, context.cancel); });
+        run_or_stop(name, [&] {
+          if (!kernel.is_deferred) return ptx::run_kernel(name, kernel, context.cancel);
+          if (const auto launch = resolve_launch(kernel, {kernel.record.address(), kernel.record.bytes}))
+            ptx::run_kernel(name, *launch, context.cancel);
+        });
       },
       [&](const LibraryOp& library) { run_or_stop(name, [&] { cpu::run(*library.call, context.cancel); }); },
       [](const CopyOp& copy) { std::memmove(copy.to.address(), copy.from.address(), copy.to.bytes); },

@@ -24,7 +24,7 @@ bool has_priority(const runtime::OpNode& node) {
 bool can_be_switched_off(const runtime::Op& op) {
   // A graph in which a cooperative kernel with a priority was switched off has been seen to fault.
   if (const auto* kernel = std::get_if<runtime::KernelOp>(&op.work))
-    return !kernel->cooperative && kernel->priority == 0;
+    return !kernel->cooperative && kernel->priority == 0 && !kernel->is_deferred;
   return std::holds_alternative<runtime::CopyOp>(op.work) || std::holds_alternative<runtime::FillOp>(op.work);
 }
 
@@ -97,14 +97,22 @@ class Executable final : public runtime::ShadowExecutable {
     parts->exec = {created, {timeline_->shared_context(), driver_.cuGraphExecDestroy, "destroying a graph"}};
     parts->switched_off.resize(graph().size());
     for (OpIndex index = 0; index < graph().size(); ++index) set_switch(*parts, index);
-    timeline_->submit("uploading the graph", {},
-                      [&](CUstream stream) { return driver_.cuGraphUpload(created, stream); });
+    upload(created);
     return parts;
+  }
+
+  void upload(CUgraphExec uploaded) {
+    timeline_->submit("uploading the graph", {},
+                      [&](CUstream stream) { return driver_.cuGraphUpload(uploaded, stream); });
+    needs_upload_ = false;
   }
 
   void enqueue() {
     const auto launch_on = [&](CUstream stream) { return driver_.cuGraphLaunch(exec(), stream); };
-    context_.run([&] { timeline_->submit("launching the graph", {}, launch_on); });
+    context_.run([&] {
+      if (needs_upload_) upload(exec());
+      timeline_->submit("launching the graph", {}, launch_on);
+    });
     count_launch();
   }
 
@@ -123,8 +131,13 @@ class Executable final : public runtime::ShadowExecutable {
       refused_.needs_new_graph = {index, reason};
       return;
     }
-    const CUresult status = set_in_executable(context_, exec(), graph_template().node(index),
-                                              graph_template().params(graph(), index));
+    CUresult status = set_in_executable(context_, exec(), graph_template().node(index),
+                                        graph_template().params(graph(), index));
+    if (is_deferred(op) && status == CUDA_SUCCESS) {
+      needs_upload_ = true;
+      status = set_in_executable(context_, exec(), graph_template().setter_node(index),
+                                 graph_template().setter_params(graph(), index));
+    }
     // CUDA does not promise that a node inside a child or a body can be addressed. Nor does it let a copy
     // move to every memory that the caller may have bound, such as that of another context.
     const bool is_copy = std::holds_alternative<runtime::CopyOp>(op.work);
@@ -186,7 +199,9 @@ class Executable final : public runtime::ShadowExecutable {
     const runtime::Reinstantiation last_resort{*refused.node,
                                                "the driver will not make this change to the node"};
     // A child of the template cannot be replaced, so it may hold a library call that is long gone.
-    if (graph_template().has_library_nodes()) return instantiate_again(last_resort);
+    // And CUDA has no whole-graph update for device-updatable nodes.
+    if (graph_template().has_library_nodes() || graph_template().has_deferred_nodes())
+      return instantiate_again(last_resort);
     const CUresult status = update_whole_graph();
     if (refused.copy && is_refusal(status)) return instantiate_again(last_resort);
     context_.check(status, updating, graph()[*refused.node].name);
@@ -217,6 +232,7 @@ class Executable final : public runtime::ShadowExecutable {
   Context& context_ = timeline_->context();
   const Driver& driver_ = context_.driver();
   std::shared_ptr<Placeholders> placeholders_;
+  bool needs_upload_ = false;  ///< CUDA asks for one after the host has changed a device-updatable node.
   std::shared_ptr<Parts> parts_;
   Refused refused_;
   std::uint64_t instantiations_ = 1;

@@ -120,6 +120,7 @@ class GraphTemplate::Builder {
     static_cast<void>(template_.admit(index, op.op));
     const bool programmatic = is_programmatic(index);
     if (programmatic) dependencies_.clear();
+    if (is_deferred(op.op)) add_setter(graph, index);
     context_.check(add_node(context_, node, graph, dependencies_, template_.params(ops_, index)), adding,
                    op.name);
     if (programmatic) add_programmatic_edges(graph, index);
@@ -129,6 +130,31 @@ class GraphTemplate::Builder {
                        op.name);
       }
     }
+    if (is_deferred(op.op)) connect_setter(index);
+  }
+
+  void add_setter(CUgraph graph, OpIndex index) {
+    const std::string& name = ops_[index].name;
+    require_driver(driver_, name, "a grid or an argument from a buffer", 12040);
+    CUgraphNode& setter = template_.deferred_nodes_[index].setter;
+    context_.check(add_node(context_, setter, graph, dependencies_, template_.setter_params(ops_, index)),
+                   adding, name);
+    dependencies_ = {setter};
+  }
+
+  void connect_setter(OpIndex index) {
+    constexpr auto updatable = CU_LAUNCH_ATTRIBUTE_DEVICE_UPDATABLE_KERNEL_NODE;
+    const std::string& name = ops_[index].name;
+    CUlaunchAttributeValue value{};
+    value.deviceUpdatableKernelNode.deviceUpdatable = 1;
+    context_.check(driver_.cuGraphKernelNodeSetAttribute(template_.nodes_[index], updatable, &value), adding,
+                   name);
+    context_.check(driver_.cuGraphKernelNodeGetAttribute(template_.nodes_[index], updatable, &value), adding,
+                   name);
+    DeferredNodes& nodes = template_.deferred_nodes_[index];
+    nodes.target = value.deviceUpdatableKernelNode.devNode;
+    context_.check(set_in_template(context_, nodes.setter, template_.setter_params(ops_, index)), adding,
+                   name);
   }
 
   /// An update may have given the op a kernel that does not wait, since it was marked.
@@ -237,6 +263,12 @@ const runtime::KernelOp& GraphTemplate::as_kernel(const runtime::Op& op) {
 runtime::Op GraphTemplate::stand_in_for(OpIndex index, const runtime::Op& op) const {
   return uses_memory_kernel_[index] ? placeholders_->stand_in_for({runtime::KernelOp{}})
                                     : placeholders_->stand_in_for(op);
+}
+
+NodeParams GraphTemplate::setter_params(const runtime::OpGraph& ops, OpIndex index) {
+  setter_launch_ =
+      setter_launch(placeholders_->launch_setter(), deferred_nodes_.at(index).target, ops[index].op);
+  return translator_.translate_checked(setter_launch_, {});
 }
 
 NodeParams GraphTemplate::params(const runtime::OpGraph& ops, OpIndex index) {

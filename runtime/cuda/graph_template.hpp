@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "runtime/api/ops.hpp"
+#include "runtime/cuda/deferred_launch.hpp"
 #include "runtime/cuda/library/library_node.hpp"
 #include "runtime/cuda/node_params.hpp"
 #include "runtime/cuda/placeholders.hpp"
@@ -27,6 +28,13 @@ class GraphTemplate {
 
   [[nodiscard]] LibraryNode& library_node(runtime::OpIndex index) { return library_nodes_.at(index); }
   [[nodiscard]] bool has_library_nodes() const { return !library_nodes_.empty(); }
+
+  [[nodiscard]] bool has_deferred_nodes() const { return !deferred_nodes_.empty(); }
+  /// The node in front of that of a deferred op, and what it should hold, which is valid like `params`.
+  [[nodiscard]] CUgraphNode setter_node(runtime::OpIndex index) const {
+    return deferred_nodes_.at(index).setter;
+  }
+  [[nodiscard]] NodeParams setter_params(const runtime::OpGraph& ops, runtime::OpIndex index);
 
   /// Notes that the node is to run `op`. Returns why it would not do so correctly, or null. The driver does
   /// not say: a node with programmatic edges needs a kernel that waits, and one whose kernel was compiled for
@@ -55,10 +63,12 @@ class GraphTemplate {
   std::vector<CUgraphConditionalHandle> handles_;
   std::vector<std::shared_ptr<HostCall>> calls_;
   std::map<runtime::OpIndex, LibraryNode> library_nodes_;
+  std::map<runtime::OpIndex, DeferredNodes> deferred_nodes_;
   std::vector<bool> is_programmatic_;
   std::vector<bool> has_had_cluster_;
   std::vector<bool> uses_memory_kernel_;
   runtime::KernelOp memory_launch_;
+  runtime::KernelOp setter_launch_;
   Owned<CUgraph> graph_;
 };
 

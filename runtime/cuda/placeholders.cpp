@@ -1,5 +1,6 @@
 #include "runtime/cuda/placeholders.hpp"
 
+#include "runtime/cuda/deferred_launch.hpp"
 #include "runtime/cuda/event.hpp"
 #include "runtime/cuda/memory.hpp"
 #include "runtime/cuda/module.hpp"
@@ -47,6 +48,12 @@ const MemoryKernels& Placeholders::memory_kernels() {
   const std::lock_guard lock{mutex_};
   if (!memory_kernels_) memory_kernels_.emplace(context_);
   return *memory_kernels_;
+}
+
+std::shared_ptr<runtime::Kernel> Placeholders::launch_setter() {
+  const std::lock_guard lock{mutex_};
+  if (!launch_setter_) launch_setter_ = load_launch_setter(context_);
+  return launch_setter_;
 }
 
 std::shared_ptr<runtime::Kernel> Placeholders::empty_kernel() {

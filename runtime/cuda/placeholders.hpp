@@ -24,6 +24,8 @@ class Placeholders {
 
   /// The kernels that replace memset nodes and some memcpy nodes. They are loaded on first use too.
   [[nodiscard]] const MemoryKernels& memory_kernels();
+  /// Likewise the one that precedes a deferred launch.
+  [[nodiscard]] std::shared_ptr<runtime::Kernel> launch_setter();
 
  private:
   [[nodiscard]] std::shared_ptr<runtime::Kernel> empty_kernel();
@@ -33,6 +35,7 @@ class Placeholders {
   std::shared_ptr<Context> context_;
   std::mutex mutex_;
   std::shared_ptr<runtime::Kernel> empty_kernel_;
+  std::shared_ptr<runtime::Kernel> launch_setter_;
   std::optional<MemoryKernels> memory_kernels_;
   std::array<std::shared_ptr<runtime::Memory>, 3> scratch_;
   std::shared_ptr<runtime::Event> never_awaited_;

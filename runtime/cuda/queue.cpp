@@ -135,7 +135,8 @@ class Queue final : public runtime::Queue {
 
   void run(const std::string& name, const Op& op) override {
     runtime::check_lone_op(name, op);
-    if (std::holds_alternative<runtime::LibraryOp>(op.work))
+    const auto* kernel = std::get_if<runtime::KernelOp>(&op.work);
+    if (std::holds_alternative<runtime::LibraryOp>(op.work) || (kernel != nullptr && kernel->is_deferred))
       return instantiate({{.name = name, .op = op}})->launch(std::nullopt);
     context_.run([&] { enqueue("running", name, op); });
   }

@@ -33,6 +33,7 @@ const std::vector<Example> examples{
      {{"paths", 1 << 26}, {"steps", 252}}},
     {"fft_filter.yaml", {{"cutoff", 400.0}, {"order", 2}}, {{"channels", 64}, {"n", 48000}}},
     {"orbits/orbits.yaml", {{"mu", 2.0}, {"steps", 100}}, {{"satellites", 1 << 20}, {"steps", 10000}}},
+    {"bfs/bfs.yaml", {{"w", 9}, {"y", 3}}, {{"w", 4096}, {"h", 2048}}},
 };
 
 class ExamplesTest : public BackendTest {
@@ -90,6 +91,7 @@ EXAMPLE(Decode, "decode")
 EXAMPLE(MonteCarlo, "monte_carlo")
 EXAMPLE(FftFilter, "fft_filter")
 EXAMPLE(Orbits, "orbits")
+EXAMPLE(Bfs, "bfs")
 
 TEST(ExamplesFolder, HoldsNoPipelineThatIsNotTested) {
   // The runner's tests have the one that needs a plugin.

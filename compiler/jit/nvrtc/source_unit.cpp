@@ -11,6 +11,7 @@
 #include "compiler/jit/nvrtc/includes.hpp"
 #include "compiler/jit/nvrtc/nvrtc_log.hpp"
 #include "compiler/jit/nvrtc/translation.hpp"
+#include "compiler/jit/reflect/default_arguments.hpp"
 #include "compiler/jit/reflect/reflection.hpp"
 #include "compiler/jit/reflect/type_probe.hpp"
 #include "compiler/jit/text.hpp"
@@ -69,6 +70,7 @@ class SourceCompiler {
       if (is_state(symbol)) unit.state[symbol.name];
     }
     add_layouts(queries, unit);
+    add_defaults(queries, unit);
 
     if (!request_.file.empty()) unit.sources.push_back(request_.file);
     for (const IncludedFile& file : includes_.files) {
@@ -180,24 +182,44 @@ class SourceCompiler {
   }
 
   void add_layouts(const std::vector<NameQuery>& queries, CompiledUnit& unit) {
-    const Reflection reflection{queries, unit};
+    const Reflection reflection{module_, queries, unit};
     if (!reflection.is_needed() && unit.state.empty()) return;
     const std::string key = reflection.cache_key(cache_key({}));
     try {
-      std::optional<DiskCache::Entry> entry = is_described_ ? toolchain_.cache().find(key) : std::nullopt;
-      if (!entry) {
-        has_run_nvrtc_ = true;
-        entry = reflection.compile(toolchain_.nvrtc(), program_);
-        is_described_ = is_described_ && scan().files == includes_.files;
-        if (is_described_) toolchain_.cache().store(key, *entry);
-      }
-      reflection.apply(std::move(*entry));
+      reflection.apply(fetch_further(key, [&] { return reflection.compile(toolchain_.nvrtc(), program_); }));
     } catch (const InputError& error) {
       if (!reflection.is_needed()) return;  // A recompile then keeps fewer variables, and says which.
       fail(request_.position,
            fmt::format("cannot read the layout of the structs of {}: {}", map_.unit_name(), error.message()),
            "it comes from a second compile, with -G, in which __CUDACC_DEBUG__ is defined");
     }
+  }
+
+  /// A default that device code cannot evaluate fails the probe, and the node is then told to give that
+  /// argument.
+  void add_defaults(const std::vector<NameQuery>& queries, CompiledUnit& unit) {
+    const DefaultArguments defaults{module_, queries, unit};
+    if (defaults.probes().empty()) return;
+    DiskCache::Entry entry =
+        fetch_further(Digest{}.add("defaults").add(cache_key({})).add(defaults.probes()).finish(), [&] {
+          Program probed = without_debug_options(program_);
+          probed.source += defaults.probes();
+          probed.options.insert(probed.options.end(), {"-w"});
+          if (!settings_.relocatable) probed.options.emplace_back("-rdc=true");
+          return DiskCache::Entry{toolchain_.nvrtc().compile(probed, {}).code.bytes};
+        });
+    if (entry.size() == 1 && !entry[0].empty()) defaults.apply(std::move(entry[0]));
+  }
+
+  /// The cached result of another compile of the same program.
+  template <class Compile>
+  DiskCache::Entry fetch_further(const std::string& key, const Compile& compile_it) {
+    if (auto entry = is_described_ ? toolchain_.cache().find(key) : std::nullopt) return std::move(*entry);
+    has_run_nvrtc_ = true;
+    DiskCache::Entry entry = compile_it();
+    is_described_ = is_described_ && scan().files == includes_.files;
+    if (is_described_) toolchain_.cache().store(key, entry);
+    return entry;
   }
 
   /// PTX does not tell constant data from variables, nor the user's from a toolkit header's. The text does.

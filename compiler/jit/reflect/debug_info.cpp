@@ -184,7 +184,9 @@ DebugInfo::DebugInfo(const DebugSections& sections) {
 
 const DebugEntry* DebugInfo::find_function(std::string_view symbol) const {
   for (const auto& [offset, entry] : entries_) {
-    if (entry.tag == DebugEntry::Tag::subprogram && entry.symbol == symbol) return &entry;
+    if (entry.tag == DebugEntry::Tag::subprogram &&
+        (entry.symbol.empty() ? entry.name : entry.symbol) == symbol)
+      return &entry;
   }
   return nullptr;
 }

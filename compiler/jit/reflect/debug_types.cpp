@@ -191,6 +191,11 @@ TypeLayout DebugTypes::read_pointer(const DebugEntry& type) {
   pointer.pointee = named_type(target->name).value_or(DataType{.size = layout->size, .alignment = alignment});
   if (pointer.pointee.kind == DataType::Kind::record && layout->kind != TypeLayout::Kind::pointer)
     pointer.pointee.layout = layout;
+  if (target->tag == Tag::pointer_type) {
+    DataType inner = read_pointer(*target).pointee;
+    if (inner.kind == DataType::Kind::number)
+      pointer.pointee.target = std::make_shared<DataType>(std::move(inner));
+  }
   return pointer;
 }
 

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include <set>
+#include <map>
 #include <utility>
 
 #include "compiler/jit/cache/digest.hpp"
@@ -10,6 +10,7 @@
 #include "compiler/jit/reflect/type_probe.hpp"
 #include "compiler/jit/text.hpp"
 #include "runtime/ptx/unit.hpp"
+#include "runtime/support/sort_unique.hpp"
 
 namespace hotgraph::jit {
 namespace {
@@ -31,13 +32,35 @@ const DebugEntry* subject_of(const DebugInfo& info, const std::string& symbol) {
   return type == nullptr ? nullptr : info.type_of(*type);
 }
 
+void name_parameters(const DebugEntry& function, const DebugInfo& info, DebugTypes& types,
+                     std::vector<Parameter>& parameters) {
+  std::vector<const DebugEntry*> declared = function.children;
+  std::erase_if(declared,
+                [](const DebugEntry* child) { return child->tag != DebugEntry::Tag::formal_parameter; });
+  for (std::size_t k = 0; declared.size() == parameters.size() && k < declared.size(); ++k) {
+    parameters[k].name = declared[k]->name;
+    parameters[k].declared = types.layout_of(info.type_of(*declared[k]));
+  }
+}
+
 std::uint32_t element_size(const TypeLayout& layout) {
   return layout.kind == TypeLayout::Kind::array ? element_size(*layout.members.front().type) : layout.size;
 }
 
 }  // namespace
 
-Reflection::Reflection(const std::vector<NameQuery>& queries, CompiledUnit& unit) : unit_(unit) {
+Program without_debug_options(Program program) {
+  program.format = Code::Format::ptx;
+  std::erase_if(program.options, [](std::string_view option) {
+    option.remove_prefix(std::min(option.find_first_not_of('-'), option.size()));
+    return is_one_of(option.substr(0, option.find_first_of("= ")),
+                     {"G", "device-debug", "lineinfo", "generate-line-info", "dopt", "Ofc", "Ofast-compile"});
+  });
+  return program;
+}
+
+Reflection::Reflection(const ModuleRequest& module, const std::vector<NameQuery>& queries, CompiledUnit& unit)
+    : unit_(unit) {
   for (const NameQuery& query : queries) {
     if (!query.is_kernel) {
       const auto variable = unit.variables.find(query.requested);
@@ -47,6 +70,9 @@ Reflection::Reflection(const std::vector<NameQuery>& queries, CompiledUnit& unit
       subjects_.push_back({variable_reflector(query.address()), type ? &*type : &type.emplace(), true});
     } else if (const auto kernel = unit.kernels.find(query.requested); kernel != unit.kernels.end()) {
       std::vector<Parameter>& parameters = kernel->second.parameters;
+      const auto use = module.kernel_uses.find(query.requested);
+      if (use != module.kernel_uses.end() && use->second.needs_declaration)
+        declarations_.push_back({query.address(), &kernel->second});
       for (std::size_t index = 0; index < parameters.size(); ++index) {
         if (has_members(parameters[index]))
           subjects_.push_back({parameter_reflector(query.address(), index), &parameters[index].type, false});
@@ -55,35 +81,37 @@ Reflection::Reflection(const std::vector<NameQuery>& queries, CompiledUnit& unit
   }
 }
 
+std::vector<std::string> Reflection::expressions() const {
+  std::vector<std::string> all;
+  all.reserve(subjects_.size() + declarations_.size());
+  for (const Subject& subject : subjects_) all.push_back(subject.expression);
+  for (const Declaration& declaration : declarations_) all.push_back(declaration.expression);
+  return all;
+}
+
 std::string Reflection::cache_key(const std::string& program_key) const {
   Digest key;
   key.add("reflection").add(program_key);
-  for (const Subject& subject : subjects_) key.add(subject.expression);
+  for (const std::string& expression : expressions()) key.add(expression);
   return key.finish();
 }
 
 DiskCache::Entry Reflection::compile(const Nvrtc& nvrtc, Program program) const {
-  program.format = Code::Format::ptx;
-  // These would leave out the types, or clash with `-G`.
-  std::erase_if(program.options, [](std::string_view option) {
-    option.remove_prefix(std::min(option.find_first_not_of('-'), option.size()));
-    return is_one_of(option.substr(0, option.find_first_of("= ")),
-                     {"G", "device-debug", "lineinfo", "generate-line-info", "dopt", "Ofc", "Ofast-compile"});
-  });
+  program = without_debug_options(std::move(program));
   program.options.insert(program.options.end(), {"-G", "-w"});
-  std::set<std::string> expressions;
-  for (const Subject& subject : subjects_) expressions.insert(subject.expression);
+  std::vector<std::string> distinct = expressions();
+  sort_unique(distinct);
 
-  NvrtcOutput output = nvrtc.compile(program, {expressions.begin(), expressions.end()});
+  NvrtcOutput output = nvrtc.compile(program, distinct);
   if (!output.succeeded) throw InputError(fmt::format("it does not compile with -G: {}", trim(output.log)));
   const ptx::TranslationUnit unit = ptx::parse_declarations(output.code.bytes);
   DiskCache::Entry entry{ptx::section_bytes(unit, ".debug_abbrev"), ptx::section_bytes(unit, ".debug_info")};
-  for (const Subject& subject : subjects_) entry.push_back(output.lowered[subject.expression]);
+  for (const std::string& expression : expressions()) entry.push_back(output.lowered[expression]);
   return entry;
 }
 
 void Reflection::apply(DiskCache::Entry entry) const {
-  if (entry.size() != section_fields + subjects_.size()) throw InputError("its cache entry is damaged");
+  if (entry.size() != section_fields + expressions().size()) throw InputError("its cache entry is damaged");
   const DebugInfo info{{std::move(entry[0]), std::move(entry[1])}};
   DebugTypes types{info};
   std::multimap<std::string, const DebugEntry*> variables;
@@ -101,6 +129,11 @@ void Reflection::apply(DiskCache::Entry entry) const {
     const std::uint32_t size = subjects_[at].is_variable ? element_size(*type.layout) : type.layout->size;
     if (type.size != 0 && size != type.size)
       throw InputError(fmt::format("one has {} bytes, but {} when it is compiled with -G", type.size, size));
+  }
+  for (std::size_t at = 0; at < declarations_.size(); ++at) {
+    // A kernel that another unit defines is not there.
+    if (const DebugEntry* function = info.find_function(entry[section_fields + subjects_.size() + at]))
+      name_parameters(*function, info, types, declarations_[at].kernel->parameters);
   }
 }
 

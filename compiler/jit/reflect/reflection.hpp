@@ -12,13 +12,17 @@
 
 namespace hotgraph::jit {
 
-/// Finds the member layouts of the structs that a unit's requested kernels and variables use.
+/// The same program to PTX, with none of the options that set how much is optimized or described.
+[[nodiscard]] Program without_debug_options(Program program);
+
+/// Finds the member layouts of the structs that a unit's requested kernels and variables use, and the
+/// parameters of the kernels whose declarations are asked for.
 class Reflection {
  public:
   /// `unit` holds the results of `queries`, and must outlive this.
-  Reflection(const std::vector<NameQuery>& queries, CompiledUnit& unit);
+  Reflection(const ModuleRequest& module, const std::vector<NameQuery>& queries, CompiledUnit& unit);
 
-  [[nodiscard]] bool is_needed() const { return !subjects_.empty(); }
+  [[nodiscard]] bool is_needed() const { return !subjects_.empty() || !declarations_.empty(); }
 
   /// Compiles `program` for its debug information, and returns that as the cache keeps it.
   /// Throws `InputError` with NVRTC's log when it fails.
@@ -37,7 +41,15 @@ class Reflection {
     bool is_variable;  ///< Then the layout is that of the whole variable, even if it is an array.
   };
 
+  struct Declaration {
+    std::string expression;  ///< Names the kernel.
+    KernelSignature* kernel;
+  };
+
+  [[nodiscard]] std::vector<std::string> expressions() const;
+
   CompiledUnit& unit_;
+  std::vector<Declaration> declarations_;
   std::vector<Subject> subjects_;
 };
 

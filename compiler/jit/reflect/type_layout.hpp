@@ -29,6 +29,8 @@ struct DataType {
   std::uint32_t alignment{1};
   /// The members of a record. Null without C++ source: in PTX, a binary or a registered kernel.
   std::shared_ptr<const TypeLayout> layout{};
+  std::shared_ptr<const DataType>
+      target{};  ///< Of a pointer that is pointed to, if that is a number or a vector.
 };
 
 /// Where the compiler puts each part of a type.

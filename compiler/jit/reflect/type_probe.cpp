@@ -80,6 +80,10 @@ std::optional<DataType> read_data_type(std::string_view text, bool is_pointed_to
     type.kind = DataType::Kind::number;
     type.element = numbers->element;
     type.lanes = numbers->lanes;
+  } else if (name.ends_with('*')) {
+    const std::string_view target = name.substr(0, name.size() - (name.ends_with(" const*") ? 7 : 1));
+    if (const auto named = named_type(target); named && target != "char")
+      type.target = std::make_shared<DataType>(*named);
   }
   return type;
 }

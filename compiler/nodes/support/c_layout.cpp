@@ -23,7 +23,7 @@ struct CLayout {
 /// With `has_vectors`, a typed list of 2 or 4 numbers is aligned as CUDA's vector of them is.
 CLayout c_layout_of(const Argument& member, const Destination& destination, bool has_vectors) {
   refuse_word(member);
-  if (member.kind == Argument::Kind::map) {
+  if (member.kind == Argument::Kind::map && !is_pointer_table(member)) {
     fail(member.position, destination.role + " comes without C++ source, so its members have no names",
          "write a list of typed scalars, as in [{f32: a}, {i32: n}]");
   }
@@ -41,7 +41,7 @@ CLayout c_layout_of(const Argument& member, const Destination& destination, bool
     const std::uint32_t alignment = is_vector ? std::clamp(whole.size, 1U, 16U) : whole.alignment;
     return {align_up(whole.size, whole.alignment), alignment, std::move(whole.leaves)};
   }
-  if (!member.tag && member.kind != Argument::Kind::null &&
+  if (!member.tag && member.kind == Argument::Kind::expression &&
       !(destination.is_buffer && destination.is_buffer(member.value))) {
     fail(member.position,
          fmt::format("{} does not say which type '{}' should have", destination.role, member.value->text),

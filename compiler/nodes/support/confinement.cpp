@@ -80,7 +80,8 @@ ConfinementProver::Values ConfinementProver::values_for(const effects::PointerUs
   };
   add_axes(Special::block_size, work.block);
   // Clusters can round a grid up.
-  if (!work.counts_threads && work.cluster.empty()) add_axes(Special::grid_size, work.extent);
+  if (!work.counts_threads && work.cluster.empty() && !work.has_deferred_grid())
+    add_axes(Special::grid_size, work.extent);
   return values;
 }
 

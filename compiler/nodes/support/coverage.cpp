@@ -164,7 +164,7 @@ Substitution launch_values(const ir::ValueGraph& values, const KernelLaunch& wor
 
 bool stores_cover(const ir::ValueGraph& values, const KernelLaunch& work, const effects::PointerUse& use,
                   std::int64_t bytes, std::vector<ir::CellId>& cells) {
-  if (use.certain_stores.empty()) return false;
+  if (use.certain_stores.empty() || work.is_deferred()) return false;
   for (const std::vector<ir::Formula>* axes : {&work.extent, &work.block, &work.cluster}) {
     for (const ir::Formula& axis : *axes) cells.insert(cells.end(), axis.cells.begin(), axis.cells.end());
   }

@@ -178,15 +178,12 @@ void store_input(const ir::Binding& binding, const GeneratedWork& work, std::siz
   };
   switch (input.kind) {
     case InputKind::integer:
-      return store(values.evaluate_int(*work.formula, input.term));
     case InputKind::floating:
-      return store(values.evaluate(*work.formula, input.term).as_float());
+    case InputKind::extent:
+      return store(evaluate_input(binding.plan.values, *work.formula, input));
     case InputKind::elements:
     case InputKind::buffer:
       return store(launch.accesses[work.input_operands[k]].span.address());
-    case InputKind::extent:
-      return store(
-          values.value(work.formula->cells[work.formula->expr->terms[input.term].name]).shape[input.axis]);
     case InputKind::target:
     case InputKind::index:
       return store(launch.accesses[work.target].span.address());
@@ -251,6 +248,27 @@ void GeneratedWork::bind(const ir::Binding& binding) const {
   op.enabled = true;
 }
 
+std::vector<std::uint32_t> add_input_operands(NodeBuilder& builder, const std::vector<codegen::Input>& inputs,
+                                              const std::optional<ir::Formula>& formula) {
+  std::vector<std::uint32_t> operands;
+  for (const codegen::Input& input : inputs) {
+    std::uint32_t& operand = operands.emplace_back(ir::none);
+    if (input.kind != InputKind::elements && input.kind != InputKind::buffer) continue;
+    ir::Reference part = refer(builder.plan().values, *formula, input.term, builder.node().swapped.get());
+    part.takes_all = input.kind == InputKind::buffer;
+    operand = builder.add_operand(std::move(part), false);
+  }
+  return operands;
+}
+
+std::int64_t evaluate_input(const ir::ValueGraph& values, const ir::Formula& formula,
+                            const codegen::Input& input) {
+  if (input.kind == InputKind::integer) return values.evaluate_int(formula, input.term);
+  if (input.kind == InputKind::floating)
+    return std::bit_cast<std::int64_t>(values.evaluate(formula, input.term).as_float());
+  return values.value(formula.cells[formula.expr->terms[input.term].name]).shape[input.axis];
+}
+
 ir::KernelId add_generated_kernel(ir::Plan& plan, std::string name, std::string source,
                                   std::size_t parameters) {
   ir::Kernel kernel{.symbol = std::move(name), .source = std::move(source), .prelude = codegen::prelude()};
@@ -265,13 +283,7 @@ GeneratedWork& generate(NodeBuilder& builder, GeneratedWork::Kind kind, codegen:
   work.inputs = std::move(kernel.inputs);
   work.formula = formula;
   work.run_length = kernel.run_length;
-  for (const codegen::Input& input : work.inputs) {
-    std::uint32_t& operand = work.input_operands.emplace_back(ir::none);
-    if (input.kind != InputKind::elements && input.kind != InputKind::buffer) continue;
-    ir::Reference part = refer(builder.plan().values, *formula, input.term, builder.node().swapped.get());
-    part.takes_all = input.kind == InputKind::buffer;
-    operand = builder.add_operand(std::move(part), false);
-  }
+  work.input_operands = add_input_operands(builder, work.inputs, formula);
   work.kernel = add_generated_kernel(builder.plan(), std::move(kernel.name), std::move(kernel.source),
                                      work.inputs.size());
   builder.node().scratch_bytes = kernel.scratch_bytes;

@@ -44,6 +44,15 @@ struct GeneratedWork final : ir::Work {
 GeneratedWork& generate(NodeBuilder& builder, GeneratedWork::Kind kind, codegen::GeneratedKernel kernel,
                         const std::optional<ir::Formula>& formula);
 
+/// Adds the buffers that `inputs` read to the node. Returns the operand of each input, or `none`.
+[[nodiscard]] std::vector<std::uint32_t> add_input_operands(NodeBuilder& builder,
+                                                            const std::vector<codegen::Input>& inputs,
+                                                            const std::optional<ir::Formula>& formula);
+
+/// The 8 bytes of an `integer`, `floating` or `extent` input.
+[[nodiscard]] std::int64_t evaluate_input(const ir::ValueGraph& values, const ir::Formula& formula,
+                                          const codegen::Input& input);
+
 /// Adds CUDA C++ from the code generator to the plan. Each of its parameters takes 8 bytes.
 [[nodiscard]] ir::KernelId add_generated_kernel(ir::Plan& plan, std::string name, std::string source,
                                                 std::size_t parameters);

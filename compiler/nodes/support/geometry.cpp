@@ -71,6 +71,7 @@ Geometry evaluate_geometry(const ir::ValueGraph& values, const KernelLaunch& wor
   Geometry geometry{.block = evaluate_block(values, work, limits)};
   if (cluster == Dim3{}) cluster = work.required.cluster;
   for (std::size_t axis = 0; axis < dim3_axes.size(); ++axis) {
+    if (work.is_deferred_axis.at(axis)) continue;
     const bool is_given = axis < work.extent.size();
     const Position& where = work.extent[is_given ? axis : 0].position();
     std::int64_t blocks = is_given ? values.evaluate_int(work.extent[axis]) : 1;
@@ -94,6 +95,12 @@ Geometry evaluate_geometry(const ir::ValueGraph& values, const KernelLaunch& wor
     geometry.grid.*dim3_axes[axis] = static_cast<std::uint32_t>(blocks);
   }
   return geometry;
+}
+
+codegen::AxisRule axis_rule(const KernelLaunch& work, const runtime::KernelOp& launch, std::size_t axis,
+                            const runtime::DeviceLimits& limits) {
+  const auto along = dim3_axes.at(axis);
+  return {work.counts_threads ? launch.block.*along : 1, limits.grid.*along};
 }
 
 Dim3 grid_for_driver(const KernelLaunch& work, Dim3 blocks) {

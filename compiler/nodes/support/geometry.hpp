@@ -1,7 +1,9 @@
 #pragma once
 
+#include <array>
 #include <vector>
 
+#include "compiler/codegen/prologue.hpp"
 #include "compiler/ir/plan.hpp"
 #include "compiler/jit/compiled_module.hpp"
 #include "runtime/api/device.hpp"
@@ -14,6 +16,19 @@ struct PointerSlot {
   std::uint32_t alignment{1};
   std::uint32_t least_bytes{};
   std::string role{};
+};
+
+/// `{pointers: [...]}`: the argument is the address of a table in the node's scratch memory.
+struct TableSlot {
+  std::uint32_t offset{};
+  std::vector<PointerSlot> entries{};  ///< With offsets into the table. A null has none.
+  std::uint32_t bytes{};
+};
+
+/// An argument that the node leaves out, with the kernel's default.
+struct DefaultSlot {
+  std::uint32_t offset{};
+  std::vector<std::byte> bytes{};
 };
 
 /// The lowered fields of a kernel node.
@@ -30,6 +45,14 @@ struct KernelLaunch {
   std::uint32_t argument_bytes{};
   std::vector<ir::ScalarSlot> scalars{};
   std::vector<PointerSlot> pointers{};
+  std::vector<TableSlot> tables{};
+  std::vector<DefaultSlot> defaults{};
+  /// The scalars that read elements, and whether each axis of `extent` does. A launch with any is *deferred*.
+  std::vector<ir::ScalarSlot> deferred_scalars{};
+  std::array<bool, 3> is_deferred_axis{};
+
+  [[nodiscard]] bool has_deferred_grid() const { return is_deferred_axis != std::array<bool, 3>{}; }
+  [[nodiscard]] bool is_deferred() const { return has_deferred_grid() || !deferred_scalars.empty(); }
 };
 
 struct Geometry {
@@ -41,9 +64,13 @@ struct Geometry {
 
 /// The launch's cluster attribute: 1 x 1 x 1 when it needs none.
 [[nodiscard]] Dim3 evaluate_cluster(const ir::ValueGraph& values, const KernelLaunch& work);
-/// Fills in the default block, and rounds `threads` up to whole blocks and clusters.
+/// Fills in the default block, and rounds `threads` up to whole blocks and clusters. A deferred axis gets one
+/// block.
 [[nodiscard]] Geometry evaluate_geometry(const ir::ValueGraph& values, const KernelLaunch& work, Dim3 cluster,
                                          const runtime::DeviceLimits& limits);
+/// The same rules for a deferred axis, for the device to apply.
+[[nodiscard]] codegen::AxisRule axis_rule(const KernelLaunch& work, const runtime::KernelOp& launch,
+                                          std::size_t axis, const runtime::DeviceLimits& limits);
 /// The driver counts the grid of a kernel with `__block_size__` in clusters.
 [[nodiscard]] Dim3 grid_for_driver(const KernelLaunch& work, Dim3 blocks);
 

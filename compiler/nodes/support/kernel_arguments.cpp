@@ -1,13 +1,15 @@
 #include "compiler/nodes/support/kernel_arguments.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
+#include <iterator>
 #include <set>
 
 #include "compiler/nodes/support/builtin_kernels.hpp"
 #include "compiler/nodes/support/confinement.hpp"
 #include "compiler/nodes/support/members.hpp"
+#include "compiler/nodes/support/prologue.hpp"
 #include "runtime/support/diagnostics.hpp"
 
 namespace hotgraph::nodes {
@@ -30,11 +32,18 @@ std::vector<Leaf> match_parameter(const Argument& argument, const Parameter& par
   }
   if (type.layout) return match_members(argument, *type.layout, destination);
   if (type.kind == DataType::Kind::record) return lay_out_as_c(argument, type, destination);
-  return match_members(argument, layout_of_numbers(type), destination);
+  jit::TypeLayout layout = layout_of_numbers(type);
+  if (parameter.declared) layout.enumerators = parameter.declared->enumerators;
+  return match_members(argument, layout, destination);
 }
 
-void add_pointer(NodeBuilder& builder, const Leaf& leaf, const DataType& pointee, KernelLaunch& work) {
+PointerSlot lower_pointer(NodeBuilder& builder, const Leaf& leaf, const DataType& pointee) {
   const dsl::ExprPtr& buffer = leaf.given->value;
+  if (std::ranges::count(buffer->terms, dsl::Operator::subscript, &dsl::Term::op) > 1) {
+    fail(leaf.given->position,
+         fmt::format("{} is a pointer, whose place in its buffer cannot depend on an element", leaf.role),
+         "pass the whole buffer, and the element as another argument");
+  }
   const std::uint32_t operand = builder.operand(buffer, !leaf.read_only);
   if (const auto wanted = type_wanted_instead(pointee, builder.type_of(operand))) {
     const bool takes_bytes = pointee.layout && !pointee.layout->members.empty() && size_of(*wanted) > 1;
@@ -44,7 +53,49 @@ void add_pointer(NodeBuilder& builder, const Leaf& leaf, const DataType& pointee
          fmt::format("it needs a buffer of {}{}", to_string(*wanted),
                      takes_bytes ? ", or of bytes (u8)" : ""));
   }
-  work.pointers.push_back({operand, leaf.offset, std::max(pointee.alignment, 1U), pointee.size, leaf.role});
+  return {operand, leaf.offset, std::max(pointee.alignment, 1U), pointee.size, leaf.role};
+}
+
+TableSlot lower_table(NodeBuilder& builder, const Leaf& leaf, const DataType& pointee,
+                      const Destination& destination) {
+  constexpr std::uint32_t entry_bytes = 8;
+  if (type_wanted_instead(pointee, ElementType::u64)) {
+    fail(leaf.given->position, leaf.role + " does not point to pointers, so it cannot take a table of them");
+  }
+  const Argument& given = leaf.given->items.front();
+  const std::span entries =
+      given.kind == Argument::Kind::list ? std::span{given.items} : std::span{&given, 1};
+  // Sizes stay multiples of 16 bytes, which a kernel may load at once.
+  TableSlot table{.offset = leaf.offset,
+                  .bytes = entry_bytes * static_cast<std::uint32_t>(entries.size() / 2 * 2 + 2)};
+  // Whether the kernel writes through an entry is for its code to show.
+  const jit::TypeLayout pointer{
+      .kind = jit::TypeLayout::Kind::pointer,
+      .pointee = pointee.target ? *pointee.target : DataType{.kind = DataType::Kind::untyped},
+      .read_only = true};
+  for (std::uint32_t k = 0; k < entries.size(); ++k) {
+    const std::string role = fmt::format("entry {} of {}", k, leaf.role);
+    if (entries[k].tag || is_pointer_table(entries[k]))
+      fail(entries[k].position, role + " needs a buffer or null");
+    Leaf entry = match_members(entries[k], pointer, {role, destination.is_buffer}).front();
+    entry.offset = k * entry_bytes;
+    if (entries[k].kind != Argument::Kind::null)
+      table.entries.push_back(lower_pointer(builder, entry, pointer.pointee));
+  }
+  return table;
+}
+
+void add_scalar(NodeBuilder& builder, const Leaf& leaf, KernelLaunch& work) {
+  ir::ScalarSlot slot{builder.use(leaf.enumerator ? leaf.enumerator : leaf.given->value),
+                      leaf.offset,
+                      leaf.type,
+                      leaf.role,
+                      leaf.first_bit,
+                      leaf.bits};
+  const bool is_deferred = reads_elements(slot.value);
+  if (is_deferred && leaf.bits != 0)
+    fail(leaf.given->position, leaf.role + " is a bit-field, which cannot take an element's value");
+  (is_deferred ? work.deferred_scalars : work.scalars).push_back(std::move(slot));
 }
 
 void fill_parameter(NodeBuilder& builder, const Argument& argument, const Parameter& parameter,
@@ -52,13 +103,15 @@ void fill_parameter(NodeBuilder& builder, const Argument& argument, const Parame
   const auto is_buffer = [&](const dsl::ExprPtr& value) {
     return is_reference(builder.plan().values, builder.plan().resolve(builder.node().scope, value));
   };
-  for (Leaf& leaf : match_parameter(argument, parameter, {std::move(role), is_buffer})) {
+  const Destination destination{std::move(role), is_buffer};
+  for (Leaf& leaf : match_parameter(argument, parameter, destination)) {
     leaf.offset += parameter.offset;
     if (!leaf.pointee) {
-      work.scalars.push_back({builder.use(leaf.enumerator ? leaf.enumerator : leaf.given->value), leaf.offset,
-                              leaf.type, leaf.role, leaf.first_bit, leaf.bits});
+      add_scalar(builder, leaf, work);
+    } else if (is_pointer_table(*leaf.given)) {
+      work.tables.push_back(lower_table(builder, leaf, *leaf.pointee, destination));
     } else if (leaf.given->kind != Argument::Kind::null) {
-      add_pointer(builder, leaf, *leaf.pointee, work);
+      work.pointers.push_back(lower_pointer(builder, leaf, *leaf.pointee));
     }
   }
 }
@@ -67,12 +120,96 @@ std::string spell(const Parameter& parameter) {
   return parameter.spelling.empty() ? fmt::format("{} bytes", parameter.size) : parameter.spelling;
 }
 
+std::string spell_signature(const KernelNode& launch, const std::vector<Parameter>& parameters) {
+  std::vector<std::string> spelled;
+  spelled.reserve(parameters.size());
+  for (const Parameter& parameter : parameters)
+    spelled.push_back(spell(parameter) + (parameter.name.empty() ? "" : " ") + parameter.name);
+  return fmt::format("its signature is {}({})", launch.kernel.text, fmt::join(spelled, ", "));
+}
+
+/// The argument of each parameter, or null where the node leaves one out.
+std::vector<const Argument*> arguments_by_name(const KernelNode& launch,
+                                               const std::vector<Parameter>& parameters) {
+  std::vector<std::string> names;
+  std::ranges::transform(parameters, std::back_inserter(names), &Parameter::name);
+  if (!parameters.empty() && !parameters.front().declared) {
+    fail(launch.args_position,
+         fmt::format("kernel '{}' comes without C++ source, so its parameters have no names",
+                     launch.kernel.text),
+         "give 'args' as a list; " + spell_signature(launch, parameters));
+  }
+  std::vector<const Argument*> given(parameters.size());
+  for (std::size_t k = 0; k < launch.args.size(); ++k) {
+    const dsl::Name& name = launch.argument_names[k];
+    const auto count = std::ranges::count(names, name.text);
+    if (count != 1) {
+      const std::string nearest = count == 0 ? suggest(name.text, names) : "give 'args' as a list";
+      fail(name.position,
+           fmt::format("kernel '{}' has {} parameter '{}'", launch.kernel.text,
+                       count == 0 ? "no" : "more than one", name.text),
+           nearest.empty() ? spell_signature(launch, parameters) : nearest);
+    }
+    given[static_cast<std::size_t>(std::ranges::find(names, name.text) - names.begin())] = &launch.args[k];
+  }
+  for (std::size_t k = 0; k < parameters.size(); ++k) {
+    if (given[k] != nullptr || parameters[k].default_value) continue;
+    fail(launch.args_position,
+         fmt::format("kernel '{}' needs a value for {}, which has no constant default", launch.kernel.text,
+                     names[k].empty() ? fmt::format("its unnamed parameter {}", k + 1)
+                                      : fmt::format("'{}'", names[k])),
+         spell_signature(launch, parameters));
+  }
+  return given;
+}
+
+std::vector<const Argument*> arguments_in_order(const ir::Node& node, const KernelNode& launch,
+                                                const std::vector<Parameter>& parameters) {
+  const std::size_t count = launch.args.size();
+  const auto has_default = [](const Parameter& parameter) { return parameter.default_value.has_value(); };
+  if (count > parameters.size() || !std::ranges::all_of(std::span{parameters}.subspan(count), has_default)) {
+    fail(launch.args.empty() ? launch.kernel.position : launch.args_position,
+         fmt::format("kernel '{}' takes {} argument{}, but node '{}' gives {}", launch.kernel.text,
+                     parameters.size(), parameters.size() == 1 ? "" : "s", node.path, count),
+         spell_signature(launch, parameters));
+  }
+  std::vector<const Argument*> given(parameters.size());
+  for (std::size_t k = 0; k < count; ++k) given[k] = &launch.args[k];
+  return given;
+}
+
 /// Whether the bytes are a pointer, null included, and not an integer that could be an address.
 bool is_pointer(const KernelLaunch& work, effects::ParameterRange range) {
-  return std::ranges::none_of(work.scalars, [&](const ir::ScalarSlot& slot) {
+  const auto is_integer_there = [&](const ir::ScalarSlot& slot) {
     const bool is_word = slot.type && is_integer(*slot.type) && size_of(*slot.type) == 8;
     return range.holds(slot.offset) && (range.bytes == 8 || is_word);
-  });
+  };
+  const auto is_default_there = [&](const DefaultSlot& slot) {
+    const bool overlaps = range.holds(slot.offset) || range.offset - slot.offset < slot.bytes.size();
+    return overlaps && std::ranges::count(slot.bytes, std::byte{}) != std::ssize(slot.bytes);
+  };
+  return std::ranges::none_of(work.scalars, is_integer_there) &&
+         std::ranges::none_of(work.deferred_scalars, is_integer_there) &&
+         std::ranges::none_of(work.defaults, is_default_there);
+}
+
+/// Calls `visit` with each use that the kernel makes of the pointer at `offset` of its arguments.
+template <class Visit>
+void for_each_use(const effects::Effects* effects, std::uint32_t offset, const Visit& visit) {
+  if (effects == nullptr) return;
+  for (const effects::PointerUse& use : effects->pointers) {
+    if (use.where.holds(offset)) visit(use);
+  }
+}
+
+/// Whether what is loaded through those bytes is an entry of a table, as the node gave it.
+bool is_fixed_table(const KernelLaunch& work, const effects::Effects& effects,
+                    effects::ParameterRange range) {
+  bool is_written = false;
+  for_each_use(&effects, range.offset,
+               [&](const effects::PointerUse& use) { is_written |= use.is_written || use.escapes; });
+  return range.bytes == 8 && !is_written &&
+         std::ranges::count(work.tables, range.offset, &TableSlot::offset) > 0;
 }
 
 /// Whether the access can only be to an argument, or is never made since it is through null.
@@ -80,7 +217,9 @@ bool goes_to_argument(const KernelLaunch& work, const effects::Dereference& acce
   std::size_t nulls = 0;
   for (const effects::ParameterRange range : access.summands) {
     if (!is_pointer(work, range)) continue;
-    if (std::ranges::any_of(work.pointers, [&](const PointerSlot& slot) { return range.holds(slot.offset); }))
+    if (std::ranges::any_of(work.pointers,
+                            [&](const PointerSlot& slot) { return range.holds(slot.offset); }) ||
+        std::ranges::any_of(work.tables, [&](const TableSlot& slot) { return range.holds(slot.offset); }))
       return true;
     ++nulls;
   }
@@ -91,7 +230,10 @@ IndirectAccess indirect_access(const KernelLaunch& work, const effects::Effects*
   if (effects == nullptr) return IndirectAccess::writes;
   IndirectAccess most = IndirectAccess::none;
   for (const effects::Dereference& access : effects->dereferences) {
-    if (!goes_to_argument(work, access))
+    const auto is_table = [&](effects::ParameterRange range) {
+      return is_fixed_table(work, *effects, range);
+    };
+    if (!goes_to_argument(work, access) && std::ranges::none_of(access.tables, is_table))
       most = std::max(most, access.writes ? IndirectAccess::writes : IndirectAccess::reads);
   }
   for (const effects::HandleUse& use : effects->handles)
@@ -109,20 +251,21 @@ ir::BufferId named_buffer(const NodeBuilder& builder, const ir::Operand& operand
 void lower_arguments(NodeBuilder& builder, const KernelNode& launch, const jit::KernelSignature& signature,
                      KernelLaunch& work) {
   const std::vector<Parameter>& parameters = signature.parameters;
-  if (launch.args.size() != parameters.size()) {
-    std::string spelled;
-    for (const Parameter& parameter : parameters) spelled += (spelled.empty() ? "" : ", ") + spell(parameter);
-    fail(launch.args.empty() ? launch.kernel.position : launch.args_position,
-         fmt::format("kernel '{}' takes {} argument{}, but node '{}' gives {}", launch.kernel.text,
-                     parameters.size(), parameters.size() == 1 ? "" : "s", builder.node().path,
-                     launch.args.size()),
-         fmt::format("its signature is {}({})", launch.kernel.text, spelled));
-  }
+  const std::vector<const Argument*> given = launch.argument_names.empty()
+                                                 ? arguments_in_order(builder.node(), launch, parameters)
+                                                 : arguments_by_name(launch, parameters);
   Diagnostics mistakes;
   for (std::size_t k = 0; k < parameters.size(); ++k) {
+    const Parameter& parameter = parameters[k];
+    if (given[k] == nullptr) {
+      work.defaults.push_back({parameter.offset, parameter.default_value.value_or(std::vector<std::byte>{})});
+      continue;
+    }
     std::string role =
-        fmt::format("argument {} of '{}' ({})", k + 1, launch.kernel.text, spell(parameters[k]));
-    mistakes.attempt([&] { fill_parameter(builder, launch.args[k], parameters[k], std::move(role), work); });
+        fmt::format("argument {} of '{}' ({})",
+                    launch.argument_names.empty() ? std::to_string(k + 1) : '\'' + parameter.name + '\'',
+                    launch.kernel.text, spell(parameter));
+    mistakes.attempt([&] { fill_parameter(builder, *given[k], parameter, std::move(role), work); });
   }
   mistakes.throw_if_any();
 }
@@ -133,7 +276,8 @@ ir::KernelId add_kernel_effects(NodeBuilder& builder, const KernelNode& launch, 
   ir::Node& node = builder.node();
   const IndirectAccess indirect = indirect_access(work, effects);
   const bool follows_pointers = indirect != IndirectAccess::none;
-  node.indirect = follows_pointers && launch.lists_accesses ? IndirectAccess::listed : indirect;
+  const bool is_listed = follows_pointers ? launch.lists_accesses : !work.tables.empty();
+  node.indirect = is_listed ? IndirectAccess::listed : indirect;
 
   std::set<ir::BufferId> reached;
   for (const PointerSlot& slot : work.pointers) {
@@ -143,19 +287,34 @@ ir::KernelId add_kernel_effects(NodeBuilder& builder, const KernelNode& launch, 
     operand.is_opaque = effects == nullptr;
     operand.escapes = operand.is_opaque && !launch.confined;
     operand.leaves_slice = needs_proof && follows_pointers;
-    for (const effects::PointerUse& use :
-         effects == nullptr ? std::span<const effects::PointerUse>{} : effects->pointers) {
-      if (!use.where.holds(slot.offset)) continue;
+    for_each_use(effects, slot.offset, [&](const effects::PointerUse& use) {
       is_written |= use.is_written;
       operand.escapes |= use.escapes;
       if (needs_proof && !operand.leaves_slice)
         operand.leaves_slice =
             !prover.stays_inside(use, work, operand.reference, size_of(builder.type_of(slot.operand)));
-    }
+    });
     operand.writes_through_const = is_written && !operand.writes;
     operand.writes |= is_written;
     if (operand.escapes || (follows_pointers && !launch.confined))
       reached.insert(named_buffer(builder, operand));
+  }
+
+  for (const TableSlot& table : work.tables) {
+    bool is_written = indirect == IndirectAccess::writes;
+    bool escapes = effects == nullptr && !launch.confined;
+    for_each_use(effects, table.offset, [&](const effects::PointerUse& use) {
+      is_written |= use.entries_are_written;
+      escapes |= use.entries_escape || use.escapes;
+    });
+    for (const PointerSlot& entry : table.entries) {
+      ir::Operand& operand = node.operands[entry.operand];
+      operand.writes = is_written;
+      operand.escapes = escapes;
+      operand.is_opaque = effects == nullptr;
+      operand.leaves_slice = !launch.confined && prover.is_slice(operand.reference);
+      if (escapes || (follows_pointers && !launch.confined)) reached.insert(named_buffer(builder, operand));
+    }
   }
 
   for (const bool writes : {false, true}) {

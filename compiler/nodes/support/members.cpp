@@ -95,6 +95,12 @@ bool is_float8_value(const Argument& value, const TypeLayout& layout) {
   return layout.float8 && layout.size == 1 && !is_nested(value) && value.tag == layout.float8;
 }
 
+/// Whether it has subscripts and none is a range. It may still prove to be a row.
+bool is_element(const dsl::Expr& reference) {
+  const std::span<const dsl::Subscript> subscripts = reference.subscripts_of(reference.terms.back());
+  return !subscripts.empty() && std::ranges::none_of(subscripts, &dsl::Subscript::is_range);
+}
+
 void add_leaves(const Argument& value, std::vector<const Argument*>& leaves) {
   if (value.kind != Argument::Kind::list) return leaves.push_back(&value);
   for (const Argument& item : value.items) add_leaves(item, leaves);
@@ -167,7 +173,7 @@ class MemberMatcher {
   }
 
   [[nodiscard]] bool is_buffer(const Argument& value) const {
-    return value.kind == Argument::Kind::expression && destination_.is_buffer &&
+    return value.kind == Argument::Kind::expression && !value.tag && destination_.is_buffer &&
            destination_.is_buffer(value.value);
   }
 
@@ -202,7 +208,8 @@ class MemberMatcher {
   void match_pointer(const Argument& value, const TypeLayout& layout, const Place& place) {
     if (value.kind == Argument::Kind::expression && value.tag == ElementType::u64)
       return leaves_.push_back({&value, place.offset, role(place), ElementType::u64});
-    if (value.kind != Argument::Kind::null && !is_buffer(value)) {
+    if (value.kind != Argument::Kind::null && !is_buffer(value) &&
+        !(is_pointer_table(value) && destination_.is_buffer)) {
       fail(value.position,
            role(place) + (destination_.is_buffer ? " is a pointer, so it needs a buffer or null"
                                                  : " is a pointer, which a constant can only set to null"));
@@ -226,10 +233,10 @@ class MemberMatcher {
            fmt::format("a typed scalar is written {{{}: 1}}", to_string(layout.element)));
     }
     if (value.kind == Argument::Kind::null) fail(value.position, role(place) + " needs a number here");
-    if (is_buffer(value)) {
+    if (is_buffer(value) && !is_element(*value.value)) {
       fail(value.position,
            fmt::format("{} needs a number, but '{}' is a buffer", role(place), value.value->text),
-           "a kernel reads a buffer through a pointer parameter");
+           "pass one element, as in `count[0]`, or give the kernel a pointer parameter");
     }
     if (value.tag && !holds_only(layout, *value.tag)) {
       fail(value.position, fmt::format("{} is not of type {}", role(place), to_string(*value.tag)),
@@ -422,6 +429,10 @@ class MemberMatcher {
 };
 
 }  // namespace
+
+bool is_pointer_table(const Argument& value) {
+  return value.kind == Argument::Kind::map && value.keys.size() == 1 && value.keys[0].text == "pointers";
+}
 
 void refuse_word(const Argument& value) {
   if (value.kind == Argument::Kind::word)

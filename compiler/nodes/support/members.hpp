@@ -21,7 +21,7 @@ struct Leaf {
   std::optional<ElementType> type{};  ///< Of a number. Nothing for a `bool`.
   std::uint8_t first_bit{};
   std::uint8_t bits{};  ///< 0 unless it is a bit-field.
-  /// Set for a pointer. Then `given` is a buffer or null.
+  /// Set for a pointer. Then `given` is a buffer, a pointer table or null.
   std::optional<jit::DataType> pointee{};
   bool read_only{};
   dsl::ExprPtr enumerator{};  ///< The value of `given`, when that is a word.
@@ -33,6 +33,9 @@ struct Destination {
   /// Whether an expression is a buffer or a part of one. Empty for a constant, which takes no buffers.
   std::function<bool(const dsl::ExprPtr&)> is_buffer{};
 };
+
+/// Whether it is `{pointers: ...}`.
+[[nodiscard]] bool is_pointer_table(const dsl::Argument& value);
 
 /// Throws if `value` is a word, as the unknown name that it then is.
 void refuse_word(const dsl::Argument& value);

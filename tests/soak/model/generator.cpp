@@ -103,6 +103,7 @@ void Generator::add_phrase(Nodes& nodes, const Pipeline& pipeline, Place place) 
 void Generator::add_soak_phrase(Nodes& nodes, Place place) {
   const int roll = below(20);
   if (roll < 5) return add_idle_run(nodes, place);
+  if (roll < 8) return nodes.push_back(leaf(any_of({Kind::by_list, Kind::counted, Kind::counted}), place));
   if (roll < 13 || place.in_child) return nodes.push_back(leaf(raw_kind(), place));
   if (roll < 17) return nodes.push_back(leaf(hidden_kind(), place));
   if (roll < 18) return add_library_calls(nodes, place);
@@ -116,8 +117,9 @@ void Generator::add_soak_phrase(Nodes& nodes, Place place) {
 /// A slow writer, nodes on its buffer that mostly have nothing to do, and a reader.
 void Generator::add_idle_run(Nodes& nodes, Place place) {
   const bool raw = one_in(2);
-  Node first =
-      leaf(raw ? any_of({Kind::raw_copy, Kind::mix}) : any_of({Kind::add, Kind::next, Kind::copy}), place);
+  Node first = leaf(
+      raw ? any_of({Kind::raw_copy, Kind::mix}) : any_of({Kind::add, Kind::next, Kind::copy, Kind::counted}),
+      place);
   first.is_slow = true;
   if (raw) {
     first.to = {any_of({"r0", "r0", "r2"})};
@@ -131,8 +133,8 @@ void Generator::add_idle_run(Nodes& nodes, Place place) {
     }
   };
   for (int idle = 1 + below(4); idle > 0; --idle) {
-    Kind kind =
-        raw ? any_of({Kind::raw_fill, raw_kind()}) : any_of({Kind::fill, Kind::fill, Kind::copy, Kind::add});
+    Kind kind = raw ? any_of({Kind::raw_fill, raw_kind()})
+                    : any_of({Kind::fill, Kind::fill, Kind::copy, Kind::add, Kind::counted});
     if (!raw && !place.in_conditional && one_in(8)) kind = Kind::shift;
     Node& node = add_with(kind, &Node::to);
     node.gate = any_of({Gate::off, Gate::off, Gate::on, Gate::never});
@@ -271,7 +273,7 @@ void Generator::choose_operands(Node& node, Place place) {
     node.from = node.other = {"r1"};
   }
   const Operand number{any_of({"s0", "s1"})};
-  if (kind == Kind::spread) node.other = number;
+  if (kind == Kind::spread || kind == Kind::counted) node.other = number;
   if (kind == Kind::count) node.to = number;
   if (kind == Kind::total) node.to = {"total"};
   if (kind == Kind::branch || kind == Kind::loop) node.from = number;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <map>
 #include <string>
@@ -97,6 +98,9 @@ enum class Kind : std::uint8_t {
   by_table,     // to = from + 1, through a table of pointers; it may say what it reads and writes
   by_struct,    // the same, through a const struct
   by_variable,  // the same, through __device__ pointers
+  // Kernels with the other forms of argument:
+  by_list,  // to = from + 1, given `{pointers: [from, to]}` by name, and 1 as a default
+  counted,  // to += by for the first `counted_thirds`; the device sets its bound, its grid or both
   copy,
   fill,
   gemm,       // to = from * by, on columns
@@ -173,6 +177,11 @@ struct ByteRange {
 };
 [[nodiscard]] inline ByteRange cleared_bytes(std::size_t lo, std::size_t len) {
   return {lo / 2 * 2, len / 2 * 2 + 2};
+}
+
+/// How many thirds of `to` a `counted` node takes, from 0 to 3, given the element of `other`.
+[[nodiscard]] inline int counted_thirds(float element) {
+  return static_cast<int>(std::min(element, 50.0F) * 8) % 4;
 }
 
 /// A `raw_fill` writes a whole number from 1 to 100 times this, which leaves few bytes alike.

@@ -31,6 +31,13 @@ void mix_bytes(std::span<const std::byte> from, std::span<std::byte> to) {
         (5 * std::to_integer<unsigned>(to[i]) + std::to_integer<unsigned>(from[i]) + i + i / 128) & 63);
 }
 
+/// With `declares`, only the grid bounds it, and that is rounded up to whole blocks.
+std::size_t counted(const Node& node, std::size_t size, float element) {
+  const std::size_t part = counted_thirds(element) * size / 3;
+  const std::size_t block = node.declares ? node.number : 1;
+  return (part + block - 1) / block * block;
+}
+
 class Runner {
  public:
   Runner(const Layout& layout, State& state) : layout_(layout), state_(state), params_(state.params) {}
@@ -192,6 +199,9 @@ class Runner {
           return from[i] + static_cast<float>(params_.step);
         case Kind::blend:
           return (to[i] + from[i] + static_cast<float>(params_.a)) * 0.5F;
+        case Kind::counted:
+          return i < counted(node, to.size(), other[0]) ? to[i] + by : to[i];
+        case Kind::by_list:
         case Kind::by_table:
         case Kind::by_struct:
         case Kind::by_variable:

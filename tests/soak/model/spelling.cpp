@@ -36,6 +36,7 @@ constexpr const char* plain_source = R"(
       __global__ void stencil(int n, int lag, const float* from, int halo, float* to) { EACH to[i] = fminf(from[i] + from[i + halo], 50); }
       __global__ void sneak(int n, int lag, float by, const float* near, int shift) { EACH const_cast<float*>(near)[i + shift] += by; }
       __global__ void flip(int n, int lag, float by, const float* from, float* to) { EACH to[i] = from[(2 * n - 1 - i) % n] + by; }
+      __global__ void by_list(int n, int lag, float* const* list, float by = 1) { EACH list[1][i] = list[0][i] + by; }
 )";
 
 constexpr const char* pointer_module = R"(  p:
@@ -65,6 +66,7 @@ constexpr const char* plain_names = R"(  - {kernel: add, threads: 0, args: [0, 0
   - {kernel: stencil, threads: 0, args: [0, 0, null, 0, null]}
   - {kernel: sneak, threads: 0, args: [0, 0, 0, null, 0]}
   - {kernel: flip, threads: 0, args: [0, 0, 0, null, null]}
+  - {kernel: by_list, threads: 0, args: {n: 0, lag: 0, list: null}}
 )";
 constexpr const char* pointer_names = R"(  - {kernel: by_table, threads: 0, args: [0, 0, null, 0, 0, 0, 0]}
   - {kernel: by_struct, threads: 0, args: [0, 0, null, 0, 0, 0, 0]}
@@ -156,6 +158,17 @@ std::string kernel_fields(const Node& node, const Layout& layout, const std::str
       return follow("by_struct", "table, ");
     case Kind::by_variable:
       return follow("by_variable", "");
+    case Kind::by_list:
+      return fmt::format("kernel: by_list, {}, args: {{list: {{pointers: [{}, {}]}}, n: {}, lag: {}}}",
+                         geometry, from, to, count, node.is_slow ? "lag" : "0");
+    case Kind::counted: {
+      const std::string part =
+          fmt::format(R"-("floor(min({}[0], 50) * 8) % 4 * ({}) // 3")-", node.other.buffer, count);
+      if (node.number > 1 || node.declares)
+        geometry = fmt::format("threads: {}, block: {}", part, node.number);
+      if (!node.declares) count = part;
+      return launch("add", by, to);
+    }
     default:
       count = fmt::format("{} * {}", size_of(layout.type), count);
       geometry = "threads: " + count;

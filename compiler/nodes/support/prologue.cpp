@@ -1,0 +1,138 @@
+#include "compiler/nodes/support/prologue.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "compiler/nodes/support/generated.hpp"
+#include "runtime/support/bytes.hpp"
+#include "runtime/support/diagnostics.hpp"
+
+namespace hotgraph::nodes {
+namespace {
+
+constexpr std::size_t prologue_word = 8;
+/// A kernel takes 32,764 bytes of parameters.
+constexpr std::size_t most_prologue_words = 4000;
+
+template <class T>
+void append_argument(runtime::KernelOp& launch, const T& value) {
+  const std::size_t offset = launch.arguments.size();
+  launch.arguments.resize(offset + sizeof value);
+  ir::store_at(launch.arguments, offset, value);
+}
+
+}  // namespace
+
+bool reads_elements(const ir::Formula& formula) {
+  return std::ranges::count(formula.expr->terms, dsl::Operator::subscript, &dsl::Term::op) > 0;
+}
+
+void store_pointer(const ir::Binding& binding, const PointerSlot& slot, std::vector<std::byte>& bytes) {
+  const runtime::Span span = binding.span(slot.operand);
+  const ir::Reference& reference = binding.reference(slot.operand);
+  if (span.bytes > 0 && span.bytes < slot.least_bytes) {
+    fail(reference.position(), fmt::format("{} points to {} bytes, but '{}' has only {}", slot.role,
+                                           slot.least_bytes, reference.text(), span.bytes));
+  }
+  if (span.bytes > 0 && (reinterpret_cast<std::uintptr_t>(span.address()) & (slot.alignment - 1)) != 0) {
+    fail(reference.position(),
+         fmt::format("{} must be aligned to {} bytes, but '{}' is not: it starts {} bytes into its buffer",
+                     slot.role, slot.alignment, reference.text(), span.offset));
+  }
+  ir::store_at(bytes, slot.offset, span.address());
+}
+
+LaunchPrologue::LaunchPrologue(NodeBuilder& builder, const KernelLaunch& launch)
+    : record_bytes_(launch.is_deferred()
+                        ? align_up(sizeof(runtime::LaunchRecord) + launch.argument_bytes, 2 * prologue_word)
+                        : 0),
+      bytes_(record_bytes_) {
+  for (const TableSlot& table : launch.tables) bytes_ += table.bytes;
+  const ir::ValueGraph& cells = builder.plan().values;
+  std::vector<codegen::DeferredValue> deferred;
+  for (std::uint32_t axis = 0; axis < launch.extent.size(); ++axis) {
+    if (!launch.is_deferred_axis.at(axis)) continue;
+    values_.push_back({launch.extent[axis], axis});
+    deferred.push_back(
+        {typed(cells, launch.extent[axis]), axis * std::uint32_t{sizeof(std::uint32_t)}, true});
+  }
+  for (const ir::ScalarSlot& slot : launch.deferred_scalars) {
+    values_.push_back({slot.value});
+    deferred.push_back({typed(cells, slot.value), std::uint32_t{sizeof(runtime::LaunchRecord)} + slot.offset,
+                        false, slot.type});
+  }
+  codegen::Prologue code = codegen::generate_prologue(bytes_ / prologue_word, deferred);
+  if (code.parameters > most_prologue_words) {
+    fail(builder.node().source->position,
+         fmt::format("the pointer tables and the arguments of node '{}' take {} words of 8 bytes, more than "
+                     "the limit of {}",
+                     builder.node().path, code.parameters, most_prologue_words));
+  }
+  for (std::size_t k = 0; k < values_.size(); ++k) {
+    values_[k].inputs = std::move(code.inputs[k]);
+    values_[k].operands = add_input_operands(builder, values_[k].inputs, values_[k].formula);
+  }
+  kernel_ =
+      add_generated_kernel(builder.plan(), std::move(code.name), std::move(code.source), code.parameters);
+  builder.node().scratch_bytes = bytes_;
+  ++builder.node().op_count;
+}
+
+void LaunchPrologue::bind(const ir::Binding& binding, const KernelLaunch& launch, runtime::Op& kernel,
+                          runtime::Op& op) const {
+  runtime::KernelOp& own = ir::blank_kernel_op(op);
+  own.kernel = binding.kernel(kernel_);
+  auto& user = std::get<runtime::KernelOp>(kernel.work);
+  user.is_deferred = launch.is_deferred();
+  if (!kernel.enabled) return;
+
+  const runtime::Span area{binding.resources.scratch(), binding.node.scratch_offset, bytes_};
+  append_argument(own, area.address());
+  own.arguments.resize(prologue_word + bytes_);
+  std::size_t start = record_bytes_;
+  for (const TableSlot& table : launch.tables) {
+    ir::store_at(user.arguments, table.offset, area.address() + start);
+    for (PointerSlot entry : table.entries) {
+      entry.offset += static_cast<std::uint32_t>(prologue_word + start);
+      store_pointer(binding, entry, own.arguments);
+    }
+    start += table.bytes;
+  }
+  if (user.is_deferred) {
+    ir::store_at(own.arguments, prologue_word, runtime::LaunchRecord{user.grid});
+    std::ranges::copy(user.arguments, own.arguments.begin() + prologue_word + sizeof(runtime::LaunchRecord));
+    user.record = {area.memory, area.offset, sizeof(runtime::LaunchRecord) + user.arguments.size()};
+  }
+  for (std::size_t number = 0; number < values_.size(); ++number) {
+    append_inputs(binding, number, own);
+    if (values_[number].axis != ir::none)
+      append_argument(own, axis_rule(launch, user, values_[number].axis, binding.resources.limits()));
+  }
+  own.accesses.push_back({area, true});
+  // A kernel may reorder its table.
+  user.accesses.push_back({area, true});
+  op.enabled = true;
+}
+
+void LaunchPrologue::append_inputs(const ir::Binding& binding, std::size_t number,
+                                   runtime::KernelOp& own) const {
+  using enum codegen::Input::Kind;
+  const Value& value = values_[number];
+  for (std::size_t k = 0; k < value.inputs.size(); ++k) {
+    const codegen::Input& input = value.inputs[k];
+    if (input.kind == buffer || input.kind == fault) {
+      own.accesses.push_back(
+          input.kind == buffer
+              ? runtime::KernelAccess{binding.span(value.operands[k]), false}
+              : runtime::KernelAccess{{binding.resources.fault_record(), 0, sizeof(codegen::Fault)}, true});
+      append_argument(own, own.accesses.back().span.address());
+    } else if (input.kind == ticket) {
+      append_argument(own, static_cast<std::uint64_t>(ticket_of(binding.node)) + number);
+    } else {
+      append_argument(own, evaluate_input(binding.plan.values, value.formula, input));
+    }
+  }
+}
+
+}  // namespace hotgraph::nodes

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "compiler/nodes/support/geometry.hpp"
+#include "compiler/nodes/support/node_builder.hpp"
+
+namespace hotgraph::nodes {
+
+/// Whether the formula's value depends on the contents of a buffer.
+[[nodiscard]] bool reads_elements(const ir::Formula& formula);
+
+/// Stores the address of the slot's operand at `slot.offset` of `bytes`. Throws `PipelineError` if it does
+/// not suit.
+void store_pointer(const ir::Binding& binding, const PointerSlot& slot, std::vector<std::byte>& bytes);
+
+/// The op in front of a kernel that has pointer tables or a deferred launch. It writes those into the node's
+/// scratch memory each time that the node runs, so an update only has to give it other arguments.
+class LaunchPrologue {
+ public:
+  /// Adds the op, and the elements that it reads as operands. Throws `PipelineError`.
+  LaunchPrologue(NodeBuilder& builder, const KernelLaunch& launch);
+
+  /// Completes `kernel`, which has been bound as far as the host can, and fills in `op`.
+  void bind(const ir::Binding& binding, const KernelLaunch& launch, runtime::Op& kernel,
+            runtime::Op& op) const;
+
+  /// The formula that a `codegen::Fault` means, whose ticket is that much above the node's; or null.
+  [[nodiscard]] const ir::Formula* formula(std::uint64_t number) const {
+    return number < values_.size() ? &values_[number].formula : nullptr;
+  }
+
+ private:
+  struct Value {
+    ir::Formula formula;
+    std::uint32_t axis = ir::none;
+    std::vector<codegen::Input> inputs{};
+    std::vector<std::uint32_t> operands{};  ///< For each input, as in `GeneratedWork`.
+  };
+
+  void append_inputs(const ir::Binding& binding, std::size_t number, runtime::KernelOp& own) const;
+
+  ir::KernelId kernel_{};
+  std::size_t record_bytes_{};  ///< The tables follow the record.
+  std::size_t bytes_{};
+  std::vector<Value> values_;
+};
+
+}  // namespace hotgraph::nodes
