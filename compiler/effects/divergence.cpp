@@ -230,7 +230,8 @@ bool is_block_barrier(const Instruction& instruction) {
 }
 
 bool is_warp_operation(const Instruction& instruction) {
-  return is_any(instruction, {"shfl", "vote", "match", "redux", "mma", "wmma", "ldmatrix"}) ||
+  return is_any(instruction,
+                {"shfl", "vote", "match", "redux", "mma", "wmma", "ldmatrix", "stmatrix", "movmatrix"}) ||
          (instruction.opcode == "bar" && instruction.has("warp"));
 }
 

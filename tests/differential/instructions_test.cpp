@@ -148,6 +148,8 @@ TEST(Instructions, EverySupportedOpcodeHasACase) {
   untested.erase("griddepcontrol");
   // These need descriptors, and are in textures_test.cpp.
   for (const char* opcode : {"tex", "tld4", "txq", "suld", "sust", "suq"}) untested.erase(opcode);
+  // These need a whole warp, and are in tensor_cores_test.cpp.
+  for (const char* opcode : {"mma", "wmma", "ldmatrix", "stmatrix", "movmatrix"}) untested.erase(opcode);
   for (const Trial& trial : SuiteBuilder{}.build().trials) {
     for (const Case& each : trial.cases) {
       const std::string body = each.description.substr(each.description.find(" : ") + 2);

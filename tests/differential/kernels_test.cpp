@@ -47,6 +47,7 @@ Suite read_suite(const std::string& name, std::vector<std::string> options = {})
   const std::string source = read_test_file("kernels/" + name + ".cu");
   Suite suite{name, rig::compile({read_test_file("kernels/common.cuh") + source}, {}, options).images[0],
               Words(4096)};
+  if (name == "matrices") suite.architecture = 90;
   std::ranges::generate(suite.input, std::mt19937_64{});
   std::istringstream lines{source};
   constexpr std::string_view marker = "// run ";
@@ -63,7 +64,7 @@ TEST_P(Kernels, GiveTheResultsOfAGpu) { expect_same_as_gpu(read_suite(GetParam()
 
 INSTANTIATE_TEST_SUITE_P(Files, Kernels,
                          testing::Values("classic", "calls", "maths", "halves", "cub", "groups", "random",
-                                         "standard"),
+                                         "standard", "matrices"),
                          [](const auto& file) { return file.param; });
 
 // A debug build inlines nothing, and keeps its variables in memory behind generic pointers.

@@ -74,7 +74,9 @@ Answers ask_gpu(const Suite& suite) {
 }
 
 Answers reference_for(const Suite& suite) {
-  if (!cuda::probe_driver().devices.empty()) return ask_gpu(suite);
+  const std::vector<runtime::DeviceInfo> gpus = cuda::probe_driver().devices;
+  if (!gpus.empty() && (suite.architecture == 0 || suite.architecture == gpus[0].architecture))
+    return ask_gpu(suite);
   const char* const folder = std::getenv("HOTGRAPH_REPLAY");
   const std::string file = suite.name + ".txt";
   return parse_answers(folder != nullptr ? read_file(std::filesystem::path{folder} / file)

@@ -34,6 +34,9 @@ struct Suite {
   runtime::Image ptx;
   Words input;
   std::vector<Trial> trials;
+  /// For results that differ between GPUs, the one that the interpreter follows: 90 for sm_90. Any other
+  /// counts as no GPU.
+  int architecture = 0;
 };
 
 /// Fails the test for each case where the interpreter is not within tolerance of the GPU, which runs the

@@ -53,6 +53,9 @@ KERNEL wild_call(unsigned long long address) { reinterpret_cast<void (*)(int*)>(
 KERNEL unterminated(const char* text) { printf("%s", text); }
 extern "C" __device__ void cudaGraphSetConditional(cudaGraphConditionalHandle, unsigned);
 KERNEL decide(cudaGraphConditionalHandle handle) { cudaGraphSetConditional(handle, 7); }
+KERNEL tile(int* to, int at) {
+  asm volatile("wmma.store.d.sync.aligned.row.m16n16k16.f16 [%0], {%1, %1, %1, %1}, 12;" :: "l"(to + at), "r"(at));
+}
 )";
 
 class Checks : public testing::Test {
@@ -75,6 +78,15 @@ TEST_F(Checks, AnOverrunNamesTheNodeBufferOffsetThreadAndLine) {
             "node 'step' failed: kernel 'copy' reads 4 bytes at offset 400 of buffer 'x', out of bounds: it "
             "has 400 "
             "bytes; in block (1, 0, 0), thread (47, 0, 0), at unit0.yaml:5");
+}
+
+TEST_F(Checks, AMatrixInstructionNeedsItsWholeTileAndItsWholeWarp) {
+  EXPECT_EQ(call("tile", {}, {32}).writes(y_).value(2).failure(), "");
+  EXPECT_THAT(call("tile", {}, {32}).writes(y_).value(3).failure(),
+              AllOf(HasSubstr("writes 4 bytes at offset 400 of buffer 'y', out of bounds"),
+                    HasSubstr("thread (31, 0, 0)")));
+  EXPECT_THAT(call("tile", {}, {16}).writes(y_).value(0).failure(),
+              HasSubstr("in the lanes 0x0000ffff of its warp: all 32 must run it together"));
 }
 
 TEST_F(Checks, AnUnderrunHasANegativeOffset) {

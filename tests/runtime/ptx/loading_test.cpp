@@ -109,8 +109,16 @@ TEST(Refusals, NameTheKernelAndInstructionAndSpareTheRestOfTheModule) {
 
 TEST(Refusals, CoverModifiersTypesAndOperands) {
   const std::vector<std::pair<std::string, std::string>> cases{
-      {"mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {x, x}, {x}, {x}, {x, x}",
-       "the instruction is not supported"},
+      {"wgmma.fence.sync.aligned", "the instruction is not supported"},
+      {"mma.sp.sync.aligned.m16n8k16.row.col.f16.f16.f16.f16 {r, r}, {r, r}, {r, r}, {r, r}, r, 0",
+       "sparse matrices are not supported"},
+      {"mma.sync.aligned.m8n8k4.row.col.f16.f16.f16.f16 {r}, {r}, {r}, {r}", "not supported for its type"},
+      {"mma.sync.aligned.m8n8k128.row.col.s32.b1.b1.s32.xor.popc {r, r}, r, r, {r, r}",
+       "its shape is missing or not"},
+      {"mma.sync.aligned.m8n8k16.row.col.f32.s8.s8.f32 {r, r}, r, r, {r, r}", "not supported together"},
+      {"mma.sync.aligned.m8n8k16.col.row.s32.s8.s8.s32 {r, r}, r, r, {r, r}", "only with .row.col"},
+      {"wmma.load.c.sync.aligned.row.m8n8k4.s8 {r}, [x]", "not supported for its type"},
+      {"ldmatrix.sync.aligned.m8n8.x4.b16 {r, r}, [x]", "its operand 1 should have 4 registers, not 2"},
       {"add.fancy.s32 r, r, r", "the modifier '.fancy' is not supported"},
       {"ld.shared::cluster.u32 r, [x]", "the modifier '.shared::cluster' is not supported"},
       {"add.b128 x, x, x", "its type is missing or not supported"},

@@ -62,6 +62,14 @@ std::optional<std::size_t> Decoder::take_any(Words choices) {
   return std::nullopt;
 }
 
+std::optional<std::size_t> Decoder::take_next(Words choices) {
+  const auto found = std::ranges::find_first_of(operation_.modifiers, choices);
+  if (found == operation_.modifiers.end()) return std::nullopt;
+  const std::size_t index = std::ranges::find(choices, *found) - choices.begin();
+  operation_.modifiers.erase(found);
+  return index;
+}
+
 std::size_t Decoder::take_one(Words choices) {
   if (const auto index = take_any(choices)) return *index;
   std::string list;

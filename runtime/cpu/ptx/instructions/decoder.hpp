@@ -31,6 +31,8 @@ class Decoder {
   bool take(std::string_view modifier);
   /// The index of the first of `choices` that is there.
   std::optional<std::size_t> take_any(Words choices);
+  /// The same for the one that is written first.
+  std::optional<std::size_t> take_next(Words choices);
   std::size_t take_one(Words choices);
   [[nodiscard]] std::optional<Type> next_type() const;
   Type take_type(TypeSet allowed);

@@ -20,7 +20,8 @@ const OpcodeTable& opcodes() {
     for (const auto family :
          {integer_opcodes(), bit_opcodes(), packed_integer_opcodes(), float_opcodes(), half_opcodes(),
           comparison_opcodes(), conversion_opcodes(), movement_opcodes(), atomic_opcodes(),
-          collective_opcodes(), memory_barrier_opcodes(), texture_opcodes(), control_opcodes()}) {
+          collective_opcodes(), matrix_movement_opcodes(), matrix_product_opcodes(), memory_barrier_opcodes(),
+          texture_opcodes(), control_opcodes()}) {
       for (const Opcode& opcode : family) all->emplace(opcode.name, opcode);
     }
     return all;

@@ -26,6 +26,8 @@ namespace hotgraph::ptx {
 [[nodiscard]] std::span<const Opcode> movement_opcodes();
 [[nodiscard]] std::span<const Opcode> atomic_opcodes();
 [[nodiscard]] std::span<const Opcode> collective_opcodes();
+[[nodiscard]] std::span<const Opcode> matrix_movement_opcodes();
+[[nodiscard]] std::span<const Opcode> matrix_product_opcodes();
 [[nodiscard]] std::span<const Opcode> memory_barrier_opcodes();
 [[nodiscard]] std::span<const Opcode> texture_opcodes();
 [[nodiscard]] std::span<const Opcode> control_opcodes();

@@ -53,6 +53,8 @@ struct Exchange {
   Mask present{};  ///< The lanes of the operation that is being finished.
   std::uint32_t true_threads{};
   std::uint32_t arrived_threads{};
+  /// The registers of a tensor-core instruction; empty until there is one.
+  std::vector<std::array<std::uint64_t, warp_size>> fragments{};
 };
 
 /// 32 threads. Lanes that are at the same instruction run together; such a group is a strand, and a divergent
