@@ -42,9 +42,8 @@ runtime::Span Binding::span(std::uint32_t operand, const Selection& selection) c
 }
 
 bool Binding::overlap(std::uint32_t first, std::uint32_t second) const {
-  const BufferId buffer = reference(first).buffer;
-  return buffer == reference(second).buffer &&
-         ir::overlap(select(first), select(second), plan.shape_of(buffer));
+  return reference(first).buffer == reference(second).buffer &&
+         ir::overlap(plan.values, reference(first), select(first), reference(second), select(second));
 }
 
 void Binding::add_accesses(runtime::KernelOp& launch) const {

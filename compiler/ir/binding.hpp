@@ -69,7 +69,7 @@ struct Binding {
   [[nodiscard]] Selection select(std::uint32_t operand) const {
     return ir::select(plan.values, reference(operand));
   }
-  /// Whether the two share an element.
+  /// Whether the two share a byte.
   [[nodiscard]] bool overlap(std::uint32_t first, std::uint32_t second) const;
   [[nodiscard]] runtime::Span span(std::uint32_t operand) const { return span(operand, select(operand)); }
   /// The bytes from the selection's first element to its last.

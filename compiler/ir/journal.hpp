@@ -15,7 +15,7 @@ namespace hotgraph::ir {
 
 struct CellValue {
   Value scalar{};
-  std::int64_t offset{};  ///< Of a view, in elements from its buffer's start.
+  std::int64_t offset{};  ///< Of a view, in its own elements from its buffer's start.
   Shape shape{};
   /// Thrown at whoever reads the cell, so that a disabled node may hold what cannot be evaluated.
   std::shared_ptr<const PipelineError> failure{};

@@ -82,8 +82,15 @@ std::vector<std::uint32_t> Linearizer::factors(std::uint32_t atom) const {
 Linearizer::Facts Linearizer::study(CellId id) {
   const Cell& cell = values_[id];
   Facts found;
-  if (cell.kind == Cell::Kind::view) return study(*cell.reference);
-  if (cell.kind == Cell::Kind::buffer) {
+  if (cell.kind == Cell::Kind::view) {
+    found = study(*cell.reference);
+    if (!cell.recasts) return found;
+    const std::vector<Linear> viewed = std::exchange(found.shape, {});
+    for (const Formula& axis : cell.formulas) found.shape.push_back(value(axis));
+    // The same bytes in as many rows make the same rows.
+    found.keeps_first_axis &=
+        !viewed.empty() && !found.shape.empty() && viewed.front() == found.shape.front();
+  } else if (cell.kind == Cell::Kind::buffer) {
     for (const Formula& axis : cell.formulas) found.shape.push_back(of(axis, axis.expr->root()));
     if (cell.formulas.empty()) {
       for (const std::int64_t extent : cell.value.shape) found.shape.push_back(bounded({extent}));
@@ -136,9 +143,9 @@ Linear Linearizer::of(const Formula& formula, dsl::TermId id) {
     case Operator::name:
       return facts(formula.cells[term.name]).scalar;
     case Operator::size:
-      return size_of_buffer(formula.cells[term.name]);
+      return size_of_buffer(formula.cells[term.name], values_[formula.cells[term.name]].structure != nullptr);
     case Operator::bytes:
-      return product(size_of_buffer(formula.cells[term.name]),
+      return product(size_of_buffer(formula.cells[term.name], false),
                      {size_of(values_[formula.cells[term.name]].element)});
     case Operator::shape: {
       const std::vector<Linear>& shape = facts(formula.cells[term.name]).shape;
@@ -198,9 +205,11 @@ Linear Linearizer::product(const Linear& a, const Linear& b) {
   return bounded(std::move(sum));
 }
 
-Linear Linearizer::size_of_buffer(CellId id) {
+Linear Linearizer::size_of_buffer(CellId id, bool skips_last_axis) {
+  const std::span shape{facts(id).shape};
   Linear size{1};
-  for (const Linear& extent : facts(id).shape) size = product(size, extent);
+  for (const Linear& extent : shape.first(shape.size() - (skips_last_axis && !shape.empty() ? 1 : 0)))
+    size = product(size, extent);
   return size;
 }
 

@@ -72,7 +72,7 @@ class Linearizer {
   [[nodiscard]] Linear of(const Formula& formula, dsl::TermId id);
   [[nodiscard]] Linear of_operator(const Formula& formula, dsl::TermId id);
   [[nodiscard]] Linear product(const Linear& a, const Linear& b);
-  [[nodiscard]] Linear size_of_buffer(CellId id);
+  [[nodiscard]] Linear size_of_buffer(CellId id, bool skips_last_axis);
   /// Keeps sums short and their numbers small, by making an atom of any other.
   [[nodiscard]] Linear bounded(Linear sum);
   [[nodiscard]] Linear atom(int tag, std::vector<Linear> parts);

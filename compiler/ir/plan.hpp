@@ -37,6 +37,17 @@ struct Buffer {
   std::vector<std::string> tensors{};           ///< Those of `file` that it names, with `stack` spelt out.
   std::vector<std::filesystem::path> shards{};  ///< Where they lie, if `file` is an index.
   bool is_scratch{};
+  std::shared_ptr<const StructType> structure{};  ///< Set if the bytes along the last axis are a struct.
+  std::size_t alignment = 1;                      ///< What its struct and its views need.
+  ModuleId module = none;                         ///< The one whose variable it is.
+  std::string variable{};                         ///< That variable's key in `CompiledModule::variables`.
+};
+
+/// A buffer with `view`. It has no `BufferId`: a reference through it has that of the buffer with the memory.
+struct View {
+  std::string name{};
+  CellId cell{};
+  Position position{};
 };
 
 struct Module {
@@ -48,6 +59,15 @@ struct Module {
   std::set<std::string> named{};  ///< The kernels that nodes may look for in it.
   jit::ModuleRequest request{};   ///< May also ask for kernels that nodes named earlier.
   std::shared_ptr<const jit::CompiledModule> compiled{};  ///< Null if it has a mistake.
+
+  /// Whether `expand` has looked for a buffer's variable or struct in its code.
+  bool gives_types{};
+  std::set<std::string> variables{};  ///< Those that buffers may look for in it.
+  std::set<std::string> buffers{};    ///< The linker names of the variables that are buffers.
+  bool has_constant_buffer{};         ///< Whether one of those is `__constant__`.
+
+  /// Whether its kernels, or any node or caller through a buffer, can write one of its variables.
+  [[nodiscard]] bool has_changing_variables() const { return compiled->has_state || !buffers.empty(); }
 };
 
 /// A kernel that some node launches.
@@ -184,6 +204,7 @@ struct Plan {
   std::vector<File> files{};
   std::vector<Scope> scopes{};
   std::vector<Buffer> buffers{};
+  std::vector<View> views{};
   std::vector<std::string> events{};
   std::vector<Module> modules{};
   std::vector<Kernel> kernels{};
@@ -218,9 +239,14 @@ struct Plan {
   [[nodiscard]] const Shape& shape_of(BufferId buffer) const {
     return values.value(buffers[buffer].cell).shape;
   }
-  [[nodiscard]] ElementType type_of(const Operand& operand) const {
-    return buffers[operand.reference.buffer].type;
+  /// The linker name of the variable that a buffer is.
+  [[nodiscard]] const std::string& symbol_of(BufferId buffer) const {
+    return modules[buffers[buffer].module].compiled->variables.at(buffers[buffer].variable).symbol;
   }
+  [[nodiscard]] ElementType type_of(const Operand& operand) const {
+    return values.type_of(operand.reference);
+  }
+  [[nodiscard]] ElementType type_of(const Reference& reference) const { return values.type_of(reference); }
   /// Throws `PipelineError` when an `enabled` cannot be evaluated.
   [[nodiscard]] bool is_enabled(const Node& node) const {
     return values.value(node.gate).scalar.as_bool() &&

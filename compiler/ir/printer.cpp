@@ -124,6 +124,10 @@ std::string print_operands(const runtime::Op& op) {
                                [](const runtime::FillOp& fill) {
                                  return fmt::format(" {} with {:#x}", print_span(fill.to), fill.pattern);
                                },
+                               [](const runtime::PrefetchOp& prefetch) {
+                                 return fmt::format(" {} to the {}", print_span(prefetch.span),
+                                                    prefetch.to == Location::host ? "host" : "device");
+                               },
                                [](const runtime::ConditionalOp& test) {
                                  return fmt::format(" {}", conditional_name(test.kind));
                                },
@@ -137,9 +141,16 @@ std::string print(const Plan& plan) {
   std::string text;
   for (BufferId id = 0; id < plan.buffers.size(); ++id) {
     const Buffer& buffer = plan.buffers[id];
+    // Before `compile`, one that takes its type from a module has none.
+    if (plan.values[buffer.cell].value.failure) continue;
     text += fmt::format("buffer {}: {}{} in {} memory{}\n", printable(buffer.name), to_string(buffer.type),
                         to_string(plan.shape_of(id)), to_string(buffer.memory),
                         buffer.is_scratch ? ", scratch" + print_place(plan.scratch_layout, id) : "");
+  }
+  for (const View& view : plan.views) {
+    const Cell& cell = plan.values[view.cell];
+    text += fmt::format("view {}: {}{} of {}\n", printable(view.name), to_string(cell.element),
+                        to_string(cell.value.shape), printable(plan.buffers[cell.buffer].name));
   }
   for (const Module& module : plan.modules) {
     text += fmt::format("module {}", printable(module.name));

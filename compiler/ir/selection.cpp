@@ -18,6 +18,48 @@ namespace {
        "subscripts count from 0, are never negative, and a range lo:hi needs lo <= hi");
 }
 
+/// Two boxes meet when they do along every axis; their corners are their first and last elements.
+bool boxes_meet(const Selection& a, const Selection& b, const CellValue& frame) {
+  const Selection all = select_all(frame.shape);
+  for (std::size_t axis = 0; axis < frame.shape.size(); ++axis) {
+    const auto coordinate = [&](std::int64_t element) {
+      return (element - frame.offset) / all.strides[axis] % frame.shape[axis];
+    };
+    if (coordinate(a.offset + a.reach() - 1) < coordinate(b.offset) ||
+        coordinate(b.offset + b.reach() - 1) < coordinate(a.offset)) {
+      return false;
+    }
+  }
+  return true;
+}
+
+struct SelectedBytes {
+  Selection box;
+  std::int64_t element_bytes;
+
+  [[nodiscard]] std::int64_t begin() const { return box.offset * element_bytes; }
+  [[nodiscard]] std::int64_t end() const { return (box.offset + box.reach()) * element_bytes; }
+  [[nodiscard]] bool has_gaps() const { return box.reach() > box.count; }
+};
+
+/// For boxes of different shapes. It halves one with gaps until their ranges part, or neither has a gap.
+bool has_byte_in(SelectedBytes a, SelectedBytes b) {
+  if (a.end() <= b.begin() || b.end() <= a.begin()) return false;
+  if (!a.has_gaps() || (b.has_gaps() && b.end() - b.begin() > a.end() - a.begin())) std::swap(a, b);
+  if (!a.has_gaps()) return true;
+  std::size_t axis = 0;
+  while (a.box.extents[axis] == 1) ++axis;
+  const std::int64_t extent = a.box.extents[axis];
+  const auto part = [&](std::int64_t from, std::int64_t to) {
+    SelectedBytes half = a;
+    half.box.offset += from * a.box.strides[axis];
+    half.box.extents[axis] = to - from;
+    half.box.count = a.box.count / extent * (to - from);
+    return half;
+  };
+  return has_byte_in(part(0, extent / 2), b) || has_byte_in(part(extent / 2, extent), b);
+}
+
 }  // namespace
 
 std::int64_t Selection::reach() const {
@@ -76,18 +118,13 @@ Selection select(const ValueGraph& values, const Reference& reference,
   return part;
 }
 
-bool overlap(const Selection& a, const Selection& b, const Shape& shape) {
-  if (a.count == 0 || b.count == 0) return false;
-  // Two boxes meet when they do along every axis; their corners are their first and last elements.
-  const Selection all = select_all(shape);
-  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
-    const auto coordinate = [&](std::int64_t element) { return element / all.strides[axis] % shape[axis]; };
-    if (coordinate(a.offset + a.reach() - 1) < coordinate(b.offset) ||
-        coordinate(b.offset + b.reach() - 1) < coordinate(a.offset)) {
-      return false;
-    }
-  }
-  return true;
+bool overlap(const ValueGraph& values, const Reference& first, const Selection& a, const Reference& second,
+             const Selection& b) {
+  if (first.buffer != second.buffer || a.count == 0 || b.count == 0) return false;
+  const Cell& frame = values[values.frame_of(first.base())];
+  if (&frame == &values[values.frame_of(second.base())]) return boxes_meet(a, b, frame.value);
+  return has_byte_in({a, static_cast<std::int64_t>(size_of(values.type_of(first)))},
+                     {b, static_cast<std::int64_t>(size_of(values.type_of(second)))});
 }
 
 }  // namespace hotgraph::ir

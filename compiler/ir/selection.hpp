@@ -10,7 +10,8 @@ namespace hotgraph::ir {
 
 inline constexpr std::size_t most_axes = dsl::limits::buffer_axes;
 
-/// The elements that a reference means at present: a box within its buffer, counted in elements.
+/// The elements that a reference means at present: a box within its buffer, counted in elements of the
+/// reference's own type.
 struct Selection {
   std::int64_t offset = 0;
   std::int64_t count = 1;
@@ -32,7 +33,8 @@ struct Selection {
 [[nodiscard]] Selection select(const ValueGraph& values, const Reference& reference,
                                std::span<const dsl::Subscript> subscripts);
 
-/// Whether two selections from one buffer of this shape share an element.
-[[nodiscard]] bool overlap(const Selection& a, const Selection& b, const Shape& shape);
+/// Whether the selection `a` of `first` and the selection `b` of `second` share a byte.
+[[nodiscard]] bool overlap(const ValueGraph& values, const Reference& first, const Selection& a,
+                           const Reference& second, const Selection& b);
 
 }  // namespace hotgraph::ir

@@ -29,6 +29,11 @@ class FormulaEnvironment final : public dsl::Environment {
     return values_[formula_.cells[name]].element;
   }
 
+  [[nodiscard]] std::int64_t size(std::uint32_t name) const override {
+    const StructType* structure = values_[formula_.cells[name]].structure.get();
+    return element_count(shape(name)) / static_cast<std::int64_t>(structure == nullptr ? 1 : structure->size);
+  }
+
  private:
   const ValueGraph& values_;
   const Formula& formula_;
@@ -132,14 +137,46 @@ Shape ValueGraph::compute_shape(const Cell& cell) const {
   return shape;
 }
 
+CellValue ValueGraph::compute_view(const Cell& cell) const {
+  const Reference& viewed = *cell.reference;
+  const Selection part = select(*this, viewed);
+  if (!cell.recasts) return {.offset = part.offset, .shape = part.shape()};
+
+  Shape shape = compute_shape(cell);
+  const auto from = static_cast<std::int64_t>(size_of(type_of(viewed)));
+  const auto to = static_cast<std::int64_t>(size_of(cell.element));
+  const std::string& text = cells_[viewed.base()].name;
+  if (element_count(shape) * to != part.count * from) {
+    fail(viewed.position(),
+         fmt::format("view '{}' has {} bytes, but '{}' has {}", cell.name, element_count(shape) * to, text,
+                     part.count * from),
+         "a view covers exactly the bytes that it names; slice the buffer to view fewer");
+  }
+  const auto alignment = cell.structure ? static_cast<std::int64_t>(cell.structure->alignment) : to;
+  if (part.count > 0 && part.offset * from % alignment != 0) {
+    fail(viewed.position(),
+         fmt::format("view '{}' must be aligned to {} bytes, but '{}' starts {} bytes into its buffer",
+                     cell.name, alignment, text, part.offset * from));
+  }
+  return {.offset = part.offset * from / to, .shape = std::move(shape)};
+}
+
+CellId ValueGraph::frame_of(CellId id) const {
+  while (cells_[id].reference && !cells_[id].recasts) id = cells_[id].reference->base();
+  return id;
+}
+
+bool ValueGraph::is_whole(const Reference& reference) const {
+  const Reference* link = &reference;
+  while (link != nullptr && link->subscripts().empty()) link = cells_[link->base()].reference.get();
+  return link == nullptr;
+}
+
 CellValue ValueGraph::compute(const Cell& cell) const {
   try {
     if (cell.kind == Cell::Kind::scalar) return {.scalar = compute_scalar(cell)};
     if (cell.kind == Cell::Kind::buffer && !cell.formulas.empty()) return {.shape = compute_shape(cell)};
-    if (cell.kind == Cell::Kind::view) {
-      const Selection selection = select(*this, *cell.reference);
-      return {.offset = selection.offset, .shape = selection.shape()};
-    }
+    if (cell.kind == Cell::Kind::view) return compute_view(cell);
     return cell.value;
   } catch (const PipelineError& error) {
     if (cell.gate != none && !cells_[cell.gate].value.scalar.as_bool()) return {.shape = Shape(cell.rank)};

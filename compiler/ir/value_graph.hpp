@@ -10,6 +10,7 @@
 #include "compiler/ir/formula.hpp"
 #include "compiler/ir/journal.hpp"
 #include "dsl/model/document.hpp"
+#include "hotgraph/struct_type.hpp"
 
 namespace hotgraph::ir {
 
@@ -21,7 +22,7 @@ enum Use : std::uint8_t {
   in_scratch_layout = 8,  ///< Bears on where scratch buffers lie, or on which are cleared.
 };
 
-/// A named value of a graph: a param, a let, a loop variable, a buffer's shape, or a child's binding.
+/// A named value of a graph: a param, a let, a loop variable, a buffer's shape, a view, or a child's binding.
 struct Cell {
   enum class Kind : std::uint8_t {
     input,     ///< A scalar that is set from outside.
@@ -44,6 +45,9 @@ struct Cell {
   BufferId buffer = none;
   ElementType element{};
   std::uint32_t rank{};
+  /// Of a view: whether it has a type and a shape of its own, from `element` and `formulas`.
+  bool recasts{};
+  std::shared_ptr<const StructType> structure{};  ///< Set if the bytes along the last axis are a struct.
 
   CellValue value{};
   std::vector<CellId> derived{};  ///< Sorted, like `nodes`.
@@ -90,6 +94,15 @@ class ValueGraph {
     return held;
   }
 
+  /// The type of the elements that `reference` names. Through a view, that may not be its buffer's type.
+  [[nodiscard]] ElementType type_of(const Reference& reference) const {
+    return cells_[reference.base()].element;
+  }
+  /// The buffer or view that last gave `id` a type and a shape, and of which it is all or a slice.
+  [[nodiscard]] CellId frame_of(CellId id) const;
+  /// Whether `reference` means all the bytes of its buffer, whatever the values.
+  [[nodiscard]] bool is_whole(const Reference& reference) const;
+
   /// These throw `PipelineError`.
   [[nodiscard]] Value evaluate(const Formula& formula) const {
     return evaluate(formula, formula.expr->root());
@@ -121,6 +134,7 @@ class ValueGraph {
   [[nodiscard]] CellValue compute(const Cell& cell) const;
   [[nodiscard]] Value compute_scalar(const Cell& cell) const;
   [[nodiscard]] Shape compute_shape(const Cell& cell) const;
+  [[nodiscard]] CellValue compute_view(const Cell& cell) const;
   /// Returns whether its readers have to follow.
   bool refresh(CellId id, DirtySet& dirty, Journal& journal);
   void set_formula(CellId id, Formula formula);

@@ -84,7 +84,12 @@ void add_variables(const std::vector<CompiledUnit>& units, CompiledModule& modul
                          unit.code.name),
              "define it in one unit, and declare it extern in the others");
       }
-      if (!module.variables[name].type) module.variables[name] = {symbol->name, symbol->size, variable.type};
+      Variable& found = module.variables[name];
+      if (!found.type) found = variable;
+      found.symbol = symbol->name;
+      found.size = symbol->size;
+      found.is_constant_memory = symbol->kind == Symbol::Kind::constant;
+      found.is_managed = symbol->is_managed;
     }
   }
 }
@@ -138,8 +143,10 @@ CompiledModule combine_units(const std::vector<CompiledUnit>& units, DiskCache& 
     module.has_state = module.has_state || !unit.state.empty();
     fingerprint.add(unit.fingerprint);
   }
+  std::erase_if(kernel_names, [](const std::string& name) { return name.starts_with("__hotgraph::"); });
   module.kernel_names.assign(kernel_names.begin(), kernel_names.end());
-  if (module.has_state) module.globals = describe_globals(units);
+  if (module.has_state || !module.variables.empty())
+    module.globals = describe_globals(units, module.variables);
   module.fingerprint = fingerprint.finish();
   add_effects(module, units, cache);
   return module;

@@ -58,6 +58,10 @@ struct Variable {
   std::uint32_t size{};
   /// Its type, or that of its innermost elements when it is an array. Nothing in PTX or a binary.
   std::optional<DataType> type{};
+  std::string spelling{};  ///< Of its whole type, `float [4][3]`. Empty for a `__managed__` variable too.
+  bool is_const{};
+  bool is_constant_memory{};
+  bool is_managed{};
 };
 
 struct CompiledModule {
@@ -77,7 +81,7 @@ struct CompiledModule {
   /// Whether it has writable `__device__` variables of its own (not those of toolkit headers, nor string
   /// literals).
   bool has_state = false;
-  Globals globals;  ///< Empty without state.
+  Globals globals;  ///< Empty without state or requested variables.
   /// The files that it was made from, the user's included headers too, but not the toolkit's.
   std::vector<std::filesystem::path> sources;
   /// A hash of the code, headers, defines and options. It does not change when inline source moves within its

@@ -33,6 +33,7 @@ struct Symbol {
   std::vector<Parameter> parameters{};  ///< Of a kernel, all raw.
   bool allows_programmatic_launch{};    ///< Of a kernel in a cubin: as `waits_for_grid_dependency_first`.
   RequiredShape required{};             ///< Of a kernel.
+  bool is_managed{};                    ///< Of a variable.
 
   [[nodiscard]] bool is_defined() const { return binding != Binding::undefined; }
   [[nodiscard]] bool is_variable() const { return kind == Kind::global || kind == Kind::constant; }

@@ -6,6 +6,7 @@
 #include "compiler/nodes/support/builtin_kernels.hpp"
 #include "compiler/nodes/support/library.hpp"
 #include "compiler/nodes/support/messages.hpp"
+#include "compiler/nodes/support/struct_types.hpp"
 #include "runtime/support/diagnostics.hpp"
 
 namespace hotgraph::nodes {
@@ -144,6 +145,7 @@ void check_types(const NodeBuilder& builder, const CommunicationWork& work) {
   if (work.kind == Message::Kind::exchange) return;
   const ir::Reference& target = builder.reference(work.received);
   const ElementType type = builder.type_of(work.received);
+  if (work.kind == Message::Kind::allreduce) require_numbers(builder.plan().values, target);
   if (work.reduction != Message::Reduction::sum && is_complex(type)) {
     fail(target.position(),
          fmt::format("'{}' holds {}, which has no least or greatest value", target.text(), to_string(type)));

@@ -87,7 +87,7 @@ void bind_launch(const ir::Binding& binding, const KernelLaunch& work, runtime::
 struct KernelWork final : ir::Work {
   KernelLaunch launch;
   std::string name;
-  ir::ModuleId stateful_module = ir::none;  ///< Its module, if that has variables that kernels may write.
+  std::optional<ir::SideEffects::Resource> variables;  ///< Of its module, if any of them can change.
   ir::KernelId swap_kernel = ir::none;
   std::optional<LaunchPrologue> prologue;
   std::shared_ptr<const effects::Effects> effects;  ///< Null for machine code.
@@ -96,10 +96,7 @@ struct KernelWork final : ir::Work {
 
   [[nodiscard]] std::string describe() const override { return "launch of " + name; }
 
-  [[nodiscard]] ir::SideEffects side_effects() const override {
-    if (stateful_module == ir::none) return {};
-    return {{{ir::EdgeReason::module_state, stateful_module}}};
-  }
+  [[nodiscard]] ir::SideEffects side_effects() const override { return {variables}; }
 
   void bind(const ir::Binding& binding) const override {
     const ir::Binding inner = bind_content_swaps(binding, swap_kernel);
@@ -276,8 +273,9 @@ void KernelNode::lower(NodeBuilder& builder) const {
   work.other_reads = reads_outside_scalars(builder.node(), launch);
   work.name = kernel.text;
   work.effects = found.signature->effects;
-  if (found.module != ir::none && plan.modules[found.module].compiled->has_state)
-    work.stateful_module = found.module;
+  if (found.module != ir::none && plan.modules[found.module].has_changing_variables())
+    work.variables = {ir::EdgeReason::module_state, found.module,
+                      plan.modules[found.module].compiled->has_state};
   launch.kernel = plan.add_kernel(std::move(symbol));
 }
 

@@ -13,6 +13,7 @@ namespace hotgraph::nodes {
 dsl::NodeKind kernel_kind();
 dsl::NodeKind memcpy_kind();
 dsl::NodeKind memset_kind();
+dsl::NodeKind prefetch_kind();
 dsl::NodeKind record_kind();
 dsl::NodeKind wait_kind();
 dsl::NodeKind host_kind();
@@ -35,10 +36,10 @@ dsl::NodeKind exchange_kind();
 /// Every kind of node, in the order in which messages list them.
 [[nodiscard]] inline std::span<const dsl::NodeKind> all_kinds() {
   static const std::array kinds{
-      kernel_kind(),    memcpy_kind(),    memset_kind(),  record_kind(), wait_kind(),    host_kind(),
-      graph_kind(),     if_kind(),        switch_kind(),  repeat_kind(), while_kind(),   for_kind(),
-      map_kind(),       reduce_kind(),    gemm_kind(),    fft_kind(),    capture_kind(), allreduce_kind(),
-      broadcast_kind(), allgather_kind(), exchange_kind()};
+      kernel_kind(),    memcpy_kind(),    memset_kind(),    prefetch_kind(), record_kind(), wait_kind(),
+      host_kind(),      graph_kind(),     if_kind(),        switch_kind(),   repeat_kind(), while_kind(),
+      for_kind(),       map_kind(),       reduce_kind(),    gemm_kind(),     fft_kind(),    capture_kind(),
+      allreduce_kind(), broadcast_kind(), allgather_kind(), exchange_kind()};
   return kinds;
 }
 

@@ -59,11 +59,6 @@ std::shared_ptr<const ir::SwapMap> exchanged(
   return std::make_shared<const ir::SwapMap>(std::move(after));
 }
 
-bool is_whole_buffer(const ir::ValueGraph& values, const ir::Reference& reference) {
-  const ir::Cell& base = values[reference.base()];
-  return reference.subscripts().empty() && (!base.reference || is_whole_buffer(values, *base.reference));
-}
-
 /// Sees to it that the buffers of each `swap` keep one shape.
 struct LoopWork final : ir::Work {
   std::vector<std::pair<ir::Reference, ir::Reference>> swaps;
@@ -124,7 +119,18 @@ class LoopLowering {
     NodeBuilder builder{plan_, node};
     const auto whole_buffer = [&](const dsl::ExprPtr& expr) {
       ir::Reference reference = refer(plan_.values, builder.use(expr), expr->root(), node.swapped.get());
-      if (!is_whole_buffer(plan_.values, reference))
+      const ir::Buffer& buffer = plan_.buffers[reference.buffer];
+      if (plan_.values[plan_.values.frame_of(reference.base())].recasts) {
+        fail(expr->position,
+             fmt::format("'swap' takes buffers, and '{}' is a view of '{}'", expr->text, buffer.name),
+             "swap that buffer; its views follow it");
+      }
+      if (buffer.module != ir::none) {
+        fail(expr->position,
+             fmt::format("'swap' cannot take '{}', since kernels know its variable '{}' by name", expr->text,
+                         buffer.variable));
+      }
+      if (!plan_.values.is_whole(reference))
         fail(expr->position, fmt::format("'swap' takes whole buffers, and '{}' is part of one", expr->text));
       if (!taken.insert(reference.buffer).second) {
         fail(expr->position,

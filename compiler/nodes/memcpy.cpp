@@ -60,6 +60,10 @@ struct MemcpyNode final : LeafNode {
                        to_string(from_type), to->text, to_string(to_type)),
            fmt::format("'map: {} = {}' converts", to->text, from->text));
     }
+    if (builder.struct_of(0) != nullptr && builder.struct_of(1) != nullptr &&
+        !same_layout(builder.struct_of(0), builder.struct_of(1)))
+      fail(to->position, fmt::format("memcpy needs one type, but '{}' and '{}' hold different structs",
+                                     from->text, to->text));
     auto& work = builder.make<CopyWork>();
     if (!suits_memory_node(builder, 0) || !suits_memory_node(builder, 1))
       work.region_kernel = builder.plan().add_kernel(builtin_kernel(Builtin::copy_region));

@@ -55,9 +55,12 @@ struct Compilation {
   FusedParts parts{};
   Diagnostics diagnostics{};
 
+  Diagnostics reading_mistakes{diagnostics};  ///< What `diagnostics` starts as.
   std::size_t next_pass = 0;
 
   [[nodiscard]] bool is_fitted() const { return !placements.empty(); }
+  /// Drops the plan and its mistakes, and has the passes start again from `expand`.
+  void start_again();
   /// Rules out the placement in use, and has the passes start again from `schedule`.
   void reject_placement(std::optional<RebuildReason> reason);
 };

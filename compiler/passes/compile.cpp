@@ -1,5 +1,7 @@
 #include "compiler/passes/compile.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <cmath>
 #include <filesystem>
@@ -33,7 +35,7 @@ std::vector<std::pair<std::string, std::string>> evaluate_defines(const ir::Plan
 /// For two requests that come from one document.
 bool asks_the_same(const jit::ModuleRequest& a, const jit::ModuleRequest& b) {
   return a.name == b.name && a.defines == b.defines && a.kernels == b.kernels &&
-         a.kernel_uses == b.kernel_uses;
+         a.kernel_uses == b.kernel_uses && a.variables == b.variables;
 }
 
 // Names stay looked up, so that swapping between two kernels compiles once. Each template instance adds to
@@ -73,6 +75,7 @@ jit::ModuleRequest make_request(const ir::Plan& plan, const ir::Module& module,
   for (const dsl::FilePath& folder : source.include_dirs) request.include_dirs.push_back(folder.path);
   for (const dsl::Module::Constant& constant : source.constants)
     request.variables.push_back(constant.symbol.text);
+  request.variables.insert(request.variables.end(), module.variables.begin(), module.variables.end());
   return request;
 }
 
@@ -83,6 +86,26 @@ const ir::Module* find_reusable(const Compilation& compilation, const ir::Module
   const auto found = previous->module_ids.find(module.name);
   const ir::Module* old = found == previous->module_ids.end() ? nullptr : &previous->modules[found->second];
   return old != nullptr && old->source == module.source ? old : nullptr;
+}
+
+/// Has the plan expanded again if a buffer takes its type from other code than `expand` has seen. That may
+/// bring more nodes, and so ask for more kernels, until nothing changes.
+void give_types_to_buffers(Compilation& compilation) {
+  bool is_new = false;
+  for (const ir::Module& module : compilation.plan.modules) {
+    if (module.gives_types && module.compiled)
+      is_new |= std::exchange(compilation.options.code[module.name], module.compiled) != module.compiled;
+  }
+  if (is_new) return compilation.start_again();
+  for (const ir::Module& module : compilation.plan.modules) {
+    if (module.compiled || !module.gives_types || !compilation.diagnostics.empty()) continue;
+    compilation.diagnostics.add(
+        module.source->name.position,
+        fmt::format(
+            "the 'defines' of module '{}' need the size of a buffer, whose type may come from that module",
+            module.name),
+        "if it comes from another, give the buffer a `module`");
+  }
 }
 
 }  // namespace
@@ -139,6 +162,7 @@ void compile_modules(Compilation& compilation) {
   }
   const auto results = compilation.code.find(std::move(requests), compilation.diagnostics);
   for (std::size_t k = 0; results && k < results->size(); ++k) requesters[k]->compiled = (*results)[k];
+  if (results) give_types_to_buffers(compilation);
 }
 
 void compile_generated(Compilation& compilation) {

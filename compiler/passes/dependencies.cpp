@@ -178,7 +178,8 @@ class EdgeFinder {
 }  // namespace
 
 AccessFinder::AccessFinder(const ir::Plan& plan)
-    : linearizer_(plan.values),
+    : plan_(plan),
+      linearizer_(plan.values),
       has_indirect_accesses_(std::ranges::any_of(
           plan.nodes, [](const ir::Node& node) { return node.indirect >= runtime::IndirectAccess::reads; })) {
 }
@@ -190,6 +191,10 @@ std::vector<Access> AccessFinder::accesses_of(const ir::Node& leaf) {
     accesses.push_back({{a_buffer, operand.reference.buffer},
                         operand.writes,
                         operand.leaves_slice ? std::nullopt : linearizer_.rows(operand.reference)});
+    // A kernel touches all the variables of its module, and a buffer is one row of them.
+    const ir::BufferId id = operand.reference.buffer;
+    if (const ir::ModuleId module = plan_.buffers[id].module; module != ir::none)
+      accesses.push_back({{Reason::module_state, module}, operand.writes, ir::Rows{{id}, {id + 1}}});
   }
   for (const auto& [first, second] : leaf.content_swaps)
     accesses.insert(accesses.end(), {{{a_buffer, first}, true}, {{a_buffer, second}, true}});

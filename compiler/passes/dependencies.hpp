@@ -29,6 +29,7 @@ class AccessFinder {
   [[nodiscard]] std::vector<Access> accesses_of(const ir::Node& leaf);
 
  private:
+  const ir::Plan& plan_;
   ir::Linearizer linearizer_;
   bool has_indirect_accesses_;
 };

@@ -4,6 +4,7 @@
 #include <map>
 #include <numeric>
 #include <set>
+#include <tuple>
 
 #include "compiler/ir/linear.hpp"
 #include "compiler/nodes/support/generated.hpp"
@@ -42,6 +43,7 @@ class Group {
 
   [[nodiscard]] bool add(ir::NodeId id) {
     const ir::Node& node = plan_->nodes[id];
+    if (changes_a_type(node)) return false;
     const auto& work = *node.work_as<GeneratedWork>();
     const bool is_for_one_thread =
         work.is_decision() ||
@@ -60,6 +62,18 @@ class Group {
   [[nodiscard]] const FusedNodes& fusion() const { return fusion_; }
 
  private:
+  /// Whether the node and an earlier one view a buffer as different types, which C++ takes for different
+  /// memory.
+  [[nodiscard]] bool changes_a_type(const ir::Node& node) const {
+    const auto differ = [&](const ir::Operand& a, const ir::Operand& b) {
+      return a.reference.buffer == b.reference.buffer && plan_->type_of(a) != plan_->type_of(b);
+    };
+    return std::ranges::any_of(fusion_.nodes, [&](ir::NodeId id) {
+      return std::ranges::find_first_of(node.operands, plan_->nodes[id].operands, differ) !=
+             node.operands.end();
+    });
+  }
+
   void add_to_tail(const ir::Node& node) {
     for (const ir::Operand& operand : node.operands) {
       const auto use = std::ranges::find(uses_, operand.reference.buffer, &BufferUse::buffer);
@@ -107,11 +121,11 @@ class Group {
   // Two parts of one row look alike here. Their addresses tell them apart when the kernel is bound.
   std::uint32_t array_of(const ir::Reference& reference, BufferUse& use) {
     const std::optional<ir::Rows> rows = linearizer_->rows(reference);
-    const std::pair place{reference.buffer, rows ? rows->lo : ir::Linear{}};
+    const std::tuple place{reference.buffer, plan_->type_of(reference), rows ? rows->lo : ir::Linear{}};
     const auto index = static_cast<std::uint32_t>(std::ranges::find(places_, place) - places_.begin());
     if (index == places_.size()) {
       places_.push_back(place);
-      fusion_.arrays.push_back(plan_->buffers[reference.buffer].type);
+      fusion_.arrays.push_back(plan_->type_of(reference));
       ++use.arrays;
     }
     return index;
@@ -159,7 +173,7 @@ class Group {
   ir::Linearizer* linearizer_;
   FusedNodes fusion_;
   std::vector<BufferUse> uses_;
-  std::vector<std::pair<ir::BufferId, ir::Linear>> places_;  ///< By array: its buffer and first row.
+  std::vector<std::tuple<ir::BufferId, ElementType, ir::Linear>> places_;  ///< By array, with its first row.
   std::vector<ArrayUse> array_uses_;
   std::optional<ir::Linear> size_;
   std::uint32_t run_length_ = 0;
@@ -277,6 +291,7 @@ bool starts_a_row(const ir::ValueGraph& values, const ir::Reference& reference, 
   if (subscripts.size() > 1 || (as_range && !subscripts.empty() && !subscripts.front().is_range))
     return false;
   const ir::Cell& base = values[reference.base()];
+  if (base.recasts && (as_range || !subscripts.empty())) return false;
   return !base.reference || starts_a_row(values, *base.reference, as_range || !subscripts.empty());
 }
 

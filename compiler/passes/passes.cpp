@@ -23,7 +23,8 @@ constexpr auto all_passes = std::to_array<Pass>({
     // Before the bodies of loops are copied.
     {"unroll", unroll},
     {"lower-control-flow", lower_control_flow},
-    // After `expand`, which says what kernels and template instances the modules are asked for.
+    // After `expand`, which says what kernels and template instances the modules are asked for. It starts
+    // the list again if `expand` needs the code, for the type of a `symbol` or a struct.
     {"compile", compile_modules},
     // Each copy of a loop's body is lowered by itself, since `swap` gives it other buffers.
     {"lower", lower_leaves},
@@ -80,11 +81,14 @@ std::vector<std::string> pass_names() {
 
 bool run_passes(Compilation& compilation, std::string_view last) {
   const std::size_t end = last.empty() ? all_passes.size() : index_of(last) + 1;
-  for (; compilation.next_pass < end; ++compilation.next_pass) {
+  while (compilation.next_pass < end) {
+    const std::size_t index = compilation.next_pass;
     std::visit(
         Overloaded{[&](PlanPass pass) { pass(compilation); }, [&](OpPass pass) { pass(compilation.ops); }},
-        all_passes[compilation.next_pass].run);
+        all_passes[index].run);
     if (compilation.code.is_lacking()) return false;
+    // Unless the pass has started the list again.
+    if (compilation.next_pass == index) ++compilation.next_pass;
   }
   return true;
 }
@@ -104,6 +108,12 @@ void run_op_passes(runtime::OpGraph& ops) {
   for (const Pass& pass : all_passes) {
     if (const auto* run = std::get_if<OpPass>(&pass.run)) (*run)(ops);
   }
+}
+
+void Compilation::start_again() {
+  plan = {.document = plan.document};
+  diagnostics = reading_mistakes;
+  next_pass = 0;
 }
 
 void Compilation::reject_placement(std::optional<RebuildReason> reason) {

@@ -211,10 +211,9 @@ class ScratchPlacer {
   void provide_zeros(ir::BufferId id) {
     const Lifetime& lifetime = lifetimes_.at(id);
     if (lifetime.zeros_begin == lifetime.zeros_end) return;
-    const std::size_t element = size_of(plan_.buffers[id].type);
-    layout_.places[id].zeros_offset = static_cast<std::size_t>(lifetime.zeros_begin) * element;
-    layout_.places[id].zeros_bytes =
-        static_cast<std::size_t>(lifetime.zeros_end - lifetime.zeros_begin) * element;
+
+    layout_.places[id].zeros_offset = static_cast<std::size_t>(lifetime.zeros_begin);
+    layout_.places[id].zeros_bytes = static_cast<std::size_t>(lifetime.zeros_end - lifetime.zeros_begin);
 
     Stretch& first = stretches_[id].front();
     auto op = free_clear_ops_.lower_bound(first.begin);

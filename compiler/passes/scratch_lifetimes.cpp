@@ -14,11 +14,13 @@
 namespace hotgraph::passes {
 namespace {
 
-using Elements = boost::icl::interval_set<std::int64_t>;
+/// In bytes, since views of one buffer may have different types.
+using Bytes = boost::icl::interval_set<std::int64_t>;
 
-Elements elements_of(const ir::Selection& selection) {
-  return Elements{
-      Elements::interval_type::right_open(selection.offset, selection.offset + selection.reach())};
+Bytes selected_bytes(const ir::Selection& selection, ElementType type) {
+  const auto each = static_cast<std::int64_t>(size_of(type));
+  return Bytes{Bytes::interval_type::right_open(selection.offset * each,
+                                                (selection.offset + selection.reach()) * each)};
 }
 
 bool follows_any_pointer(const ir::Node& node) { return node.indirect >= runtime::IndirectAccess::reads; }
@@ -27,8 +29,8 @@ bool follows_any_pointer(const ir::Node& node) { return node.indirect >= runtime
 struct ScratchUse {
   ir::NodeId node{};
   std::vector<ir::NodeId> bodies{};  ///< Those of the conditional nodes around it, outermost first.
-  Elements reads{};                  ///< With those that it may or may not write.
-  Elements overwrites{};
+  Bytes reads{};                     ///< With those that it may or may not write.
+  Bytes overwrites{};
   bool writes{};
   bool needs_memory{};
   ir::OpIndex fusion = ir::none;  ///< The one that it is in, if that can do without the buffer's memory.
@@ -78,7 +80,7 @@ class UseFinder {
   void add_operand(const ir::Node& node, std::uint32_t k, ScratchUse& use) {
     const ir::Operand& operand = node.operands[k];
     use.writes |= operand.writes;
-    const Elements own = elements_of(ir::select(plan_.values, operand.reference));
+    const Bytes own = selected_bytes(ir::select(plan_.values, operand.reference), plan_.type_of(operand));
     if (operand.writes && node.work->overwrites(plan_, node, k, cells_)) {
       use.overwrites += own;
     } else {
@@ -123,8 +125,8 @@ class UseFinder {
     if (node.enabled) std::ranges::copy(node.enabled->cells, std::back_inserter(cells_));
   }
 
-  [[nodiscard]] Elements all_of(ir::BufferId buffer) const {
-    return elements_of(ir::select_all(plan_.shape_of(buffer)));
+  [[nodiscard]] Bytes all_of(ir::BufferId buffer) const {
+    return selected_bytes(ir::select_all(plan_.shape_of(buffer)), plan_.buffers[buffer].type);
   }
 
   // Not all the cells of its formula, which may be a whole statement with its gains and offsets.
@@ -152,14 +154,14 @@ class UseFinder {
   std::vector<ir::CellId> cells_;
 };
 
-/// Goes through the uses of one buffer from the last to the first. An element is *live* where a later node
+/// Goes through the uses of one buffer from the last to the first. A byte is *live* where a later node
 /// may read what it holds.
 class Liveness {
  public:
   explicit Liveness(const ir::Plan& plan) : plan_(plan) {}
 
   Lifetime run(std::span<const ScratchUse> uses) && {
-    const Elements at_start = walk(uses, 0, {}, Note::stretches);
+    const Bytes at_start = walk(uses, 0, {}, Note::stretches);
     if (!at_start.empty()) {
       lifetime_.zeros_begin = boost::icl::first(at_start);
       lifetime_.zeros_end = boost::icl::last(at_start) + 1;
@@ -176,7 +178,7 @@ class Liveness {
 
   /// Takes the uses in one body that has `depth` conditional nodes around it, and what is live at its end.
   /// Returns what is live at its start.
-  Elements walk(Uses uses, std::size_t depth, Elements live, Note note) {
+  Bytes walk(Uses uses, std::size_t depth, Bytes live, Note note) {
     ir::OpIndex fusion = ir::none;
     bool outlives_fusion = false;
     while (!uses.empty()) {
@@ -197,8 +199,8 @@ class Liveness {
     return live;
   }
 
-  Elements walk_conditional(ir::NodeId id, Uses uses, std::size_t depth, const Elements& after, Note note) {
-    const Elements before = walk_bodies(id, uses, depth, after, Note::nothing);
+  Bytes walk_conditional(ir::NodeId id, Uses uses, std::size_t depth, const Bytes& after, Note note) {
+    const Bytes before = walk_bodies(id, uses, depth, after, Note::nothing);
     if (note == Note::nothing) return before;
     if (note == Note::stretches && !(before.empty() && after.empty())) {
       add_to_stretch(id, after);
@@ -210,8 +212,8 @@ class Liveness {
     return before;
   }
 
-  Elements walk_bodies(ir::NodeId id, Uses uses, std::size_t depth, const Elements& after, Note note) {
-    Elements before;
+  Bytes walk_bodies(ir::NodeId id, Uses uses, std::size_t depth, const Bytes& after, Note note) {
+    Bytes before;
     std::size_t bodies = 0;
     for (; !uses.empty(); ++bodies)
       before += walk(take_from(uses, uses.back().bodies[depth]), depth + 1, after, note);
@@ -227,7 +229,7 @@ class Liveness {
     return std::exchange(uses, uses.first(count)).subspan(count);
   }
 
-  void add_to_stretch(ir::NodeId node, const Elements& live_after) {
+  void add_to_stretch(ir::NodeId node, const Bytes& live_after) {
     if (live_after.empty()) lifetime_.stretches.emplace_back();
     lifetime_.stretches.back().push_back(node);
   }

@@ -15,7 +15,7 @@ struct Lifetime {
   /// it enters or leaves with contents stands for the nodes inside. Disabled nodes are listed too, so that
   /// enabling one seldom moves a buffer.
   std::vector<std::vector<ir::NodeId>> stretches{};
-  /// The elements from the first to the last that a launch may read without having written them.
+  /// The bytes from the first to the last that a launch may read without having written them.
   std::int64_t zeros_begin{};
   std::int64_t zeros_end{};
   bool is_stored{};  ///< False when fused kernels can keep it in registers, or no enabled node uses it.

@@ -173,7 +173,7 @@ class Evaluator {
     const auto operand = [&](std::size_t k) { return value_of(term.operands[k]); };
     switch (term.op) {
       case size:
-        return element_count(environment_.shape(term.name));
+        return environment_.size(term.name);
       case bytes:
         return product(term, element_count(environment_.shape(term.name)),
                        static_cast<Int>(size_of(environment_.element_type(term.name))));

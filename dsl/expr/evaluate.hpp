@@ -14,6 +14,8 @@ class Environment {
   [[nodiscard]] virtual Value scalar(std::uint32_t name) const = 0;
   [[nodiscard]] virtual const Shape& shape(std::uint32_t name) const = 0;
   [[nodiscard]] virtual ElementType element_type(std::uint32_t name) const = 0;
+  /// The value of `x.size`, which for a buffer of structs is not the number of its bytes.
+  [[nodiscard]] virtual std::int64_t size(std::uint32_t name) const { return element_count(shape(name)); }
 
  protected:
   ~Environment() = default;

@@ -59,7 +59,9 @@ bool GraphDefinition::has_scratch_buffer(std::string_view buffer) const {
 const Buffer* Document::find_scratch_buffer(std::string_view buffer) const {
   const Symbol* symbol = names.find(buffer);
   if (symbol == nullptr || symbol->kind != Symbol::Kind::buffer || symbol->left_out) return nullptr;
-  return buffers[symbol->index].is_scratch ? &buffers[symbol->index] : nullptr;
+  const Buffer& found = buffers[symbol->index];
+  if (found.view) return find_scratch_buffer(found.view->names[found.view->terms.back().name]);
+  return found.is_scratch ? &found : nullptr;
 }
 
 const GraphDefinition* Document::find_graph(std::string_view graph) const {

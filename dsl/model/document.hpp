@@ -97,7 +97,7 @@ struct RandomContents {
 /// What a buffer starts as, or should end as. An `Expr` may use `i`.
 using Contents = std::variant<ExprPtr, ListContents, RandomContents, FilePath>;
 
-/// It has a type and a shape, unless its contents are a file.
+/// It has a type and a shape, unless they come from a file, a module or the buffer that it views.
 struct Buffer {
   Name name{};
   std::optional<ElementType> type{};
@@ -105,6 +105,10 @@ struct Buffer {
   MemoryKind memory{};
   std::optional<Contents> contents{};  ///< From `init` or `file`.
   bool is_scratch{};
+  ExprPtr view{};                     ///< The buffer or slice whose bytes it names, or null.
+  std::optional<Name> symbol{};       ///< The variable that it is.
+  std::optional<Name> struct_name{};  ///< In place of `type`.
+  std::optional<Name> module{};       ///< The one that has the variable or the struct.
 };
 
 struct Check {
@@ -119,7 +123,7 @@ struct Check {
 struct Footprint {
   std::size_t nodes{};    ///< The body of a `for` counts once.
   std::size_t nesting{};  ///< Levels of control flow and child graphs.
-  NodePtr host_side{};    ///< Its first `host`, `record` or `wait` node, or null.
+  NodePtr host_side{};    ///< Its first `host`, `record`, `wait` or `prefetch` node, or null.
 };
 
 struct Document;
@@ -174,7 +178,7 @@ struct Document {
 
   /// Null when there is no such graph.
   [[nodiscard]] const GraphDefinition* find_graph(std::string_view graph) const;
-  /// Null unless one of `buffers` has that name and is scratch.
+  /// Null unless one of `buffers` has that name and is scratch, or a view of a scratch buffer.
   [[nodiscard]] const Buffer* find_scratch_buffer(std::string_view buffer) const;
 };
 

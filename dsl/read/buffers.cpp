@@ -99,6 +99,46 @@ FilePath read_data_file(const Reader& reader, const Fields& fields) {
   return file;
 }
 
+void read_type(const Reader& reader, const Tree& tree, Buffer& buffer) {
+  if (tree.kind == Tree::Kind::map) {
+    buffer.struct_name = Fields{reader.reporter, tree, tables::struct_type}.get("struct", reader.as_name());
+  } else {
+    buffer.type = reader.element_type(tree);
+  }
+}
+
+/// Reports each of `keys` that stands beside the key `main`.
+void refuse_beside(const Reader& reader, const Fields& fields, std::string_view main, FieldTable::Keys keys,
+                   const std::string& hint) {
+  for (const std::string_view key : keys) {
+    if (!fields.has(main) || !fields.has(key)) continue;
+    reader.reporter.error(fields.find(key)->key->position,
+                          fmt::format("a buffer with `{}` cannot have `{}`", main, key), hint);
+  }
+}
+
+/// Reads the keys that make a buffer another name for memory, or give it a type of a module's.
+void read_origin(const Reader& reader, const Fields& fields, bool is_local, Buffer& buffer) {
+  buffer.view = fields.get("view", reader.as(Use::buffer));
+  buffer.symbol = fields.optional("symbol", reader.as_name());
+  buffer.module = fields.optional("module", reader.as_name());
+  refuse_beside(reader, fields, "view", {"symbol", "memory", "init", "file", "tensor", "stack", "scratch"},
+                "a view has no memory of its own; the buffer that it views takes that key");
+  refuse_beside(reader, fields, "symbol", {"shape", "memory", "scratch"},
+                "the variable's declaration decides that; a `view` of the buffer can have another shape");
+  if (buffer.view && std::ranges::count(buffer.view->names, "launch") > 0)
+    reader.reporter.error(buffer.view->position, "a view cannot follow 'launch'",
+                          "slice the buffer in the nodes");
+  if (buffer.symbol && is_local) {
+    reader.reporter.error(buffer.symbol->position, "a local cannot be a `symbol`",
+                          "declare it under the top-level `buffers`");
+  }
+  if (buffer.module && !buffer.symbol && !buffer.struct_name) {
+    reader.reporter.error(buffer.module->position, "`module` needs `symbol` or `type: {struct: ...}`",
+                          "it says where to look for those");
+  }
+}
+
 }  // namespace
 
 Buffer read_buffer(const Reader& reader, const Declared& declared, bool is_local) {
@@ -108,16 +148,20 @@ Buffer read_buffer(const Reader& reader, const Declared& declared, bool is_local
   };
   Buffer buffer{
       .name = declared.name,
-      .type = fields.get("type", [&](const Tree& tree) { return reader.element_type(tree); }),
+
       .shape = fields.optional("shape", reader.as_axes(Use::setting, limits::buffer_axes)),
       .memory = fields.get("memory", as_memory),
       .contents = fields.optional("init", [&](const Tree& tree) { return read_init(reader, tree); })};
+  fields.visit("type", [&](const Tree& tree) { read_type(reader, tree, buffer); });
+  read_origin(reader, fields, is_local, buffer);
+  if (buffer.view) return buffer;
   buffer.is_scratch = read_scratch(reader, fields, is_local);
   fields.forbid_both("init", "file");
   if (FilePath file = read_data_file(reader, fields); fields.has("file")) {
     buffer.contents = std::move(file);
     return buffer;
   }
+  if (buffer.symbol) return buffer;
   fields.require_any({"type"}, "for example `type: f32`");
   const ListContents* list = buffer.contents ? std::get_if<ListContents>(&*buffer.contents) : nullptr;
   if (list == nullptr) {

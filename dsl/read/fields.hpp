@@ -24,12 +24,16 @@ inline constexpr FieldTable param{"param", {"default"}, {"type", "min", "max", "
 inline constexpr FieldTable module{
     "module", {}, {"source", "file", "files", "defines", "constants", "include_dirs", "options", "lto"}};
 inline constexpr FieldTable buffer{
-    "buffer", {}, {"type", "shape", "memory", "init", "file", "tensor", "stack", "scratch"}};
+    "buffer",
+    {},
+    {"type", "shape", "memory", "init", "file", "tensor", "stack", "scratch", "view", "symbol", "module"}};
+inline constexpr FieldTable struct_type{"struct type", {"struct"}, {}};
 inline constexpr FieldTable random{"random init", {"random"}, {"seed"}};
 inline constexpr FieldTable graph{"graph", {}, {"buffers", "params", "locals", "nodes", "file"}};
 inline constexpr FieldTable check{"check", {"buffer"}, {"equals", "file", "tensor", "stack", "rtol", "atol"}};
 
-inline constexpr std::array declarations{&pipeline, &param, &module, &buffer, &random, &graph, &check};
+inline constexpr std::array declarations{&pipeline,    &param,  &module, &buffer,
+                                         &struct_type, &random, &graph,  &check};
 
 }  // namespace tables
 

@@ -54,8 +54,10 @@ std::vector<Buffer> read_locals(const Reader& reader, const std::vector<Declared
   for (const Buffer& local : locals) numbers.emplace(local.name.text, numbers.size());
   Dependencies uses(locals.size());
   for (std::size_t k = 0; k < locals.size(); ++k) {
-    for (const ExprPtr& extent : *locals[k].shape) {
-      for (const std::string& name : extent->names) {
+    std::vector<ExprPtr> needed = locals[k].shape.value_or(std::vector<ExprPtr>{});
+    if (locals[k].view) needed.push_back(locals[k].view);
+    for (const ExprPtr& expr : needed) {
+      for (const std::string& name : expr->names) {
         if (numbers.contains(name)) uses[k].push_back(numbers.at(name));
       }
     }

@@ -53,6 +53,7 @@ class DerivedValues {
       collect(lets_.back().value, needs_[item]);
     } else {
       const Buffer& buffer = buffers_.emplace_back(read_buffer(reader_, declared));
+      if (buffer.view) collect(buffer.view, needs_[item]);
       if (buffer.shape) collect(*buffer.shape, needs_[item]);
       const auto* file = buffer.contents ? std::get_if<FilePath>(&*buffer.contents) : nullptr;
       if (file != nullptr && file->stack) collect(file->stack, needs_[item]);

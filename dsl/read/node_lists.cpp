@@ -80,7 +80,7 @@ class NodeReader {
 
  private:
   static constexpr const char* host_side_hint =
-      "CUDA forbids host, record and wait nodes there; move it out, or use `for` or `enabled`";
+      "CUDA forbids host, record, wait and prefetch nodes there; move it out, or use `for` or `enabled`";
 
   struct Siblings {
     NodeIndex& index;

@@ -111,9 +111,9 @@ UpdateReport Graph::reload(UpdateOptions options) {
 Array Graph::read(std::string_view buffer) {
   Array array;
   live().read(buffer, [&](const BufferInfo& info) {
-    array = {
-        info.type, info.shape,
-        std::vector<std::byte>(static_cast<std::size_t>(element_count(info.shape)) * size_of(info.type))};
+    array = {info.type, info.shape,
+             std::vector<std::byte>(static_cast<std::size_t>(element_count(info.shape)) * size_of(info.type)),
+             info.structure};
     return std::span{array.bytes};
   });
   return array;

@@ -29,7 +29,10 @@ Field buffer_map(const BufferFields& fields) {
                      {"file", fields.file},
                      {"tensor", fields.tensor},
                      {"stack", fields.stack},
-                     {"scratch", fields.scratch}});
+                     {"scratch", fields.scratch},
+                     {"view", fields.view},
+                     {"symbol", fields.symbol},
+                     {"module", fields.module}});
 }
 
 }  // namespace

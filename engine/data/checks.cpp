@@ -6,6 +6,7 @@
 #include <complex>
 
 #include "compiler/nodes/support/node_builder.hpp"
+#include "compiler/nodes/support/struct_types.hpp"
 #include "dsl/rank_paths.hpp"
 #include "engine/io/elements.hpp"
 #include "runtime/support/diagnostics.hpp"
@@ -53,7 +54,8 @@ BufferCheck::Part BufferCheck::locate(const ir::Plan& plan, const dsl::ExprPtr& 
   const ir::Reference part =
       nodes::refer(plan.values, plan.resolve(top_scope(plan), reference), reference->root());
   nodes::require_contiguous(part);
-  return {part.buffer, ir::select(plan.values, part)};
+  nodes::require_numbers(plan.values, part);
+  return {part.buffer, plan.type_of(part), ir::select(plan.values, part)};
 }
 
 BufferCheck::BufferCheck(const ir::Plan& plan, const dsl::Check& source, io::DataFiles& files)
@@ -74,7 +76,7 @@ BufferCheck::BufferCheck(const ir::Plan& plan, const dsl::Check& source, io::Dat
                                         (*expr)->text, model_->selection.count));
   }
   expected_.emplace(plan, top_scope(plan), source.expected, fmt::format("'{}'", source.buffer->text),
-                    source.position, plan.buffers[checked_.buffer].type, checked_.selection.shape());
+                    source.position, checked_.type, checked_.selection.shape());
   if (count > 0) (void)expected_->at(0);
 }
 
@@ -109,9 +111,10 @@ double BufferCheck::allowance(const Contents::Element& expected) const {
 }
 
 CheckResult BufferCheck::test(const Fetch& fetch) const {
-  const Array got = fetch(checked_.buffer, checked_.selection);
+  const Array got = fetch(checked_.buffer, checked_.type, checked_.selection);
   if (file_) return compare(got, Contents{read_file()});
-  return model_ ? compare(got, Contents{fetch(model_->buffer, model_->selection)}) : compare(got, *expected_);
+  return model_ ? compare(got, Contents{fetch(model_->buffer, model_->type, model_->selection)})
+                : compare(got, *expected_);
 }
 
 CheckResult BufferCheck::compare(const Array& got, const Contents& expected) const {

@@ -13,7 +13,7 @@ namespace hotgraph::data {
 /// One entry of `checks`, with the present values of the params.
 class BufferCheck {
  public:
-  using Fetch = std::function<Array(ir::BufferId, const ir::Selection&)>;
+  using Fetch = std::function<Array(ir::BufferId, ElementType, const ir::Selection&)>;
 
   /// Reads only the header of a `file`. Throws `PipelineError`.
   BufferCheck(const ir::Plan& plan, const dsl::Check& source, io::DataFiles& files);
@@ -25,6 +25,7 @@ class BufferCheck {
  private:
   struct Part {
     ir::BufferId buffer;
+    ElementType type;
     ir::Selection selection;
   };
 

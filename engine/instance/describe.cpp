@@ -8,6 +8,7 @@
 #include "compiler/nodes/support/node_body.hpp"
 #include "compiler/passes/dependencies.hpp"
 #include "engine/instance/definition.hpp"
+#include "engine/instance/program.hpp"
 
 namespace hotgraph::detail {
 namespace {
@@ -40,11 +41,6 @@ std::string detail_of(const dsl::Node& node) {
 
 }  // namespace
 
-BufferInfo describe(const ir::Plan& plan, ir::BufferId id) {
-  const ir::Buffer& buffer = plan.buffers[id];
-  return {buffer.name, buffer.type, plan.shape_of(id), buffer.memory, buffer.is_scratch};
-}
-
 Description describe(const ir::Plan& plan) {
   const dsl::Document& document = *plan.document;
   Description description{
@@ -55,7 +51,10 @@ Description describe(const ir::Plan& plan) {
     description.params.push_back({param.name.text, plan.values.value(cell).scalar, cost_of(uses[cell]),
                                   param.min, param.max, param.doc});
   }
-  for (ir::BufferId id = 0; id < plan.buffers.size(); ++id) description.buffers.push_back(describe(plan, id));
+  for (const ir::Buffer& buffer : plan.buffers)
+    description.buffers.push_back(whole_part(plan, buffer.cell, buffer.name).info);
+  for (const ir::View& view : plan.views)
+    description.buffers.push_back(whole_part(plan, view.cell, view.name).info);
   for (const dsl::Name& output : document.outputs) description.outputs.push_back(output.text);
 
   const auto is_shown = [&](ir::NodeId id) { return !plan.nodes[id].is_helper && !plan.nodes[id].is_copy; };

@@ -7,7 +7,6 @@
 namespace hotgraph::detail {
 
 [[nodiscard]] Description describe(const ir::Plan& plan);
-[[nodiscard]] BufferInfo describe(const ir::Plan& plan, ir::BufferId id);
 
 /// For `Description::fused`. `running` is what the device runs.
 [[nodiscard]] std::vector<std::vector<std::string>> describe_fusions(const ir::Plan& plan,

@@ -18,15 +18,26 @@ nodes::ExpandOptions expand_options(const GraphSpec& spec, const Session* sessio
       if (const ir::Buffer& was = known->buffers[id]; was.tensors == buffer.tensors)
         return nodes::FileLayout{was.type, known->shape_of(id), was.shards};
     }
-    const io::FileArray array = files->open(buffer.file->path, {type, shape}, tensors_of(buffer));
+    const io::FileArray array =
+        files->open(buffer.file->path, {type, shape, buffer.structure}, tensors_of(buffer));
     nodes::FileLayout layout{array.type(), array.shape(), array.files()};
     std::erase(layout.shards, buffer.file->path);
     return layout;
   };
-  if (session == nullptr) return {probe_file, runtime::DeviceLimits{}.memory_bytes};
+  nodes::ExpandOptions options{probe_file, runtime::DeviceLimits{}.memory_bytes};
+  for (const ir::Module& module : known == nullptr ? std::span<const ir::Module>{} : known->modules) {
+    if (module.gives_types) options.code[module.name] = module.compiled;
+  }
+  if (session == nullptr) return options;
   const Communicator& ranks = session->engine().options().communicator;
-  return {probe_file,   session->device().limits.memory_bytes,   spec.launch, ranks.rank(),
-          ranks.size(), session->device().limits.multiprocessors};
+  const runtime::DeviceLimits& limits = session->device().limits;
+  return {probe_file,
+          limits.memory_bytes,
+          spec.launch,
+          ranks.rank(),
+          ranks.size(),
+          limits.multiprocessors,
+          std::move(options.code)};
 }
 
 }  // namespace

@@ -32,7 +32,8 @@ io::TensorChoice tensors_of(const ir::Buffer& buffer) {
 void FileLoader::fill(const ir::Buffer& buffer, const Shape& shape, const runtime::Span& to) {
   if (to.bytes <= largest_queued_file) return prepare(buffer, shape, to)();
   naming_buffer(buffer, [&] {
-    const io::FileArray array = files_.open(buffer.file->path, {buffer.type, shape}, tensors_of(buffer));
+    const io::FileArray array =
+        files_.open(buffer.file->path, {buffer.type, shape, buffer.structure}, tensors_of(buffer));
     if (session_.target().interpreted || to.memory->kind() == MemoryKind::pinned)
       return array.read_into({to.address(), to.bytes});
     upload(array, to);
@@ -43,7 +44,8 @@ std::function<void()> FileLoader::prepare(const ir::Buffer& buffer, const Shape&
                                           const runtime::Span& to) {
   if (to.bytes <= largest_queued_file) {
     Array array = naming_buffer(buffer, [&] {
-      return files_.open(buffer.file->path, {buffer.type, shape}, tensors_of(buffer)).read();
+      return files_.open(buffer.file->path, {buffer.type, shape, buffer.structure}, tensors_of(buffer))
+          .read();
     });
     return [&session = session_, to, bytes = std::move(array.bytes)] { session.queue().write(to, bytes); };
   }

@@ -43,7 +43,10 @@ const Storage* Instance::storage_like(const ir::Buffer& buffer) const {
   const auto id = plan.buffer_ids.find(buffer.name);
   if (id == plan.buffer_ids.end()) return nullptr;
   const ir::Buffer& own = plan.buffers[id->second];
-  return own.type == buffer.type && own.is_scratch == buffer.is_scratch ? &storage[id->second] : nullptr;
+  const bool is_like = own.type == buffer.type && own.is_scratch == buffer.is_scratch &&
+                       own.variable == buffer.variable &&
+                       same_layout(own.structure.get(), buffer.structure.get());
+  return is_like ? &storage[id->second] : nullptr;
 }
 
 Storage Instance::provide_buffer(ir::BufferId id, const ExternalMemory* given, const Storage* old,
@@ -57,8 +60,16 @@ Storage Instance::provide_buffer(ir::BufferId id, const ExternalMemory* given, c
     kept.shape = plan.shape_of(id);
     return kept;
   }
+  if (given != nullptr && buffer.module != ir::none) refuse_variable(buffer, "bind");
   if (given != nullptr) return adopt_storage(session_, plan, id, *given);
   if (is_resized) require_resizable(plan, id, *old, rereads);
+  if (buffer.module != ir::none) return provide_variable(id, old);
+  if (old != nullptr && old->is_bound &&
+      reinterpret_cast<std::uintptr_t>(old->memory->address()) % buffer.alignment != 0) {
+    fail(buffer.position,
+         fmt::format("the memory bound to buffer '{}' is not aligned to {} bytes, as a view of it needs",
+                     buffer.name, buffer.alignment));
+  }
   if (old != nullptr && !is_resized) {
     if (old->memory->kind() == buffer.memory || (old->is_bound && buffer.memory == MemoryKind::device))
       return *old;
@@ -75,6 +86,25 @@ Storage Instance::provide_buffer(ir::BufferId id, const ExternalMemory* given, c
                     buffer.name));
   }
   return allocate_storage(session_, plan, id);
+}
+
+Storage Instance::provide_variable(ir::BufferId id, const Storage* old) const {
+  const ir::Buffer& buffer = plan.buffers[id];
+  if (session_.is_dry()) return allocate_storage(session_, plan, id);
+  const std::shared_ptr<const ModuleVariables>& variables = modules.variables(buffer.module);
+  if (!variables) throw PipelineError({});  // The module's own failure has been reported.
+  if (old != nullptr && old->variables == variables) return *old;
+  const std::shared_ptr<runtime::Memory> memory = variables->find(plan.symbol_of(id));
+  if (!memory) {
+    fail(buffer.position, fmt::format("the loaded code has no variable '{}'", buffer.variable),
+         "the linker drops a variable that no kernel uses");
+  }
+  return {.memory = std::make_shared<runtime::HeldMemory>(buffer.name, buffer.memory, memory->address(),
+                                                          memory->bytes(), memory),
+          .type = buffer.type,
+          .shape = plan.shape_of(id),
+          .file = old != nullptr ? old->file : FileVersion::of(buffer),
+          .variables = variables};
 }
 
 void Instance::provide_buffers(const Instance* previous, Diagnostics& diagnostics) {
@@ -216,16 +246,24 @@ std::deque<std::function<void()>> Instance::fill_new_memory(const Instance* prev
     if (old_storage(id)->memory == storage[id].memory)
       refills.push_back(prepare_contents(session_, files, plan, id, storage[id]));
   }
-  for (ir::BufferId id = 0; id < storage.size(); ++id) {
-    const Storage* old = old_storage(id);
-    if (storage[id].is_bound || plan.buffers[id].is_scratch ||
-        (old != nullptr && old->memory == storage[id].memory))
-      continue;
-    const bool starts_afresh = std::ranges::count(differences.refilled, plan.buffers[id].name) > 0;
-    fill_storage(session_, files, plan, modules, id, storage[id], starts_afresh ? nullptr : old);
-  }
   if (previous != nullptr)
     std::ranges::move(modules.carry_variables(previous->modules), std::back_inserter(differences.dropped));
+  for (ir::BufferId id = 0; id < storage.size(); ++id) {
+    const ir::Buffer& buffer = plan.buffers[id];
+    const Storage* old = old_storage(id);
+    if (storage[id].is_bound || buffer.is_scratch || (old != nullptr && old->memory == storage[id].memory))
+      continue;
+    const bool starts_afresh = std::ranges::count(differences.refilled, buffer.name) > 0;
+    if (buffer.module == ir::none) {
+      fill_storage(session_, files, plan, modules, id, storage[id], starts_afresh ? nullptr : old);
+      continue;
+    }
+    // A variable has its old contents by now, or else those of its initialiser.
+    const bool is_carried = modules.has_carried(id);
+    const bool has_init = buffer.file || buffer.init != nullptr;
+    if (has_init ? !is_carried || old == nullptr || starts_afresh : is_carried && starts_afresh)
+      prepare_contents(session_, files, plan, id, storage[id])();
+  }
   return refills;
 }
 

@@ -105,6 +105,7 @@ class Instance final : public ir::Resources {
 
  private:
   [[nodiscard]] const Storage* storage_like(const ir::Buffer& buffer) const;
+  [[nodiscard]] Storage provide_variable(ir::BufferId id, const Storage* old) const;
   void provide_buffers(const Instance* previous, Diagnostics& diagnostics);
   void find_edited_contents(const Instance& previous);
   void provide_events(const Instance* previous);

@@ -45,6 +45,15 @@ bool has_all_symbols(runtime::Module& loaded, const jit::CompiledModule& compile
   }
 }
 
+std::shared_ptr<runtime::Module> load_code(const Session& session, const ir::Module& module) {
+  if (!module.has_constant_buffer) return session.load(*module.compiled);
+  // A kernel that is launched early may read constant memory before its `griddepcontrol.wait`, and CUDA does
+  // not promise that the wait clears the constant cache. So these kernels get plain edges, whoever writes.
+  jit::CompiledModule plain = *module.compiled;
+  for (runtime::Image& image : plain.images) image.programmatic_kernels.clear();
+  return session.load(plain);
+}
+
 std::vector<std::byte> evaluate(const ir::ValueGraph& values, const nodes::ConstantLayout& layout) {
   std::vector<std::byte> bytes(layout.bytes);
   for (const ir::ScalarSlot& slot : layout.slots) ir::store_scalar(values, slot, bytes.data());
@@ -92,23 +101,25 @@ void ModuleSet::load(ir::ModuleId id, const ModuleSet* previous) {
     if (was.compiled->fingerprint != code.fingerprint ||
         (was.compiled != module.compiled && !has_all_symbols(*old.module, code))) {
       recompiled_.push_back(module.name);
-    } else if (code.has_state ? policy_ != ModulePolicy::restore
-                              : stands_where_it_stood(was.request, module.request)) {
+    } else if (was.buffers == module.buffers &&
+               (module.has_changing_variables() ? policy_ != ModulePolicy::restore
+                                                : stands_where_it_stood(was.request, module.request))) {
       kept = &old;
     }
   }
 
   Loaded& loaded = modules_[id];
   try {
-    loaded.module = kept != nullptr ? kept->module : session_.load(code);
+    loaded.module = kept != nullptr ? kept->module : load_code(session_, module);
   } catch (const InputError& error) {
     fail(module.request.position,
          fmt::format("module '{}' cannot be loaded: {}", module.name, error.message()));
   }
   if (kept != nullptr) {
     loaded.variables = kept->variables;
-  } else if (code.has_state && !session_.is_dry()) {
-    loaded.variables = std::make_shared<ModuleVariables>(session_, module.compiled, *loaded.module);
+  } else if (module.has_changing_variables() && !session_.is_dry()) {
+    loaded.variables =
+        std::make_shared<ModuleVariables>(session_, module.compiled, *loaded.module, module.buffers);
   }
   prepare_constants(id, kept);
 
@@ -153,7 +164,11 @@ std::vector<std::string> ModuleSet::carry_variables(const ModuleSet& previous) {
     for (const std::string& variable : lost)
       dropped.push_back(fmt::format("contents of variable '{}' of module '{}'", variable, name));
     for (const jit::Global& global : previous.plan_.modules[old_id].compiled->globals.all) {
-      if (!global.is_state || lost.contains(global.name)) continue;
+      if (lost.contains(global.name)) continue;
+      if (next.variables &&
+          (global.is_state || previous.plan_.modules[old_id].buffers.contains(global.symbol)))
+        carried_.emplace(plan_.module_ids.at(name), global.symbol);
+      if (!global.is_state) continue;
       for (Constant& constant : next.constants)
         constant.is_sent =
             constant.is_sent || (constant.layout.symbol == global.symbol && old.has_sent(constant));

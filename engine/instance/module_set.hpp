@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <memory>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -25,6 +26,15 @@ class ModuleSet {
 
   /// Queues what the variables of new instances can keep of their namesakes' contents, and lists the rest.
   [[nodiscard]] std::vector<std::string> carry_variables(const ModuleSet& previous);
+
+  /// Whether that has given the variable of this buffer the contents that it had.
+  [[nodiscard]] bool has_carried(ir::BufferId id) const {
+    return carried_.contains({plan_.buffers[id].module, plan_.symbol_of(id)});
+  }
+  /// Null if none of the module's variables can change, if it did not load, and in a dry session.
+  [[nodiscard]] const std::shared_ptr<const ModuleVariables>& variables(ir::ModuleId id) const {
+    return modules_[id].variables;
+  }
 
   /// Throws `InputError` when the device cannot run it. Null for a generated kernel that has no code.
   [[nodiscard]] const std::shared_ptr<runtime::Kernel>& kernel(ir::KernelId id);
@@ -54,8 +64,8 @@ class ModuleSet {
     bool is_sent{};
   };
   struct Loaded {
-    std::shared_ptr<runtime::Module> module{};           ///< Null if it did not compile or load.
-    std::shared_ptr<const ModuleVariables> variables{};  ///< Null without state, and in a dry session.
+    std::shared_ptr<runtime::Module> module{};  ///< Null if it did not compile or load.
+    std::shared_ptr<const ModuleVariables> variables{};
     std::vector<Constant> constants{};
 
     [[nodiscard]] bool has_sent(const Constant& constant) const;
@@ -72,6 +82,7 @@ class ModuleSet {
   std::vector<std::shared_ptr<runtime::Kernel>> kernels_;
   std::map<std::string, std::shared_ptr<runtime::Kernel>> utilities_;
   std::vector<std::string> recompiled_;
+  std::set<std::pair<ir::ModuleId, std::string>> carried_;  ///< By linker name.
   bool has_unsent_constants_ = true;
 };
 

@@ -38,8 +38,9 @@ class ModuleVariables::Carry {
       const Placed* next = counterpart(old);
       may_miss_pointers_ = may_miss_pointers_ || !old.memory;
       if (old.memory) ranges_[start_of(*old.memory)] = {&old, next};
-      if (!old.global->is_state) continue;
-      if (next == nullptr || forgone.contains(old.global->symbol)) {
+      if (!old.can_change) continue;
+      if (next == nullptr || !(next->can_change || old.global->is_state) ||
+          forgone.contains(old.global->symbol)) {
         lost_.insert(name);
       } else {
         begin(old, *next);
@@ -62,11 +63,11 @@ class ModuleVariables::Carry {
   [[nodiscard]] const Placed* counterpart(const Placed& old) const {
     const jit::Global& was = *old.global;
     if (to_ == nullptr || !old.memory || !to_->globals_.contains(was.name)) return nullptr;
-    if (was.is_state && (from_.globals_.count(was.name) > 1 || to_->globals_.count(was.name) > 1))
+    if (old.can_change && (from_.globals_.count(was.name) > 1 || to_->globals_.count(was.name) > 1))
       return nullptr;
     const Placed& next = to_->globals_.find(was.name)->second;
     const bool stands = next.memory && next.memory->bytes() == old.memory->bytes() &&
-                        next.global->declaration == was.declaration;
+                        (!old.can_change || next.global->declaration == was.declaration);
     return stands ? &next : nullptr;
   }
 
@@ -150,16 +151,36 @@ class ModuleVariables::Carry {
 };
 
 ModuleVariables::ModuleVariables(const Session& session, std::shared_ptr<const jit::CompiledModule> code,
-                                 runtime::Module& loaded)
+                                 runtime::Module& loaded, const std::set<std::string>& buffers)
     : session_(session), code_(std::move(code)) {
   std::map<std::string_view, int> definitions;
   for (const jit::Global& global : code_->globals.all) ++definitions[global.symbol];
   for (const jit::Global& global : code_->globals.all) {
-    Placed placed{&global};
+    Placed placed{.global = &global, .can_change = global.is_state || buffers.contains(global.symbol)};
     if (definitions[global.symbol] == 1) placed.memory = loaded.find_variable(global.symbol);
     if (placed.memory && !global.addresses.empty()) placed.initial = queue_download(placed.memory);
     globals_.emplace(global.name, std::move(placed));
   }
+}
+
+const ModuleVariables::Placed* ModuleVariables::find_placed(const std::string& symbol) const {
+  const auto found =
+      std::ranges::find(globals_, symbol, [](const auto& entry) { return entry.second.global->symbol; });
+  return found == globals_.end() ? nullptr : &found->second;
+}
+
+std::shared_ptr<runtime::Memory> ModuleVariables::find(const std::string& symbol) const {
+  const Placed* placed = find_placed(symbol);
+  return placed == nullptr ? nullptr : placed->memory;
+}
+
+std::function<void()> ModuleVariables::prepare_reset(const std::string& symbol) const {
+  const Placed& placed = *find_placed(symbol);
+  // Loading the code again spares every variable a second copy that is seldom needed.
+  return [&session = session_, to = placed.memory,
+          from = placed.initial ? placed.initial : session_.load(*code_)->find_variable(symbol)] {
+    queue_copy(session.queue(), from, to);
+  };
 }
 
 std::shared_ptr<runtime::Memory> ModuleVariables::queue_download(

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <set>
@@ -10,12 +11,17 @@
 
 namespace hotgraph::detail {
 
-/// The `__device__` variables of one loaded module.
+/// The variables of one loaded module that can change: the `__device__` ones, and those that are buffers.
 class ModuleVariables {
  public:
-  /// To be made before any of its kernels is queued.
+  /// To be made before any of its kernels is queued. `buffers` are linker names.
   ModuleVariables(const Session& session, std::shared_ptr<const jit::CompiledModule> code,
-                  runtime::Module& loaded);
+                  runtime::Module& loaded, const std::set<std::string>& buffers);
+
+  /// Null if the loaded code lacks it.
+  [[nodiscard]] std::shared_ptr<runtime::Memory> find(const std::string& symbol) const;
+  /// Returns the step that queues a variable's initial contents.
+  [[nodiscard]] std::function<void()> prepare_reset(const std::string& symbol) const;
 
   /// Queues copies to the variables of `next` that have the same name, type and initialiser, with pointers
   /// into this module turned to the same place in that one. Where one has no such place, its variable is left
@@ -30,7 +36,10 @@ class ModuleVariables {
     const jit::Global* global{};
     std::shared_ptr<runtime::Memory> memory{};   ///< Null when it cannot be found, or shares its name.
     std::shared_ptr<runtime::Memory> initial{};  ///< A copy on the host, if its initialiser has addresses.
+    bool can_change{};
   };
+
+  [[nodiscard]] const Placed* find_placed(const std::string& symbol) const;
 
   [[nodiscard]] std::shared_ptr<runtime::Memory> queue_download(
       const std::shared_ptr<runtime::Memory>& memory) const;

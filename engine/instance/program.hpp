@@ -36,6 +36,20 @@ struct GraphSpec {
 [[nodiscard]] GraphSpec make_spec(Definition definition, const InstantiateOptions& options,
                                   Diagnostics& diagnostics);
 
+/// Contiguous bytes of a buffer.
+struct BufferPart {
+  ir::BufferId buffer{};
+  std::size_t offset{};
+  BufferInfo info{};
+
+  [[nodiscard]] std::size_t bytes() const {
+    return static_cast<std::size_t>(element_count(info.shape)) * size_of(info.type);
+  }
+};
+
+/// All that a buffer or a view names.
+[[nodiscard]] BufferPart whole_part(const ir::Plan& plan, ir::CellId id, std::string name);
+
 /// A plan and what it was made from.
 struct Program {
   GraphSpec spec;  ///< Its params are as they were when the plan was made; see `was_set`.
@@ -45,10 +59,12 @@ struct Program {
   /// The spec that gives the plan as it is now, given that `also_set` have just been set too.
   [[nodiscard]] GraphSpec current_spec(std::span<const ir::CellId> also_set = {}) const;
 
-  /// These throw `InputError`, with a suggestion, for a name that the plan lacks.
+  /// These throw `InputError`, with a suggestion, for a name that the plan lacks. A view is not a buffer.
   [[nodiscard]] ir::BufferId find_buffer(std::string_view name) const;
+  /// Takes a buffer, a view, or a slice such as `w[3]`.
+  [[nodiscard]] BufferPart find_part(std::string_view name) const;
   /// The same, but it refuses a scratch buffer. `action` is what the caller asked for, such as "read".
-  [[nodiscard]] ir::BufferId find_lasting_buffer(std::string_view name, std::string_view action) const;
+  [[nodiscard]] BufferPart find_lasting_part(std::string_view name, std::string_view action) const;
   [[nodiscard]] ir::EventId find_event(std::string_view name) const;
   /// The node at `path`, with its copies in unrolled loops.
   [[nodiscard]] const std::vector<ir::NodeId>& find_nodes(const std::string& path) const;
@@ -67,5 +83,8 @@ struct Program {
 /// Throws `PipelineError`, at the buffer's declaration.
 [[noreturn]] void refuse_scratch_buffer(std::string_view name, const Position& declared,
                                         std::string_view action);
+
+/// Throws `InputError`, for a buffer with `symbol`.
+[[noreturn]] void refuse_variable(const ir::Buffer& buffer, std::string_view action);
 
 }  // namespace hotgraph::detail

@@ -108,6 +108,9 @@ Storage adopt_storage(const Session& session, const ir::Plan& plan, ir::BufferId
   if (reinterpret_cast<std::uintptr_t>(memory.address) % size_of(part_type(buffer.type)) != 0) {
     throw refuse(fmt::format("the address is not aligned for {}", to_string(buffer.type)));
   }
+  if (reinterpret_cast<std::uintptr_t>(memory.address) % buffer.alignment != 0)
+    throw refuse(fmt::format("the address is not aligned to {} bytes, as its struct or a view of it needs",
+                             buffer.alignment));
   Storage storage{
       session.adopt(buffer.name, memory, buffer.memory), buffer.type, shape, true, {}, memory.read_only};
   // Host nodes reach a pinned or managed buffer directly.
@@ -173,6 +176,8 @@ std::function<void()> prepare_contents(const Session& session, FileLoader& files
   const ir::Buffer& buffer = plan.buffers[id];
   const runtime::Span all = storage.span();
   if (buffer.file) return files.prepare(buffer, storage.shape, all);
+  if (storage.variables && buffer.init == nullptr)
+    return storage.variables->prepare_reset(plan.symbol_of(id));
   std::vector<std::byte> bytes;
   if (buffer.init != nullptr) {
     const data::Contents contents = contents_of(plan, id);

@@ -38,6 +38,9 @@ struct Storage {
   std::shared_ptr<runtime::Memory> slot{};
   bool is_exposed{};  ///< As in `ir::ScratchLayout::Place`.
 
+  /// Of a buffer with `symbol`: the variables of the loaded module that has it. Null in a dry session.
+  std::shared_ptr<const ModuleVariables> variables{};
+
   [[nodiscard]] runtime::Span span() const { return {memory, 0, memory->bytes()}; }
 };
 

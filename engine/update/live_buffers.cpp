@@ -12,35 +12,38 @@ namespace hotgraph::detail {
 void LiveGraph::read(std::string_view buffer, const Destination& destination) {
   (void)describe(buffer);
   const Lock held = lock_when_idle();
-  const ir::BufferId id = state_.program->find_lasting_buffer(buffer, "read");
-  const std::span<std::byte> bytes = destination(detail::describe(plan(), id));
-  if (!bytes.empty()) queue().read(instance().storage[id].span(), bytes);
+  const BufferPart part = state_.program->find_lasting_part(buffer, "read");
+  const std::span<std::byte> bytes = destination(part.info);
+  if (!bytes.empty()) queue().read(span_of(part), bytes);
 }
 
 void LiveGraph::write(std::string_view buffer, ElementType type, std::span<const std::byte> bytes) {
   const Lock held = lock();
-  const Storage& storage = storage_of(buffer, "write to");
-  if (storage.read_only)
+  const BufferPart part = state_.program->find_lasting_part(buffer, "write to");
+  if (instance().storage[part.buffer].read_only)
     throw InputError(fmt::format("cannot write to buffer '{}': the memory bound to it is read-only", buffer));
-  if (type != storage.type) {
+  if (type != part.info.type) {
     throw InputError(fmt::format("cannot write {} to buffer '{}', which holds {}", to_string(type), buffer,
-                                 to_string(storage.type)));
+                                 to_string(part.info.type)));
   }
-  if (bytes.size() != storage.memory->bytes()) {
+  if (bytes.size() != part.bytes()) {
     throw InputError(fmt::format("cannot write {} elements to buffer '{}', which has {}",
-                                 bytes.size() / size_of(type), buffer, element_count(storage.shape)));
+                                 bytes.size() / size_of(type), buffer, element_count(part.info.shape)));
   }
   state_.send_resets();
-  if (!bytes.empty()) queue().write(storage.span(), bytes);
+  if (!bytes.empty()) queue().write(span_of(part), bytes);
 }
 
 void LiveGraph::load(std::string_view buffer, const std::filesystem::path& file) {
-  const auto [planned, shape] = [&] {
+  const auto [planned, info] = [&] {
     const Lock held = lock();
-    const ir::BufferId id = state_.program->find_buffer(buffer);
-    return std::pair{plan().buffers[id], plan().shape_of(id)};
+    BufferPart part = state_.program->find_part(buffer);
+    // A part of a buffer is not the tensors that the buffer names.
+    return std::pair{part.info.view_of.empty() ? plan().buffers[part.buffer] : ir::Buffer{part.info.name},
+                     std::move(part.info)};
   }();
-  const Array array = io::DataFiles{}.open(file, {planned.type, shape}, tensors_of(planned)).read();
+  const Array array =
+      io::DataFiles{}.open(file, {info.type, info.shape, info.structure}, tensors_of(planned)).read();
   write(buffer, array.type, array.bytes);
 }
 
@@ -62,16 +65,16 @@ void LiveGraph::reset_held(const std::vector<std::string>* buffers) {
   FileLoader files{state_.session};
   std::deque<std::function<void()>> steps;
   for (const ir::BufferId id : ids) {
-    if (!instance().storage[id].is_bound && !plan().buffers[id].is_scratch)
+    // A reset of the whole graph loads the modules again, which fills their variables.
+    const bool gets_new_memory = buffers == nullptr && plan().buffers[id].module != ir::none;
+    if (!instance().storage[id].is_bound && !plan().buffers[id].is_scratch && !gets_new_memory)
       steps.push_back(prepare_contents(state_.session, files, plan(), id, instance().storage[id]));
   }
   if (buffers == nullptr) {
     // The caller could not act on a refusal.
     updater_.run({.options = {.allow_rebuild = true}}, [&] {
       updater_.set(ir::ValueGraph::launch, 0);
-      if (std::ranges::none_of(plan().modules,
-                               [](const ir::Module& module) { return module.compiled->has_state; }))
-        return;
+      if (std::ranges::none_of(plan().modules, &ir::Module::has_changing_variables)) return;
       GraphSpec spec = state_.program->current_spec();
       spec.policy = ModulePolicy::restore;
       updater_.replace(std::move(spec));
@@ -83,27 +86,30 @@ void LiveGraph::reset_held(const std::vector<std::string>* buffers) {
 
 BufferInfo LiveGraph::describe(std::string_view buffer) {
   const Lock held = lock();
-  return detail::describe(plan(), state_.program->find_buffer(buffer));
+  BufferPart part = state_.program->find_part(buffer);
+  part.info.prefetched_to = instance().memory(part.buffer)->prefetched_to;
+  return std::move(part.info);
 }
 
 ExportedBuffer LiveGraph::export_buffer(std::string_view name) {
   const Lock held = lock();
   state_.send_resets();
-  Storage& storage = storage_of(name, "export");
+  BufferPart part = state_.program->find_lasting_part(name, "export");
+  if (!part.info.symbol.empty()) refuse_variable(plan().buffers[part.buffer], "export");
+  Storage& storage = instance().storage[part.buffer];
   std::shared_ptr<const void> owner = storage.exported.lock();
   if (!owner)
     storage.exported = owner = std::make_shared<const std::shared_ptr<runtime::Memory>>(storage.memory);
-  return {storage.memory->address(), storage.type,     storage.shape,
-          storage.memory->kind(),    std::move(owner), storage.read_only};
+  return {span_of(part).address(), part.info.type,   std::move(part.info.shape),
+          storage.memory->kind(),  std::move(owner), storage.read_only};
 }
 
 std::vector<CheckResult> LiveGraph::check() {
   const Lock held = lock_when_idle();
-  const auto fetch = [&](ir::BufferId id, const ir::Selection& part) {
+  const auto fetch = [&](ir::BufferId id, ElementType type, const ir::Selection& part) {
     const Storage& storage = instance().storage[id];
-    const std::size_t each = size_of(storage.type);
-    Array array{storage.type, part.shape(),
-                std::vector<std::byte>(static_cast<std::size_t>(part.count) * each)};
+    const std::size_t each = size_of(type);
+    Array array{type, part.shape(), std::vector<std::byte>(static_cast<std::size_t>(part.count) * each)};
     if (part.count > 0)
       queue().read({storage.memory, static_cast<std::size_t>(part.offset) * each, array.bytes.size()},
                    array.bytes);

@@ -85,8 +85,8 @@ class LiveGraph final : public NodeOwner {
   [[nodiscard]] const ir::Plan& plan() const { return state_.program->plan; }
   [[nodiscard]] Instance& instance() const { return *state_.instance; }
   [[nodiscard]] runtime::Queue& queue() const { return state_.session.queue(); }
-  [[nodiscard]] Storage& storage_of(std::string_view buffer, std::string_view action) const {
-    return instance().storage[state_.program->find_lasting_buffer(buffer, action)];
+  [[nodiscard]] runtime::Span span_of(const BufferPart& part) const {
+    return {instance().storage[part.buffer].memory, part.offset, part.bytes()};
   }
 
   UpdateReport replace_definition(Update update, const Definition& definition, const Diagnostics& mistakes);

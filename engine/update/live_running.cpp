@@ -217,6 +217,10 @@ Description LiveGraph::describe() {
 
 Description LiveGraph::describe_held() const {
   Description description = detail::describe(plan());
+  for (BufferInfo& buffer : description.buffers) {
+    if (buffer.memory != MemoryKind::managed) continue;
+    buffer.prefetched_to = instance().memory(state_.program->find_part(buffer.name).buffer)->prefetched_to;
+  }
   description.fused =
       describe_fusions(plan(), instance().parts, instance().running(), state_.optimizer.recipe());
   description.not_merged = describe_refusals(plan(), state_.optimizer.refusals());

@@ -59,6 +59,7 @@ class NodeCheck {
   void operator()(const HostOp& op) const { require(op.function != nullptr, "has no callback"); }
   void operator()(const RecordOp& op) const { require(op.event != nullptr, "has no event"); }
   void operator()(const WaitOp& op) const { require(op.event != nullptr, "has no event"); }
+  void operator()(const PrefetchOp& op) const { check_operand(op.span, MemoryKind::managed); }
   void operator()(const LibraryOp& op) const { require(op.call != nullptr, "has no library call"); }
   void operator()(const ChildOp&) const {}
   void operator()(const ConditionalOp&) const {}
@@ -92,7 +93,7 @@ void check_placement(const OpGraph& graph, OpIndex index, const Container& paren
   check.require(std::ranges::all_of(node.dependencies, is_earlier_sibling),
                 "depends on something that is not an earlier node of the same graph");
   check.require(!parent.holds_bodies || is<ChildOp>(node.op), "stands in a conditional but is not a body");
-  check.require(!parent.under_conditional || !is<HostOp, RecordOp, WaitOp>(node.op),
+  check.require(!parent.under_conditional || !is<HostOp, RecordOp, WaitOp, PrefetchOp>(node.op),
                 "is a host, record or wait node, which CUDA forbids under a conditional");
   check.require(!parent.under_plain_child || !is<ConditionalOp>(node.op),
                 "is a conditional, which CUDA forbids in a child graph");

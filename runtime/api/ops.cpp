@@ -60,7 +60,7 @@ Refusal refuse(const WithoutFixedFields&, const WithoutFixedFields&) {
 std::string_view kind_name(const Op& op) {
   static constexpr auto names =
       std::to_array<std::string_view>({"kernel", "memcpy", "memset", "host", "event record", "event wait",
-                                       "library call", "child graph", "conditional"});
+                                       "prefetch", "library call", "child graph", "conditional"});
   static_assert(names.size() == std::variant_size_v<decltype(Op::work)>);
   return names[op.work.index()];
 }

@@ -119,6 +119,14 @@ struct WaitOp {
   friend bool operator==(const WaitOp&, const WaitOp&) = default;
 };
 
+/// Moves managed memory, with `cuMemPrefetchAsync`.
+struct PrefetchOp {
+  Span span{};
+  Location to{};
+
+  friend bool operator==(const PrefetchOp&, const PrefetchOp&) = default;
+};
+
 class LibraryCall;
 
 /// The kernels that a library picked. Even a disabled op has a call, whose form is fixed.
@@ -139,7 +147,7 @@ struct ChildOp {
 
 /// A conditional node, always enabled. Its bodies are the `ChildOp`s whose parent it is, in order. Its
 /// value is 0 at the start of each launch, until a kernel calls `cudaGraphSetConditional`. It may stand
-/// in a body but in no other child, and no host, record or wait op may stand under it.
+/// in a body but in no other child, and no host, record, wait or prefetch op may stand under it.
 struct ConditionalOp {
   enum class Kind : std::uint8_t {
     branch,  ///< Runs the first body when the value is not 0, and otherwise the second, if there is one.
@@ -153,7 +161,9 @@ struct ConditionalOp {
 };
 
 struct Op {
-  std::variant<KernelOp, CopyOp, FillOp, HostOp, RecordOp, WaitOp, LibraryOp, ChildOp, ConditionalOp> work{};
+  std::variant<KernelOp, CopyOp, FillOp, HostOp, RecordOp, WaitOp, PrefetchOp, LibraryOp, ChildOp,
+               ConditionalOp>
+      work{};
   bool enabled{};
 
   friend bool operator==(const Op&, const Op&) = default;
@@ -165,6 +175,11 @@ struct Op {
 [[nodiscard]] inline bool takes_locks(const Op& op) {
   const auto* host = std::get_if<HostOp>(&op.work);
   return host != nullptr && host->takes_locks;
+}
+
+/// Whether no CUDA graph can hold the op, so that it runs between two of them.
+[[nodiscard]] inline bool splits_graph(const Op& op) {
+  return takes_locks(op) || std::holds_alternative<PrefetchOp>(op.work);
 }
 
 struct OpNode {

@@ -8,7 +8,7 @@
 namespace hotgraph::runtime {
 namespace {
 
-/// The device's own executable, until an op takes locks, and a split one from then on.
+/// The device's own executable, until an op `splits_graph`, and a split one from then on.
 class RelayExecutable final : public Executable {
  public:
   RelayExecutable(std::shared_ptr<Backlog> backlog, OpGraph ops) : backlog_(std::move(backlog)) {
@@ -21,7 +21,7 @@ class RelayExecutable final : public Executable {
   void update(std::span<OpChange> changes, std::span<ArgumentChange> arguments) override {
     new_split_.reset();
     const auto splits_anew = [&](const OpChange& change) {
-      return takes_locks(change.op) && change.index < graph().size() && !splits_at_[change.index];
+      return splits_graph(change.op) && change.index < graph().size() && !splits_at_[change.index];
     };
     const auto found = std::ranges::find_if(changes, splits_anew);
     if (found == changes.end()) return in_order().update(changes, arguments);
@@ -60,7 +60,7 @@ class RelayExecutable final : public Executable {
 
   void instantiate(OpGraph ops) {
     std::vector<bool> splits_at;
-    for (const OpNode& node : ops) splits_at.push_back(takes_locks(node.op));
+    for (const OpNode& node : ops) splits_at.push_back(splits_graph(node.op));
     if (std::ranges::count(splits_at, true) > 0) {
       split_ = make_split_executable(backlog_, std::move(ops));
       drop_whole();

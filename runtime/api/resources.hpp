@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -34,6 +35,8 @@ class Memory {
   [[nodiscard]] std::size_t bytes() const { return bytes_; }
   /// Whether it is user memory from `cudaMallocAsync` or `cuMemMap`.
   [[nodiscard]] bool pooled() const { return pooled_; }
+
+  std::atomic<std::optional<Location>> prefetched_to{};  ///< By the latest `PrefetchOp` on any part of it.
 
  private:
   std::string name_;
@@ -87,6 +90,12 @@ class Kernel {
 
   /// Whether it touches no memory before a `griddepcontrol.wait`, as programmatic dependent launch requires.
   [[nodiscard]] virtual bool allows_programmatic_launch() const { return false; }
+
+  /// For a valid launch. Nothing without a GPU.
+  [[nodiscard]] virtual std::optional<KernelUsage> usage(Dim3 /*grid*/, Dim3 /*block*/,
+                                                         std::size_t /*shared_bytes*/) const {
+    return std::nullopt;
+  }
 };
 
 /// One instance of linked device code, with its own variables.

@@ -8,10 +8,10 @@
 namespace hotgraph::runtime {
 namespace {
 
-/// A run of ops up to a host op that takes locks, or up to the end.
+/// A run of ops up to one that `splits_graph`, or up to the end.
 struct Piece {
   OpIndex first{};
-  OpIndex end{};  ///< The host op.
+  OpIndex end{};  ///< That op.
   /// A run that starts inside children has a copy of each in front, so that op `first` has this index.
   OpIndex lead{};
   std::shared_ptr<Executable> executable{};  ///< Null when there is nothing to run.
@@ -67,7 +67,7 @@ class SplitExecutable final : public ShadowExecutable {
       : ShadowExecutable(std::move(ops)), backlog_(std::move(backlog)) {
     OpIndex first = 0;
     for (OpIndex index = 0; index <= graph().size(); ++index) {
-      if (index < graph().size() && !takes_locks(graph()[index].op)) continue;
+      if (index < graph().size() && !splits_graph(graph()[index].op)) continue;
       add_piece({first, index});
       first = index + 1;
     }
@@ -90,8 +90,8 @@ class SplitExecutable final : public ShadowExecutable {
     for (const Piece& piece : pieces_) {
       if (piece.executable) backlog_->submit([executable = piece.executable] { executable->launch({}); });
       if (piece.end == graph().size() || !graph()[piece.end].op.enabled) continue;
-      const OpNode& host = graph()[piece.end];
-      backlog_->run(host.name, host.op);
+      const OpNode& between = graph()[piece.end];
+      backlog_->run(between.name, between.op);
     }
     if (!stream) return;
     backlog_->wait_for(backlog_->latest());

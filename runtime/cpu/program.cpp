@@ -80,6 +80,7 @@ void run_leaf(const std::string& name, const Op& op, LaunchEvents& events, const
       [](const CopyOp& copy) { std::memmove(copy.to.address(), copy.from.address(), copy.to.bytes); },
       [](const FillOp& work) { fill(work); },
       [&](const HostOp& host) { context.failures.run(name, *host.function, context.cancel); },
+      [](const PrefetchOp& prefetch) { prefetch.span.memory->prefetched_to = prefetch.to; },
       [&](const RecordOp&) { events.pass(context.cancel); },
       [&](const WaitOp&) { events.pass(context.cancel); },
       [](const auto&) {},

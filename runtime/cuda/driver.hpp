@@ -34,6 +34,7 @@ static_assert(CUDA_VERSION >= 12080, "hotgraph needs the headers of CUDA 12.8 or
   X(cuMemHostAlloc, 2020)                              \
   X(cuMemFreeHost, 2000)                               \
   X(cuPointerGetAttributes, 7000)                      \
+  X(cuMemPrefetchAsync, 8000)                          \
   X(cuMemcpyAsync, 4000)                               \
   X(cuMemsetD8Async, 3020)                             \
   X(cuMemsetD16Async, 3020)                            \

@@ -101,18 +101,38 @@ Kernel::Refusal Kernel::refuse_cluster(Dim3 grid, Dim3 block, std::size_t shared
 
 Kernel::Refusal Kernel::refuse_cooperative(Dim3 grid, Dim3 block, std::size_t shared_bytes) const {
   if (!context_->gpu().has_cooperative_launch) return "this GPU cannot run cooperative kernels";
-  int per_multiprocessor = 0;
-  context_->run([&] {
-    allow(shared_bytes, {});
-    context_->check(context_->driver().cuOccupancyMaxActiveBlocksPerMultiprocessor(
-                        &per_multiprocessor, function_, static_cast<int>(block.volume()), shared_bytes),
-                    asking);
-  });
-  const auto resident =
-      static_cast<std::uint64_t>(per_multiprocessor) * context_->gpu().info.limits.multiprocessors;
+  const std::uint64_t resident =
+      resident_blocks(block, shared_bytes) * context_->gpu().info.limits.multiprocessors;
   if (grid.volume() <= resident) return std::nullopt;
   return fmt::format("a cooperative grid must be resident at once: it has {} blocks, and this GPU holds {}",
                      grid.volume(), resident);
+}
+
+std::uint64_t Kernel::resident_blocks(Dim3 block, std::size_t shared_bytes) const {
+  int blocks = 0;
+  context_->run([&] {
+    allow(shared_bytes, {});
+    context_->check(context_->driver().cuOccupancyMaxActiveBlocksPerMultiprocessor(
+                        &blocks, function_, static_cast<int>(block.volume()), shared_bytes),
+                    asking);
+  });
+  return static_cast<std::uint64_t>(blocks);
+}
+
+std::optional<KernelUsage> Kernel::usage(Dim3 grid, Dim3 block, std::size_t shared_bytes) const {
+  constexpr std::uint64_t warp = 32;
+  const runtime::DeviceLimits& limits = context_->gpu().info.limits;
+  const std::uint64_t blocks = resident_blocks(block, shared_bytes);
+  if (blocks == 0) return std::nullopt;
+  const std::uint64_t warps = blocks * ((block.volume() + warp - 1) / warp);
+  return context_->run([&] {
+    return KernelUsage{
+        .registers = attribute(CU_FUNC_ATTRIBUTE_NUM_REGS),
+        .local_bytes = attribute(CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES),
+        .shared_bytes = static_shared_bytes_ + shared_bytes,
+        .occupancy = static_cast<double>(warps * warp) / limits.threads_per_multiprocessor,
+        .waves = static_cast<double>(grid.volume()) / static_cast<double>(blocks * limits.multiprocessors)};
+  });
 }
 
 void Kernel::allow(std::size_t shared_bytes, Dim3 cluster) const {

@@ -22,6 +22,9 @@ class Kernel final : public runtime::Kernel {
   [[nodiscard]] std::optional<std::string> refuse_launch(Dim3 grid, Dim3 block, std::size_t shared_bytes,
                                                          Dim3 cluster, bool cooperative) const override;
 
+  [[nodiscard]] std::optional<KernelUsage> usage(Dim3 grid, Dim3 block,
+                                                 std::size_t shared_bytes) const override;
+
   /// Raises `CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES` and allows non-portable cluster sizes, as far
   /// as a launch needs. It never lowers them, since other nodes share the function. Needs the context
   /// current.
@@ -45,6 +48,8 @@ class Kernel final : public runtime::Kernel {
   using Refusal = std::optional<std::string>;
 
   [[nodiscard]] std::uint32_t attribute(CUfunction_attribute which) const;
+  /// How many blocks a multiprocessor can hold.
+  [[nodiscard]] std::uint64_t resident_blocks(Dim3 block, std::size_t shared_bytes) const;
   [[nodiscard]] Refusal refuse_cluster(Dim3 grid, Dim3 block, std::size_t shared_bytes, Dim3 cluster) const;
   [[nodiscard]] Refusal refuse_cooperative(Dim3 grid, Dim3 block, std::size_t shared_bytes) const;
 

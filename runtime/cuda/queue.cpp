@@ -138,6 +138,8 @@ class Queue final : public runtime::Queue {
     const auto* kernel = std::get_if<runtime::KernelOp>(&op.work);
     if (std::holds_alternative<runtime::LibraryOp>(op.work) || (kernel != nullptr && kernel->is_deferred))
       return instantiate({{.name = name, .op = op}})->launch(std::nullopt);
+    if (const auto* moved = std::get_if<runtime::PrefetchOp>(&op.work))
+      return context_.run([&] { prefetch(name, *moved); });
     context_.run([&] { enqueue("running", name, op); });
   }
 
@@ -219,6 +221,17 @@ class Queue final : public runtime::Queue {
     const NodeParams params = translator_.translate(name, op, held.get(), {});
     timeline_->submit(action, name, [&](CUstream stream) { return enqueue_op(driver_, op, params, stream); });
     timeline_->retire(std::move(held));
+  }
+
+  void prefetch(const std::string& name, const runtime::PrefetchOp& op) {
+    // Without it the call is an error, and each launch moves all managed memory anyway.
+    if (!context_.gpu().info.concurrent_managed_access) return;
+    const CUdevice to = op.to == Location::host ? CU_DEVICE_CPU : context_.gpu().handle;
+    timeline_->submit("running", name, [&](CUstream stream) {
+      return driver_.cuMemPrefetchAsync(device_pointer(op.span.address()), op.span.bytes, to, stream);
+    });
+    timeline_->retire(op.span.memory);
+    op.span.memory->prefetched_to = op.to;
   }
 
   /// Copies between `span` and the caller's memory, while nothing is queued.

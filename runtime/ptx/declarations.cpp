@@ -108,7 +108,9 @@ Declaration parse_specifiers(Lexer& lexer) {
     if (lexer.accept(".align")) {
       variable.alignment = parse_alignment(lexer);
     } else if (lexer.accept(".attribute")) {
+      const std::string_view opening = lexer.peek().text;
       lexer.skip();
+      variable.is_managed = lexer.since(opening).find(".managed") != std::string_view::npos;
     } else if (lexer.accept(".v2") || lexer.accept(".v4") || lexer.accept(".v8")) {
       elements = static_cast<unsigned>(word[1] - '0');
     } else if (const auto named = parse_type(word); named && !type) {

@@ -37,6 +37,7 @@ struct Declaration {
   std::uint64_t offset{};            ///< Of a parameter, in the packed arguments of its kernel.
   std::vector<std::byte> initial{};  ///< The rest is zero.
   std::vector<Relocation> relocations{};
+  bool is_managed{};
 };
 
 /// What one pair of braces declares.

@@ -15,6 +15,7 @@ namespace {
 // NVIDIA's additions to ELF.
 constexpr unsigned cuda_object = STT_LOPROC;
 constexpr unsigned entry_flag = 0x10;
+constexpr unsigned managed_flag = 0x4;  // STO_CUDA_MANAGED
 constexpr unsigned sized_attribute = 4;
 constexpr unsigned parameter_attribute = 0x17;
 constexpr unsigned large_parameter_attribute = 0x45;
@@ -182,6 +183,7 @@ std::vector<Symbol> read_symbols(const std::vector<Section>& sections) {
     if (!kind || is_optional) continue;
 
     Symbol symbol{name, *kind, binding_of(entry), static_cast<std::uint32_t>(entry.st_size)};
+    symbol.is_managed = (entry.st_other & managed_flag) != 0;
     if (symbol.kind == Symbol::Kind::kernel && symbol.is_defined()) {
       const std::string info_name = ".nv.info." + name;
       const auto info = std::ranges::find(sections, std::string_view{info_name}, &Section::name);

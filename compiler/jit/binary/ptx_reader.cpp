@@ -45,6 +45,7 @@ CodeContents read_ptx(std::string_view text) {
         {std::string{variable.name},
          variable.space == ptx::Space::global ? Symbol::Kind::global : Symbol::Kind::constant,
          binding_of(variable.linkage), static_cast<std::uint32_t>(std::min(variable.bytes, largest_size))});
+    contents.symbols.back().is_managed = variable.is_managed;
   }
   std::set<std::string_view> listed;
   for (const ptx::Routine& routine : unit.routines) {

@@ -67,14 +67,21 @@ class UnitGlobals {
     for (const ptx::Declaration& variable : ptx_->variables) declarations_[variable.name] = &variable;
   }
 
-  void add(const Symbol& symbol) {
+  /// `requested` may be null.
+  void add(const Symbol& symbol, const Variable* requested) {
     Global& global = globals_.all.emplace_back(Global{symbol.name, name_of(symbol.name), symbol.size});
     const auto state = unit_.state.find(symbol.name);
     global.is_state = state != unit_.state.end();
-    if (!global.is_state) return;
+    if (!global.is_state && requested == nullptr) return;
     Digest digest;
     if (const auto found = declarations_.find(symbol.name); found != declarations_.end()) {
-      describe_type(global, *found->second, state->second.get(), digest);
+      if (global.is_state || !requested->type || requested->type->layout) {
+        const TypeLayout* own =
+            requested != nullptr && requested->type ? requested->type->layout.get() : nullptr;
+        describe_type(global, *found->second, global.is_state ? state->second.get() : own, digest);
+      } else {
+        digest.add(requested->spelling);  // Numbers, which need no debug information.
+      }
       describe_initialiser(global, *found->second, digest);
     } else {
       digest.add(unit_.fingerprint);
@@ -134,7 +141,10 @@ class UnitGlobals {
 
 }  // namespace
 
-Globals describe_globals(const std::vector<CompiledUnit>& units) {
+Globals describe_globals(const std::vector<CompiledUnit>& units,
+                         const std::map<std::string, Variable>& requested) {
+  std::map<std::string_view, const Variable*> by_symbol;
+  for (const auto& entry : requested) by_symbol[entry.second.symbol] = &entry.second;
   Globals globals;
   std::set<std::string_view> seen;
   for (const CompiledUnit& unit : units) {
@@ -142,7 +152,8 @@ Globals describe_globals(const std::vector<CompiledUnit>& units) {
     for (const Symbol& symbol : unit.symbols) {
       if (!symbol.is_variable() || !symbol.is_defined()) continue;
       // The linker makes one of a variable that several units define weakly.
-      if (seen.insert(symbol.name).second || symbol.binding == Symbol::Binding::local) reader.add(symbol);
+      if (seen.insert(symbol.name).second || symbol.binding == Symbol::Binding::local)
+        reader.add(symbol, by_symbol[symbol.name]);
     }
   }
   return globals;

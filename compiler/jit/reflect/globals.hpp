@@ -1,12 +1,14 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <string>
 #include <vector>
 
 namespace hotgraph::jit {
 
 struct CompiledUnit;
+struct Variable;
 
 /// Data that a module defines: a variable, a constant table or a string literal.
 struct Global {
@@ -15,7 +17,7 @@ struct Global {
   std::uint32_t size{};
   bool is_state{};  ///< A `__device__` or `__managed__` variable of the user's, which kernels may write.
 
-  // The rest is filled in only when `is_state`.
+  // The rest is filled in only for those, and for the variables that were requested.
   std::string declaration{};               ///< A hash of its type and initialiser.
   std::vector<std::uint32_t> pointers{};   ///< The offsets of its pointers.
   bool is_untyped{};                       ///< Then any of its aligned 64-bit words may be a pointer.
@@ -28,6 +30,7 @@ struct Globals {
   bool may_point_to_code{};
 };
 
-[[nodiscard]] Globals describe_globals(const std::vector<CompiledUnit>& units);
+[[nodiscard]] Globals describe_globals(const std::vector<CompiledUnit>& units,
+                                       const std::map<std::string, Variable>& requested);
 
 }  // namespace hotgraph::jit

@@ -17,7 +17,8 @@ std::set<std::string> distinct(const std::vector<std::string>& names) { return {
 /// A template leaves no trace until it is asked for, so its name gets the benefit of the doubt.
 bool may_be_kernel(const Name& name, const IdentifierIndex& identifiers) {
   if (!contains(name.id, "<")) return identifiers.may_name_function(name.parts.back());
-  return identifiers.can_spell(name.parts.back()) || is_one_of(name.parts.front(), {"cub", "cuda", "thrust"});
+  return identifiers.can_spell(name.parts.back()) ||
+         is_one_of(name.parts.front(), {"cub", "cuda", "thrust", "__hotgraph"});
 }
 
 std::string cast_to(const Symbol& kernel) { return "void (*)" + readable_name(kernel.name).parameters; }
@@ -134,7 +135,10 @@ void record_lowered_name(const NameQuery& query, const LoweredName& lowered, Com
   std::optional<std::vector<Parameter>> types = read_probes(lowered.probe_symbols);
   if (!query.is_kernel) {
     Variable& variable = unit.variables[query.requested] = {.symbol = lowered.symbol};
-    if (types && types->size() == 1) variable.type = types->front().type;
+    if (!types || types->size() != 2) return;
+    variable.type = types->front().type;
+    variable.spelling = types->back().spelling;
+    variable.is_const = types->back().read_only;
   } else if (types) {
     unit.kernels[query.requested] = {lowered.symbol, std::move(*types)};
   } else if (const auto found = kernels_named(unit.symbols, lowered.symbol); !found.empty()) {

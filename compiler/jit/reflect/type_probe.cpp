@@ -42,7 +42,8 @@ template <class _T> struct __parameter<_T&> : __parameter<_T*> {};
 
 template <class...> struct __list {};
 template <class... _T> __device__ __list<typename __parameter<_T>::__type...> __kernel(void (*)(_T...));
-template <class _T> __device__ __list<__value<void, __data_of<_T>>> __variable(_T*);
+template <class _T>
+__device__ __list<__value<void, __data_of<_T>>, __pointer<_T, __data_of<_T>, __element<_T>::__const_>> __variable(_T*);
 template <int _Index, class _T, class... _Rest> struct __nth : __nth<_Index - 1, _Rest...> {};
 template <class _T, class... _Rest> struct __nth<0, _T, _Rest...> { typedef __list<_T> __type; };
 template <int _Index, class... _T> __device__ typename __nth<_Index, _T...>::__type __pick(__list<_T...>);
@@ -122,6 +123,8 @@ std::string variable_probe(const std::string& address) { return probe(call("__va
 std::string parameter_probe(const std::string& address, std::size_t index) {
   return probe(call("__pick<" + std::to_string(index) + '>', call("__kernel", address)));
 }
+
+std::string struct_probe(const std::string& type) { return "__hotgraph::__reflect<" + type + "*>"; }
 
 std::string variable_reflector(const std::string& address) { return reflector(call("__whole", address)); }
 

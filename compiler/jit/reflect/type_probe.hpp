@@ -31,4 +31,7 @@ namespace hotgraph::jit {
 /// a variable's element type. Nothing when they cannot be demangled.
 [[nodiscard]] std::optional<std::vector<Parameter>> read_probes(std::string_view symbols);
 
+/// The name of a kernel that every source unit has, whose first parameter points to `type`.
+[[nodiscard]] std::string struct_probe(const std::string& type);
+
 }  // namespace hotgraph::jit

@@ -48,11 +48,7 @@ effects::Inequalities launch_facts(const std::map<Polynomial::Variable, Polynomi
 
 }  // namespace
 
-bool ConfinementProver::is_slice(const ir::Reference& reference) {
-  const bool is_whole_buffer =
-      reference.subscripts().empty() && values_[reference.base()].kind == ir::Cell::Kind::buffer;
-  return !is_whole_buffer && linearizer_.rows(reference);
-}
+bool ConfinementProver::is_slice(const ir::Reference& reference) { return !values_.is_whole(reference); }
 
 Polynomial ConfinementProver::polynomial(const ir::Linear& sum) {
   Polynomial result{static_cast<std::int64_t>(sum.constant)};

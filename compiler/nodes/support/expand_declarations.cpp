@@ -49,6 +49,7 @@ ScopeId Expander::add_file(const dsl::Document& document, GraphUse& use, const s
   };
 
   for (const dsl::Param& param : document.params) define(param.name, add_param(param, use));
+  for (const dsl::Module& module : document.modules) add_module(module, prefix);
   for (const auto& declaration : document.evaluation_order) {
     if (!declaration.is_buffer) {
       const dsl::Let& let = document.lets[declaration.index];
@@ -57,15 +58,19 @@ ScopeId Expander::add_file(const dsl::Document& document, GraphUse& use, const s
     }
     const dsl::Buffer& buffer = document.buffers[declaration.index];
     const auto bound = use.with.find(buffer.name.text);
-    define(buffer.name, bound == use.with.end() ? add_buffer(buffer, scope, prefix)
-                                                : add_view(bound->second, use, buffer.type));
+    if (bound != use.with.end() && (buffer.view || buffer.symbol)) {
+      fail(bound->second->position, fmt::format("'{}' is a {} of its own file, and cannot be bound",
+                                                buffer.name.text, buffer.view ? "view" : "variable"));
+    }
+    define(buffer.name, bound == use.with.end()
+                            ? add_buffer(buffer, scope, prefix, buffer.view ? use.gate : ir::none)
+                            : add_view(bound->second, use, buffer.type));
   }
   for (const dsl::Name& event : document.events) {
     plan_.files.back().events[event.text] = static_cast<ir::EventId>(plan_.events.size());
     plan_.events.push_back(prefix + event.text);
   }
-  for (const dsl::Module& module : document.modules) add_module(module, prefix);
-
+  for (const ir::ModuleId id : plan_.files.back().modules) resolve_module(plan_.modules[id], scope);
   return scope;
 }
 
@@ -113,8 +118,9 @@ CellId Expander::add_let(const dsl::Let& let, ScopeId scope, bool must_hold) {
                    .must_hold = must_hold});
 }
 
-CellId Expander::add_buffer(const dsl::Buffer& declared, ScopeId scope, const std::string& prefix,
+CellId Expander::add_buffer(const dsl::Buffer& written, ScopeId scope, const std::string& prefix,
                             CellId gate) {
+  dsl::Buffer declared = written;
   ir::Buffer buffer{.name = prefix + declared.name.text,
                     .type = declared.type.value_or(ElementType::f32),
                     .memory = declared.memory,
@@ -130,14 +136,21 @@ CellId Expander::add_buffer(const dsl::Buffer& declared, ScopeId scope, const st
   } else if (declared.contents && std::holds_alternative<dsl::FilePath>(*declared.contents)) {
     buffer.file = std::get<dsl::FilePath>(*declared.contents);
   } else if (declared.contents) {
-    buffer.init = &*declared.contents;
+    buffer.init = &*written.contents;
   }
 
   const auto id = static_cast<ir::BufferId>(plan_.buffers.size());
   Cell cell{.kind = Cell::Kind::buffer, .name = buffer.name, .must_hold = true, .gate = gate, .buffer = id};
+  try {
+    take_type_from_code(declared, buffer);
+    if (declared.view) return add_named_view(declared, buffer, gate);
+  } catch (const PipelineError& error) {
+    cell.value.failure = std::make_shared<const PipelineError>(error);
+  }
   if (declared.shape) cell.formulas = plan_.resolve(scope, *declared.shape);
-  if (buffer.file) take_layout_from_file(declared, buffer, cell);
+  if (buffer.file && !cell.value.failure) take_layout_from_file(declared, buffer, cell);
   cell.element = buffer.type;
+  cell.structure = buffer.structure;
   cell.rank = static_cast<std::uint32_t>(declared.shape ? cell.formulas.size() : cell.value.shape.size());
 
   buffer.cell = add_cell(std::move(cell));
@@ -195,7 +208,7 @@ CellId Expander::add_view(const dsl::ExprPtr& bound, GraphUse& use, std::optiona
   auto reference =
       std::make_shared<ir::Reference>(refer(plan_.values, plan_.resolve(use.scope, bound), bound->root()));
   require_contiguous(*reference);
-  const ElementType element = plan_.buffers[reference->buffer].type;
+  const ElementType element = plan_.type_of(*reference);
   if (type && *type != element) {
     fail(bound->position, fmt::format("'{}' holds {}, but the graph's buffer holds {}", bound->text,
                                       to_string(element), to_string(*type)));
@@ -205,27 +218,31 @@ CellId Expander::add_view(const dsl::ExprPtr& bound, GraphUse& use, std::optiona
                               .reference = reference,
                               .buffer = reference->buffer,
                               .element = element,
-                              .rank = reference->rank});
+                              .rank = reference->rank,
+                              .structure = plan_.values[reference->base()].structure});
   use.cells.push_back(id);
   return id;
 }
 
 void Expander::add_module(const dsl::Module& source, const std::string& prefix) {
   ir::File& file = plan_.files.back();
-  ir::Module module{
-      .name = prefix + source.name.text, .source = &source, .directory = file.document->directory};
+  file.modules.push_back(static_cast<ir::ModuleId>(plan_.modules.size()));
+  plan_.modules.push_back(
+      {.name = prefix + source.name.text, .source = &source, .directory = file.document->directory});
+  plan_.module_ids[plan_.modules.back().name] = file.modules.back();
+}
+
+void Expander::resolve_module(ir::Module& module, ScopeId scope) {
+  const dsl::Module& source = *module.source;
   for (const auto& define : source.defines) {
-    plan_.values.mark(module.defines.emplace_back(plan_.resolve(file.scope, define.second)), ir::in_defines);
+    plan_.values.mark(module.defines.emplace_back(plan_.resolve(scope, define.second)), ir::in_defines);
   }
   for (const dsl::Module::Constant& constant : source.constants) {
     std::vector<ir::Formula>& formulas = module.constants.emplace_back();
     constant.value.for_each_expression([&](const dsl::ExprPtr& value) {
-      plan_.values.mark(formulas.emplace_back(plan_.resolve(file.scope, value)), ir::in_constants);
+      plan_.values.mark(formulas.emplace_back(plan_.resolve(scope, value)), ir::in_constants);
     });
   }
-  file.modules.push_back(static_cast<ir::ModuleId>(plan_.modules.size()));
-  plan_.module_ids[module.name] = file.modules.back();
-  plan_.modules.push_back(std::move(module));
 }
 
 CellId Expander::add_cell(Cell cell) {

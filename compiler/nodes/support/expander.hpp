@@ -37,6 +37,9 @@ struct ExpandOptions {
   int rank = 0;
   int ranks = 1;
   std::uint32_t sm_count = runtime::DeviceLimits{}.multiprocessors;
+  /// The code that is known so far, by module name. A buffer that takes its type from a module without code
+  /// fails silently, and `compile` then starts the passes again.
+  std::map<std::string, std::shared_ptr<const jit::CompiledModule>> code{};
 };
 
 /// Where the next nodes go, and what they see there.
@@ -70,8 +73,8 @@ class NodeCount {
   bool is_over_ = false;
 };
 
-/// Does the work of the `expand` pass, for which containers call it back. Its members are in two files: those
-/// for nodes, and those for declarations.
+/// Does the work of the `expand` pass, for which containers call it back. Its members are in three files: for
+/// nodes, for declarations, and for buffers that are views or take their type from code.
 class Expander {
  public:
   Expander(ir::Plan& plan, const dsl::Edits& edits, const Overrides& overrides, const ExpandOptions& options,
@@ -115,6 +118,15 @@ class Expander {
                                            const ir::Cell& cell) const;
   ir::CellId add_view(const dsl::ExprPtr& bound, GraphUse& use, std::optional<ElementType> type);
   void add_module(const dsl::Module& source, const std::string& prefix);
+  void resolve_module(ir::Module& module, ir::ScopeId scope);
+
+  /// Fills in the type and shape of `declared` and of `buffer` from a module's variable or struct.
+  void take_type_from_code(dsl::Buffer& declared, ir::Buffer& buffer);
+  void take_variable(dsl::Buffer& declared, ir::Buffer& buffer);
+  /// The one module that has the kernel or variable `name`. Messages call it `shown`.
+  ir::ModuleId find_in_modules(const dsl::Buffer& declared, ir::ScopeId scope, bool is_kernel,
+                               const std::string& name, const dsl::Name& shown);
+  ir::CellId add_named_view(const dsl::Buffer& declared, const ir::Buffer& named, ir::CellId gate);
 
   ir::Plan& plan_;
   const dsl::Edits& edits_;

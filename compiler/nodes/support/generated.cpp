@@ -60,8 +60,10 @@ bool reads_target_elsewhere(const ir::Binding& binding, const GeneratedWork& wor
     moves_with_target = false;
   }
   // A single element is written by one thread, after all the reading.
-  if (target.count == 1 || (moves_with_target && read.offset == target.offset)) return false;
-  return ir::overlap(read, target, binding.plan.shape_of(source.buffer));
+  const bool is_aligned =
+      read.offset == target.offset && size_of(binding.type(operand)) == size_of(binding.type(work.target));
+  if (target.count == 1 || (moves_with_target && is_aligned)) return false;
+  return ir::overlap(values, source, read, binding.reference(work.target), target);
 }
 
 /// Throws `PipelineError` if a thread of the statement could read what another writes.

@@ -10,6 +10,7 @@
 #include "compiler/nodes/support/confinement.hpp"
 #include "compiler/nodes/support/members.hpp"
 #include "compiler/nodes/support/prologue.hpp"
+#include "compiler/nodes/support/struct_types.hpp"
 #include "runtime/support/diagnostics.hpp"
 
 namespace hotgraph::nodes {
@@ -45,7 +46,9 @@ PointerSlot lower_pointer(NodeBuilder& builder, const Leaf& leaf, const DataType
          "pass the whole buffer, and the element as another argument");
   }
   const std::uint32_t operand = builder.operand(buffer, !leaf.read_only);
-  if (const auto wanted = type_wanted_instead(pointee, builder.type_of(operand))) {
+  if (builder.struct_of(operand) != nullptr) {
+    check_struct_argument(*builder.struct_of(operand), pointee, *buffer, leaf.role);
+  } else if (const auto wanted = type_wanted_instead(pointee, builder.type_of(operand))) {
     const bool takes_bytes = pointee.layout && !pointee.layout->members.empty() && size_of(*wanted) > 1;
     fail(leaf.given->position,
          fmt::format("{} cannot take '{}', which holds {}", leaf.role, buffer->text,

@@ -67,9 +67,7 @@ class MessageReader {
   void require_apart(std::string hint) const {
     const ir::Reference& sent = reference(work_.sent);
     const ir::Reference& received = reference(work_.received);
-    if (sent.buffer != received.buffer ||
-        !ir::overlap(select(work_.sent), select(work_.received), plan_.shape_of(sent.buffer)))
-      return;
+    if (!ir::overlap(plan_.values, sent, select(work_.sent), received, select(work_.received))) return;
     fail(received.position(),
          fmt::format("{} cannot send '{}' and receive '{}': they overlap", node_.source->kind->key(),
                      sent.text(), received.text()),

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "compiler/nodes/support/generated.hpp"
+#include "compiler/nodes/support/struct_types.hpp"
 #include "runtime/support/diagnostics.hpp"
 #include "runtime/support/sort_unique.hpp"
 
@@ -17,8 +19,8 @@ bool is_everything(const dsl::Subscript& subscript) {
 Shape fixed_shape(const ir::ValueGraph& values, ir::CellId id) {
   const ir::Cell& cell = values[id];
   const auto is_constant = [](const ir::Formula& axis) { return axis.cells.empty(); };
-  const bool is_fixed =
-      cell.kind == ir::Cell::Kind::buffer && std::ranges::all_of(cell.formulas, is_constant);
+  const bool is_fixed = cell.kind == ir::Cell::Kind::buffer && !cell.structure &&
+                        std::ranges::all_of(cell.formulas, is_constant);
   return is_fixed ? cell.value.shape : Shape{};
 }
 
@@ -32,10 +34,11 @@ ir::Reference refer(const ir::ValueGraph& values, ir::Formula formula, dsl::Term
   if (base.kind == ir::Cell::Kind::buffer) (void)values.value(reference.base());
 
   const std::span<const dsl::Subscript> subscripts = reference.subscripts();
-  if (subscripts.size() > base.rank) {
+  const std::uint32_t axes = base.rank - (base.structure ? 1 : 0);
+  if (subscripts.size() > axes) {
     fail(reference.position(),
          fmt::format("'{}' has {} subscripts, but the buffer has {} {}", reference.text(), subscripts.size(),
-                     base.rank, base.rank == 1 ? "axis" : "axes"));
+                     axes, axes == 1 ? "axis" : "axes"));
   }
   const auto first_range = std::ranges::find(subscripts, true, &dsl::Subscript::is_range);
   reference.is_region =
@@ -130,6 +133,8 @@ std::uint32_t NodeBuilder::operand(const dsl::ExprPtr& expr, bool writes) {
 }
 
 void NodeBuilder::finish() {
+  for (std::uint32_t k = 0; node_.work_as<GeneratedWork>() != nullptr && k < node_.operands.size(); ++k)
+    require_numbers(plan_.values, reference(k));
   node_.op_count += 2 * node_.content_swaps.size();
   std::vector<ir::CellId>& reads = node_.reads;
   std::erase_if(reads, [&](ir::CellId id) {

@@ -69,7 +69,11 @@ class NodeBuilder {
   [[nodiscard]] const ir::Buffer& buffer(std::uint32_t operand) const {
     return plan_.buffers[reference(operand).buffer];
   }
-  [[nodiscard]] ElementType type_of(std::uint32_t operand) const { return buffer(operand).type; }
+  [[nodiscard]] ElementType type_of(std::uint32_t operand) const { return plan_.type_of(reference(operand)); }
+  /// Null unless the operand holds structs.
+  [[nodiscard]] const StructType* struct_of(std::uint32_t operand) const {
+    return plan_.values[reference(operand).base()].structure.get();
+  }
 
   /// Gives the node its work, for the caller to fill in. A leaf gets one op; set `Node::op_count` for more.
   template <std::derived_from<ir::Work> Work>

@@ -22,8 +22,9 @@ struct OperandShape {
 /// `PipelineError`.
 Shape unchecked_shape(const ir::ValueGraph& values, const ir::Reference& reference) {
   const ir::Cell& base = values[reference.base()];
-  const Shape whole = base.value.failure && base.reference ? unchecked_shape(values, *base.reference)
-                                                           : values.value(reference.base()).shape;
+  const Shape whole = base.value.failure && base.reference && !base.recasts
+                          ? unchecked_shape(values, *base.reference)
+                          : values.value(reference.base()).shape;
   const std::span<const dsl::Subscript> subscripts = reference.subscripts();
   const auto bound = [&](dsl::TermId term, std::int64_t otherwise) {
     return term == dsl::no_term ? otherwise

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <vector>
 
+#include "hotgraph/struct_type.hpp"
 #include "hotgraph/types.hpp"
 #include "hotgraph/value.hpp"
 
@@ -13,6 +14,7 @@ struct Array {
   ElementType type{ElementType::f32};
   Shape shape{};
   std::vector<std::byte> bytes{};
+  std::shared_ptr<const StructType> structure{};  ///< Set if the bytes along the last axis are a struct.
 
   [[nodiscard]] std::size_t size() const noexcept { return bytes.size() / size_of(type); }
 };

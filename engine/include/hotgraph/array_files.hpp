@@ -12,6 +12,7 @@ namespace hotgraph {
 struct ArrayLayout {
   std::optional<ElementType> type{};
   std::optional<Shape> shape{};
+  std::shared_ptr<const StructType> structure{};  ///< As in `Array`. A `.npy` file then needs its members.
 };
 
 /// Reads a data file in the format that its extension names, and checks it against `expected`. Values of

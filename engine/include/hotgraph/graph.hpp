@@ -109,7 +109,8 @@ class Graph {
   /// Reads the pipeline's file and its sources again, and calls `update` with them.
   UpdateReport reload(UpdateOptions options = {.allow_rebuild = true});
 
-  /// `read` and `save` call `sync` first. `T` must be the buffer's element type.
+  /// `read` and `save` call `sync` first. `T` must be the buffer's element type. These, `write`, `load`,
+  /// `buffer` and `describe` also take a view, or a slice such as `"w[3]"`.
   [[nodiscard]] Array read(std::string_view buffer);
   template <Element T>
   [[nodiscard]] std::vector<T> read(std::string_view buffer) {

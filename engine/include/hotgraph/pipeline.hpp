@@ -38,6 +38,9 @@ struct BufferFields {
   Field init{};
   Field file{};
   Field scratch{};
+  Field view{};
+  Field symbol{};
+  Field module{};
   Field tensor{};
   Field stack{};
 };

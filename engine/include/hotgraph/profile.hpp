@@ -36,6 +36,29 @@ struct NodeProfile {
   bool critical{};    ///< Whether it, or a node inside it, is on the critical path.
   /// If it was fused, the node whose `time` includes the fused kernel; otherwise empty.
   std::string fused_into{};
+
+  /// What all its calls read, plus what they write, with each byte counted once a call. It comes from the
+  /// sizes of its operands, and not from hardware counters. Empty where it is not known.
+  std::optional<double> bytes{};
+  /// Whether `bytes` is only an upper bound, since a kernel or an index decides which elements are touched.
+  bool bytes_at_most{};
+  std::optional<KernelUsage> kernel{};  ///< On a GPU, for a node that launches one kernel.
+};
+
+/// The nodes that a `for` makes of one node of its body.
+struct NodeGroup {
+  std::string id{};                  ///< Their path, with `*` for the passes: `layer[*]/attention`.
+  std::vector<std::size_t> nodes{};  ///< Indices into `Profile::nodes`.
+  NodeProfile total{};               ///< Their sums. It has the `kernel` of the slowest.
+};
+
+/// The bytes that a graph's buffers take.
+struct MemoryUse {
+  std::size_t device{};
+  std::size_t pinned{};
+  std::size_t managed{};
+  std::size_t bound{};    ///< Your own memory, which the three above leave out.
+  std::size_t scratch{};  ///< The part of those three that scratch buffers share.
 };
 
 /// One bar of the timeline: a run of a node, or of a part of it such as a staging copy.
@@ -49,6 +72,8 @@ struct TimeSpan {
 struct Profile {
   Description description{};
   std::vector<NodeProfile> nodes{};  ///< One for each of `description.nodes`.
+  std::vector<NodeGroup> groups{};   ///< In the order of their first nodes.
+  MemoryUse memory{};
   std::uint64_t launches{};
   bool launches_differ{};  ///< Whether the launches differed in their branches or iteration counts.
 

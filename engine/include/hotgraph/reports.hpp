@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "hotgraph/error.hpp"
+#include "hotgraph/struct_type.hpp"
 #include "hotgraph/types.hpp"
 #include "hotgraph/value.hpp"
 
@@ -85,7 +86,12 @@ struct BufferInfo {
   ElementType type{};
   Shape shape{};
   MemoryKind memory{};
-  bool scratch{};  ///< If so, it cannot be read, written, bound or exported.
+  bool scratch{};                                 ///< If so, it cannot be read, written, bound or exported.
+  std::shared_ptr<const StructType> structure{};  ///< Set if the bytes along the last axis are a struct.
+  std::string view_of{};                          ///< For a view or a slice, the buffer that has the memory.
+  std::string symbol{};                           ///< The variable of a module that it is, or empty.
+  /// Where a `prefetch` node last sent its memory, or a part of it.
+  std::optional<Location> prefetched_to{};
 };
 
 struct NodeInfo {

@@ -98,6 +98,18 @@ using Shape = std::vector<std::int64_t>;
 enum class MemoryKind : std::uint8_t { device, pinned, managed };
 [[nodiscard]] std::string_view to_string(MemoryKind kind) noexcept;
 
+/// Where a `prefetch` node sends managed memory.
+enum class Location : std::uint8_t { device, host };
+
+/// What one launch of a kernel takes of a GPU.
+struct KernelUsage {
+  std::uint32_t registers{};   ///< For each thread.
+  std::size_t local_bytes{};   ///< For each thread: its stack and spilled registers.
+  std::size_t shared_bytes{};  ///< For each block, static and dynamic.
+  double occupancy{};          ///< The share of a multiprocessor's warps that can be resident, from 0 to 1.
+  double waves{};              ///< The grid's blocks, over as many as the GPU can hold at once.
+};
+
 struct Dim3 {
   std::uint32_t x{1};
   std::uint32_t y{1};

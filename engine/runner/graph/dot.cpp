@@ -52,7 +52,10 @@ class DotWriter {
   std::string write() && {
     text_ = "digraph pipeline {\n";
     std::string title = escape(description_.name);
-    if (const auto scratch = std::ranges::count_if(description_.buffers, &BufferInfo::scratch); scratch > 0) {
+    if (const auto scratch = std::ranges::count_if(
+            description_.buffers,
+            [](const BufferInfo& buffer) { return buffer.scratch && buffer.view_of.empty(); });
+        scratch > 0) {
       title += fmt::format("{}{} scratch buffer{} in {} bytes", title.empty() ? "" : R"(\n)", scratch,
                            scratch == 1 ? "" : "s", description_.scratch_bytes);
     }

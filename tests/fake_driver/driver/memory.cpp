@@ -134,6 +134,12 @@ CUresult api::cuMemcpyAsync(CUdeviceptr to, CUdeviceptr from, std::size_t bytes,
   return pageable ? api::cuStreamSynchronize(stream) : CUDA_SUCCESS;
 }
 
+CUresult api::cuMemPrefetchAsync(CUdeviceptr address, std::size_t, CUdevice, CUstream) {
+  const Memory* memory = memory_at(address);
+  return memory != nullptr && memory->memory_kind == MemoryKind::managed ? CUDA_SUCCESS
+                                                                         : CUDA_ERROR_INVALID_VALUE;
+}
+
 CUresult api::cuMemsetD8Async(CUdeviceptr to, unsigned char value, std::size_t count, CUstream stream) {
   return fill(to, value, 1, count, stream);
 }
