@@ -43,6 +43,7 @@ struct RequiredShape {
   std::optional<Dim3> block{};  ///< `.reqntid`, from `__block_size__`.
   Dim3 cluster{};               ///< `.reqnctapercluster`, from that or from `__cluster_dims__`.
   bool grid_counts_clusters{};  ///< `.blocksareclusters`: the driver takes the grid in clusters.
+  bool cooperative{};           ///< Of a `ForeignKernel` that always needs a cooperative launch.
 };
 
 struct KernelSignature {

@@ -34,6 +34,7 @@ struct CaptureWork final : LibraryWork {
       } else {
         capture.memory.push_back(binding.memory(argument.operand));
         capture.call.args.push_back(argument.evaluate_buffer(binding, binding.span(argument.operand)));
+        capture.call.args.back().owner = capture.memory.back();
       }
     }
     return capture;

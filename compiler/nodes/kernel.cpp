@@ -9,6 +9,7 @@
 #include "compiler/nodes/support/builtin_kernels.hpp"
 #include "compiler/nodes/support/coverage.hpp"
 #include "compiler/nodes/support/kernel_arguments.hpp"
+#include "compiler/nodes/support/launched_kernel.hpp"
 #include "compiler/nodes/support/prologue.hpp"
 #include "runtime/support/diagnostics.hpp"
 
@@ -16,16 +17,6 @@ namespace hotgraph::nodes {
 namespace {
 
 constexpr std::size_t launch_axes = 3;
-
-std::uint32_t evaluate_shared(const ir::Binding& binding, const KernelLaunch& work) {
-  if (!work.shared) return 0;
-  const std::int64_t bytes = binding.plan.values.evaluate_int(*work.shared);
-  const std::size_t most = binding.resources.limits().shared_bytes_per_block;
-  if (bytes < 0 || static_cast<std::size_t>(bytes) > most) {
-    fail(work.shared->position(), fmt::format("'shared' is {} bytes, and must be from 0 to {}", bytes, most));
-  }
-  return static_cast<std::uint32_t>(bytes);
-}
 
 void allow_hidden_accesses(const ir::Binding& binding, runtime::KernelOp& launch) {
   for (std::uint32_t k = 0; k < binding.node.operands.size(); ++k) {
@@ -42,7 +33,8 @@ void bind_launch(const ir::Binding& binding, const KernelLaunch& work, runtime::
   const ir::ValueGraph& values = binding.plan.values;
   const std::shared_ptr<runtime::Kernel>& kernel = binding.kernel(work.kernel);
   const Dim3 cluster = evaluate_cluster(values, work);
-  const bool cooperative = work.cooperative && values.evaluate(*work.cooperative).as_bool();
+  const bool cooperative =
+      work.required.cooperative || (work.cooperative && values.evaluate(*work.cooperative).as_bool());
   // For these, the driver multiplies a grid that the device sets, in ways that it does not document.
   if (work.has_deferred_grid() && (cooperative || cluster != Dim3{} || work.required.cluster != Dim3{})) {
     fail(work.extent.front().position(),
@@ -58,7 +50,7 @@ void bind_launch(const ir::Binding& binding, const KernelLaunch& work, runtime::
     const Geometry geometry = evaluate_geometry(values, work, cluster, binding.resources.limits());
     launch.grid = geometry.grid;
     launch.block = geometry.block;
-    launch.shared_bytes = evaluate_shared(binding, work);
+    launch.shared_bytes = evaluate_shared(values, work, binding.resources.limits());
     binding.add_accesses(launch);
     launch.arguments.resize(work.argument_bytes);
     for (const ir::ScalarSlot& slot : work.scalars) ir::store_scalar(values, slot, launch.arguments.data());
@@ -250,6 +242,8 @@ std::vector<ir::ModuleId> KernelNode::searched_modules(const ir::Plan& plan, con
 void KernelNode::lower(NodeBuilder& builder) const {
   ir::Plan& plan = builder.plan();
   const Found found = find_kernel(builder, *this);
+  if (const Launcher* launcher = found.module == ir::none ? builder.catalog().launcher(kernel.text) : nullptr)
+    return lower_launched_kernel(builder, *this, *launcher);
   auto& work = builder.make<KernelWork>();
   KernelLaunch& launch = work.launch;
   launch = {.counts_threads = counts_threads,
@@ -282,11 +276,12 @@ void KernelNode::lower(NodeBuilder& builder) const {
 // `grid` and `block` replace what is written, as the launch has them.
 void KernelNode::add_derived_fields(const ir::Plan& plan, const ir::Node& node, dsl::Tree& fields) const {
   const auto* lowered = node.work_as<KernelWork>();
-  const KernelLaunch launch{.counts_threads = counts_threads,
-                            .extent = plan.resolve(node.scope, extent),
-                            .block = plan.resolve(node.scope, block),
-                            .cluster = plan.resolve(node.scope, cluster),
-                            .required = lowered != nullptr ? lowered->launch.required : jit::RequiredShape{}};
+  const KernelLaunch launch{
+      .counts_threads = counts_threads,
+      .extent = plan.resolve(node.scope, extent),
+      .block = plan.resolve(node.scope, block),
+      .cluster = plan.resolve(node.scope, cluster),
+      .required = lowered != nullptr ? lowered->launch.required : jit::RequiredShape{launcher_block(node)}};
   Diagnostics{}.attempt([&] {
     const Geometry geometry =
         evaluate_geometry(plan.values, launch, evaluate_cluster(plan.values, launch), {});

@@ -7,6 +7,7 @@
 #include "compiler/ir/printer.hpp"
 #include "engine/api/pipeline_state.hpp"
 #include "engine/instance/describe.hpp"
+#include "engine/instance/registered_kernels.hpp"
 #include "engine/optimize/snapshot.hpp"
 #include "engine/profile/range.hpp"
 #include "engine/update/live_graph.hpp"
@@ -170,7 +171,15 @@ void Engine::register_capture(const std::string& name, Callback function) {
 }
 
 void Engine::register_kernel(const std::string& name, ExternalKernel kernel) {
-  state_->register_kernel(name, std::move(kernel));
+  state_->register_kernel(detail::adopt_external_kernel(*state_, name, std::move(kernel)));
+}
+
+void Engine::register_foreign_kernel(const std::string& name, ForeignKernel kernel) {
+  state_->register_kernel(detail::adopt_foreign_kernel(state_, name, std::move(kernel)));
+}
+
+void Engine::register_kernel_launcher(const std::string& name, KernelLauncher launcher) {
+  state_->register_kernel(detail::adopt_launcher(name, std::move(launcher)));
 }
 
 Event Engine::create_event() { return Event{state_->backend()->create_event()}; }
@@ -182,6 +191,8 @@ Event Engine::adopt_event(void* event, std::shared_ptr<const void> owner) {
 Backend Engine::backend() { return state_->backend_kind(); }
 
 std::string Engine::device_name() { return state_->backend()->device().name; }
+
+int Engine::device() { return state_->backend()->device().ordinal; }
 
 std::vector<Finding> Engine::inspect() {
   const cuda::DriverReport driver = cuda::probe_driver();

@@ -45,6 +45,8 @@ void Graph::launch(Stream stream) {
   live().launch(stream);
 }
 
+bool Graph::is_capturing(Stream stream) const { return live().is_capturing(stream); }
+
 void Graph::follow(Stream stream) { live().follow(stream); }
 
 void Graph::precede(Stream stream) { live().precede(stream); }
@@ -136,6 +138,14 @@ void Graph::save(std::string_view buffer, const std::filesystem::path& file) {
 
 void Graph::write_from(std::string_view buffer, ElementType type, std::span<const std::byte> bytes) {
   live().write(buffer, type, bytes);
+}
+
+void Graph::copy_from(std::string_view buffer, const ExternalMemory& source) {
+  live().copy(buffer, source, true);
+}
+
+void Graph::copy_to(std::string_view buffer, const ExternalMemory& destination) {
+  live().copy(buffer, destination, false);
 }
 
 void Graph::load(std::string_view buffer, const std::filesystem::path& file) { live().load(buffer, file); }

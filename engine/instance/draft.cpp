@@ -47,6 +47,11 @@ const jit::KernelSignature* EngineCatalog::registered_kernel(const std::string& 
   return registered == nullptr ? nullptr : &registered->signature;
 }
 
+const nodes::Launcher* EngineCatalog::launcher(const std::string& name) const {
+  const RegisteredKernel* registered = session_.engine().kernel(name);
+  return registered != nullptr && registered->launcher.function ? &registered->launcher : nullptr;
+}
+
 nodes::Callable EngineCatalog::callable(const std::string& name, bool is_capture) const {
   const auto own = definition_.callbacks.find(name);
   return is_capture || own == definition_.callbacks.end() ? session_.engine().callback(name, is_capture)

@@ -17,6 +17,7 @@ class EngineCatalog final : public nodes::Catalog {
       : session_(session), definition_(definition) {}
 
   [[nodiscard]] const jit::KernelSignature* registered_kernel(const std::string& name) const override;
+  [[nodiscard]] const nodes::Launcher* launcher(const std::string& name) const override;
   [[nodiscard]] nodes::Callable callable(const std::string& name, bool is_capture) const override;
   [[nodiscard]] std::vector<std::string> callable_names(bool is_capture) const override;
   [[nodiscard]] bool host_can_reach(MemoryKind kind) const override {

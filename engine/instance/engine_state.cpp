@@ -8,7 +8,6 @@
 #include "engine/data/builtin_callbacks.hpp"
 #include "runtime/cpu/cpu_backend.hpp"
 #include "runtime/cuda/cuda_backend.hpp"
-#include "runtime/support/bytes.hpp"
 #include "runtime/support/terminal.hpp"
 
 namespace hotgraph::detail {
@@ -33,25 +32,6 @@ EngineOptions with_defaults(EngineOptions options) {
   if (options.context != nullptr && options.backend == Backend::cpu)
     throw InputError("the CPU backend cannot adopt a CUDA context");
   return options;
-}
-
-jit::Parameter describe(const KernelParameter& given, std::uint32_t& offset) {
-  using Kind = jit::DataType::Kind;
-  const auto size = static_cast<std::uint32_t>(given.size);
-  const auto alignment = static_cast<std::uint32_t>(std::max<std::size_t>(given.alignment, 1));
-  const Kind kind = given.type ? Kind::number : (size == 0 ? Kind::untyped : Kind::record);
-  const std::string name = given.type ? std::string{to_string(*given.type)} : (size == 0 ? "void" : "struct");
-  jit::Parameter parameter{
-      .kind = given.is_pointer ? jit::Parameter::Kind::pointer : jit::Parameter::Kind::value,
-      .type = {kind, given.type.value_or(ElementType{}), 1, size, alignment},
-      .read_only = given.is_pointer && given.read_only,
-      .offset = align_up(offset, given.is_pointer ? sizeof(void*) : alignment),
-      .size = given.is_pointer ? std::uint32_t{sizeof(void*)} : size,
-      .spelling = given.is_pointer ? fmt::format("{}{}*", given.read_only ? "const " : "", name) : name};
-  if (given.type && size != size_of(*given.type))
-    throw InputError(fmt::format("a parameter of type {} cannot take {} bytes", name, size));
-  offset = parameter.offset + parameter.size;
-  return parameter;
 }
 
 }  // namespace
@@ -103,17 +83,10 @@ void EngineState::register_callback(const std::string& name, Callback callback, 
   }
 }
 
-void EngineState::register_kernel(const std::string& name, ExternalKernel kernel) {
-  RegisteredKernel registered{{.symbol = name}};
-  std::vector<runtime::ParameterSlot> slots;
-  std::uint32_t offset = 0;
-  for (const KernelParameter& given : kernel.parameters) {
-    const jit::Parameter& parameter = registered.signature.parameters.emplace_back(describe(given, offset));
-    slots.push_back({parameter.offset, parameter.size});
-  }
-  registered.kernel = backend()->adopt_kernel(kernel.function, slots, std::move(kernel.owner));
+void EngineState::register_kernel(RegisteredKernel kernel) {
+  const std::string name = kernel.signature.symbol;
   const std::scoped_lock lock{mutex_};
-  if (!kernels_.try_emplace(name, std::move(registered)).second)
+  if (!kernels_.try_emplace(name, std::move(kernel)).second)
     throw InputError(fmt::format("a kernel named '{}' is already registered", name));
 }
 

@@ -16,8 +16,9 @@
 namespace hotgraph::detail {
 
 struct RegisteredKernel {
-  jit::KernelSignature signature;
-  std::shared_ptr<runtime::Kernel> kernel;
+  jit::KernelSignature signature{};  ///< Its `symbol` is the name that it was registered under.
+  std::shared_ptr<runtime::Kernel> kernel{};
+  nodes::Launcher launcher{};  ///< In place of `kernel`.
 };
 
 /// What copies of an `Engine`, and its graphs, share. Thread-safe.
@@ -39,7 +40,7 @@ class EngineState {
   [[nodiscard]] std::shared_ptr<const runtime::Channel> channel(bool dry);
 
   void register_callback(const std::string& name, Callback callback, bool is_capture);
-  void register_kernel(const std::string& name, ExternalKernel kernel);
+  void register_kernel(RegisteredKernel kernel);
   [[nodiscard]] nodes::Callable callback(const std::string& name, bool is_capture) const;
   [[nodiscard]] std::vector<std::string> callback_names(bool is_capture) const;
   /// Null when there is none. What is registered stays for good.

@@ -227,6 +227,21 @@ void ModuleSet::set_constants(ConstantValues values) noexcept {
   }
 }
 
+void ModuleSet::forget_sent_constants() noexcept {
+  for (Loaded& loaded : modules_) {
+    for (Constant& constant : loaded.constants) constant.is_sent = false;
+  }
+  has_unsent_constants_ = true;
+}
+
+void ModuleSet::for_each_constant(
+    const std::function<void(const runtime::Span&, std::span<const std::byte>)>& visit) const {
+  for (const Loaded& loaded : modules_) {
+    for (const Constant& constant : loaded.constants)
+      visit({constant.variable, 0, constant.value.size()}, constant.value);
+  }
+}
+
 void ModuleSet::send_constants() {
   if (!has_unsent_constants_) return;
   for (Loaded& loaded : modules_) {

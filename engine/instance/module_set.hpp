@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <functional>
 #include <map>
 #include <memory>
 #include <set>
@@ -55,6 +56,10 @@ class ModuleSet {
   [[nodiscard]] ConstantValues evaluate_constants() const;
   void set_constants(ConstantValues values) noexcept;
   void send_constants();
+  /// For when other work may have overwritten them.
+  void forget_sent_constants() noexcept;
+  void for_each_constant(
+      const std::function<void(const runtime::Span&, std::span<const std::byte>)>& visit) const;
 
  private:
   struct Constant {

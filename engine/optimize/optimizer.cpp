@@ -102,6 +102,12 @@ void Optimizer::launch(Instance& live, std::optional<Stream> stream) {
   has_run_ = true;
 }
 
+const runtime::OpGraph& Optimizer::ops_to_launch(Instance& live) {
+  if (current_ && current_->is_stale()) refresh(live);
+  if (!current_) settle(live);
+  return current_ ? current_->executable().graph() : live.running();
+}
+
 // Loading code can wait for all the work in the context. That work could in turn be waiting for this thread.
 bool Optimizer::may_block() const {
   if (launches_ >= launches_before_waiting && !may_wait_for_host) return true;

@@ -40,6 +40,8 @@ class Optimizer {
 
   /// Launches the better executable. After some launches it starts the work on an optimized one.
   void launch(Instance& live, std::optional<Stream> stream);
+  /// The ops of the better executable.
+  [[nodiscard]] const runtime::OpGraph& ops_to_launch(Instance& live);
   /// As `Graph::optimize`. `held` is let go while it compiles, so `live` gives the instance of the moment.
   bool optimize(const std::unique_ptr<Instance>& live, std::unique_lock<std::mutex>& held);
 

@@ -23,8 +23,8 @@ struct ParamKey {
 };
 
 /// The state behind a `Graph`, whose members these mirror. Each takes the graph's lock, and none holds it
-/// while it compiles a pipeline's code or waits for launches, apart from `step`. Its members are in three
-/// files: updates, running, and buffers.
+/// while it compiles a pipeline's code or waits for launches, apart from `step`. Its members are in the
+/// files that are named below.
 class LiveGraph final : public NodeOwner {
  public:
   class Exclusive;
@@ -65,6 +65,12 @@ class LiveGraph final : public NodeOwner {
   [[nodiscard]] Description describe();
   [[nodiscard]] std::shared_ptr<runtime::Event> event(std::string_view name);
 
+  // live_recording.cpp
+  [[nodiscard]] bool is_capturing(Stream stream);
+
+  // live_copies.cpp
+  void copy(std::string_view buffer, const ExternalMemory& other, bool is_source);
+
   // live_buffers.cpp
   using Destination = std::function<std::span<std::byte>(const BufferInfo&)>;
   void read(std::string_view buffer, const Destination& destination);
@@ -94,6 +100,8 @@ class LiveGraph final : public NodeOwner {
 
   /// Brings the nodes that use `launch`, the modules' constants and the scratch buffers' zeros up to date.
   void prepare_launch();
+  /// Adds a launch to the capture of `stream`.
+  void record(Stream stream);
   void step_through(ir::NodeId first, ir::NodeId end);
   void step_conditional(ir::NodeId id);
   void step_ops(const ir::Node& node, Instance::Loans& loans);
@@ -116,6 +124,7 @@ class LiveGraph final : public NodeOwner {
   GraphState state_;
   Updater updater_{state_};
   bool has_lent_events_ = false;
+  bool has_been_recorded_ = false;  ///< If so, the caller's graphs may run on its memory between launches.
   std::atomic<bool> stop_stepping_ = false;
   std::atomic<bool> stop_saving_ = false;
 };

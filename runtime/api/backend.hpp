@@ -119,10 +119,24 @@ class Queue {
   virtual void follow(Stream stream) = 0;
   virtual void precede(Stream stream) = 0;
 
+  /// As `Graph::is_capturing`, from any thread.
+  [[nodiscard]] virtual bool is_capturing(Stream /*stream*/) { return false; }
+  /// Appends the ops to the capture of such a stream, whose graph then owns them and `also_used`. None of
+  /// them may be an enabled host op.
+  virtual void add_to_capture(Stream /*stream*/, const OpGraph& /*ops*/,
+                              const std::shared_ptr<const void>& /*also_used*/) {}
+
   /// Asks the work queued so far to stop, from any thread. The CPU backend stops even a running kernel,
   /// and the next fence throws `Cancelled`; a GPU finishes what it was given. On either, a host function that
   /// waits for a pipe fails.
   virtual void cancel() noexcept = 0;
+};
+
+/// What the driver knows about a kernel that the caller loaded.
+struct KernelFacts {
+  void* function{};  ///< The `CUfunction` in the backend's context.
+  std::string symbol{};
+  std::vector<ParameterSlot> parameters{};
 };
 
 /// One device. Thread-safe. Everything that it makes may outlive it.
@@ -150,6 +164,8 @@ class Backend {
   [[nodiscard]] virtual std::shared_ptr<Kernel> adopt_kernel(void* function,
                                                              const std::vector<ParameterSlot>& parameters,
                                                              std::shared_ptr<const void> owner) = 0;
+  /// Takes a `CUfunction` or a `CUkernel`.
+  [[nodiscard]] virtual KernelFacts inspect_kernel(void* handle, bool is_cukernel) = 0;
 
   /// Has a library pick its kernels, and runs nothing. Throws `InputError` when a capture function fails or
   /// the work cannot be done here, and `DeviceError` when the library fails or is missing.

@@ -26,6 +26,7 @@ struct DeviceInfo {
   bool concurrent_managed_access = true;
   DeviceLimits limits;
   int driver_version = 0;  ///< 12040 for CUDA 12.4; 0 for the CPU backend.
+  int ordinal = 0;
 };
 
 /// Device code, as the compiler hands it to a backend.

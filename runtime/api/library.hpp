@@ -56,9 +56,11 @@ struct Fft {
 };
 
 [[nodiscard]] inline bool same_arguments(const Call& first, const Call& second) {
+  if (first.grid != second.grid || first.block != second.block || first.shared_bytes != second.shared_bytes)
+    return false;
   return std::ranges::equal(first.args, second.args, [](const CallArgument& a, const CallArgument& b) {
-    return a.text == b.text && a.value == b.value && a.type == b.type && a.shape == b.shape &&
-           a.bytes.data() == b.bytes.data();
+    return a.name == b.name && a.text == b.text && a.value == b.value && a.type == b.type &&
+           a.shape == b.shape && a.bytes.data() == b.bytes.data();
   });
 }
 
@@ -70,6 +72,7 @@ struct Capture {
   std::vector<std::shared_ptr<Memory>> memory{};  ///< Behind the arguments.
   /// Its event nodes can be dropped: they only order it with other graphs, and the user does that.
   bool has_spare_events{};
+  bool is_kernel{};  ///< Whether the function is a `KernelLauncher`, which enqueues one kernel.
 
   friend bool operator==(const Capture& a, const Capture& b) {
     return a.function == b.function && a.memory == b.memory && same_arguments(a.call, b.call);

@@ -153,6 +153,13 @@ class RelayQueue final : public Queue {
   }
 
   void precede(Stream stream) override { flushed().precede(stream); }
+  bool is_capturing(Stream stream) override { return device_.is_capturing(stream); }
+
+  void add_to_capture(Stream stream, const OpGraph& ops,
+                      const std::shared_ptr<const void>& also_used) override {
+    flushed().add_to_capture(stream, ops, also_used);
+  }
+
   void cancel() noexcept override { device_.cancel(); }
 
  private:

@@ -116,6 +116,8 @@ class Backend final : public runtime::Backend {
     needs_gpu("running a CUfunction");
   }
 
+  runtime::KernelFacts inspect_kernel(void*, bool) override { needs_gpu("running a CUfunction"); }
+
   std::shared_ptr<const runtime::LibraryCall> prepare(const runtime::LibraryRequest& request) override {
     return cpu::prepare(request);
   }

@@ -100,12 +100,10 @@ CUresult Context::attempt_under(CUcontext context, const std::function<CUresult(
   if (status == CUDA_SUCCESS) status = driver_->cuCtxSetCurrent(context);
   if (status != CUDA_SUCCESS) return status;
 
-  // In any other mode, a free or a query here would break a stream capture on one of the caller's threads.
-  CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
-  const CUresult relaxed = driver_->cuThreadExchangeStreamCaptureMode(&mode);
-  status = call();
-  report(relaxed == CUDA_SUCCESS ? driver_->cuThreadExchangeStreamCaptureMode(&mode) : relaxed,
-         "setting the stream capture mode");
+  {
+    const RelaxedCaptureMode relaxed{*this};
+    status = call();
+  }
   report(driver_->cuCtxSetCurrent(previous), restoring);
   return status;
 }
@@ -128,6 +126,26 @@ void Context::Scope::leave(Error* error) noexcept {
   } else if (status != CUDA_SUCCESS) {
     error->add_note(owner_.explain(status, restoring, {}).message());
   }
+}
+
+bool RelaxedCaptureMode::exchange() noexcept {
+  const CUresult status = context_.driver().cuThreadExchangeStreamCaptureMode(&other_);
+  context_.report(status, "setting the stream capture mode");
+  return status == CUDA_SUCCESS;
+}
+
+std::shared_ptr<const void> with_context(std::shared_ptr<Context> context,
+                                         std::shared_ptr<const void> owner) {
+  using Owner = std::shared_ptr<const void>;
+  const auto drop = [context = std::move(context)](Owner* held) {
+    const std::unique_ptr<Owner> even_without_context{held};
+    const auto reset = [&] {
+      held->reset();
+      return CUDA_SUCCESS;
+    };
+    context->report(context->attempt(reset), "releasing a resource of the caller's");
+  };
+  return {new Owner(std::move(owner)), drop};
 }
 
 Owned<CUstream> create_stream(const std::shared_ptr<Context>& context) {

@@ -103,6 +103,25 @@ class Context {
   std::optional<DeviceError> fatal_error_;
 };
 
+/// While it lives, this thread may allocate, load and wait without invalidating a stream capture that the
+/// caller has begun in global mode, on any thread. Our own streams take no part in such a capture.
+class RelaxedCaptureMode {
+ public:
+  explicit RelaxedCaptureMode(Context& context) noexcept : context_(context), is_set_(exchange()) {}
+  RelaxedCaptureMode(const RelaxedCaptureMode&) = delete;
+  RelaxedCaptureMode& operator=(const RelaxedCaptureMode&) = delete;
+  ~RelaxedCaptureMode() {
+    if (is_set_) exchange();
+  }
+
+ private:
+  bool exchange() noexcept;
+
+  Context& context_;
+  CUstreamCaptureMode other_ = CU_STREAM_CAPTURE_MODE_RELAXED;
+  bool is_set_;
+};
+
 /// Whether `status` is a sticky error, after which no work in the context runs any more.
 [[nodiscard]] bool ends_all_work(CUresult status);
 
@@ -127,6 +146,11 @@ struct Release {
 /// host node, so an object that holds one and that a user can drop must be made with `make_deferred`.
 template <class Handle>
 using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, Release<Handle>>;
+
+/// Wraps an owner of the caller's, so that it finds `context` alive and current when it is dropped, in case
+/// it frees through CUDA.
+[[nodiscard]] std::shared_ptr<const void> with_context(std::shared_ptr<Context> context,
+                                                       std::shared_ptr<const void> owner);
 
 /// These need `context` current.
 [[nodiscard]] Owned<CUstream> create_stream(const std::shared_ptr<Context>& context);

@@ -52,7 +52,7 @@ class Backend final : public runtime::Backend {
     const MemoryClass found = context_->run(
         [&] { return bytes == 0 ? MemoryClass{assumed} : classify_memory(*context_, name, address, bytes); });
     return make_deferred<runtime::HeldMemory>(CleanupThread::blocking, std::move(name), found.kind, address,
-                                              bytes, with_context(std::move(owner)), found.pooled);
+                                              bytes, with_context(context_, std::move(owner)), found.pooled);
   }
 
   std::shared_ptr<runtime::Module> load(const std::vector<runtime::Image>& images) override {
@@ -73,10 +73,30 @@ class Backend final : public runtime::Backend {
     return context_->run([&] {
       auto kernel =
           make_deferred<Kernel>(CleanupThread::blocking, context_, static_cast<CUfunction>(function),
-                                parameters, with_context(std::move(owner)));
+                                parameters, with_context(context_, std::move(owner)));
       kernel->check_parameters();
       kernel->check_grid_counts_blocks();
       return kernel;
+    });
+  }
+
+  runtime::KernelFacts inspect_kernel(void* handle, bool is_cukernel) override {
+    const Driver& driver = context_->driver();
+    if (handle == nullptr) throw InputError("the kernel's handle is null");
+    if (driver.cuFuncGetParamInfo == nullptr) {
+      throw DeviceError(fmt::format("another library's kernel needs the driver of CUDA 12.4 or later, and "
+                                    "this one is {}",
+                                    version_name(driver.version)),
+                        CUDA_ERROR_CALL_REQUIRES_NEWER_DRIVER);
+    }
+    return context_->run([&] {
+      constexpr const char* action = "asking about a kernel";
+      auto* function = static_cast<CUfunction>(handle);
+      if (is_cukernel)
+        context_->check(driver.cuKernelGetFunction(&function, static_cast<CUkernel>(handle)), action);
+      const char* symbol = nullptr;
+      context_->check(driver.cuFuncGetName(&symbol, function), action);
+      return runtime::KernelFacts{function, symbol, parameters_of(*context_, function)};
     });
   }
 
@@ -95,8 +115,9 @@ class Backend final : public runtime::Backend {
 
   std::shared_ptr<runtime::Event> adopt_event(void* event, std::shared_ptr<const void> owner) override {
     if (event == nullptr) throw InputError("the CUevent is null");
-    return context_->run(
-        [&] { return wrap_event(context_, static_cast<CUevent>(event), with_context(std::move(owner))); });
+    return context_->run([&] {
+      return wrap_event(context_, static_cast<CUevent>(event), with_context(context_, std::move(owner)));
+    });
   }
 
   std::shared_ptr<runtime::Queue> create_queue() override {
@@ -114,20 +135,6 @@ class Backend final : public runtime::Backend {
   }
 
  private:
-  /// An owner that frees through CUDA finds our context alive and current when it is dropped.
-  [[nodiscard]] std::shared_ptr<const void> with_context(std::shared_ptr<const void> owner) const {
-    using Owner = std::shared_ptr<const void>;
-    const auto drop = [context = context_](Owner* held) {
-      const std::unique_ptr<Owner> even_without_context{held};
-      const auto reset = [&] {
-        held->reset();
-        return CUDA_SUCCESS;
-      };
-      context->report(context->attempt(reset), "releasing a resource of the caller's");
-    };
-    return {new Owner(std::move(owner)), drop};
-  }
-
   std::shared_ptr<Context> context_;
   std::shared_ptr<Placeholders> placeholders_;
   std::shared_ptr<Libraries> libraries_;

@@ -107,6 +107,7 @@ Gpu describe_gpu(const Driver& driver, CUdevice device) {
     return static_cast<std::uint32_t>(value);
   };
   Gpu gpu{.handle = device};
+  gpu.info.ordinal = device;
   gpu.info.limits.multiprocessors = get(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
   gpu.info.limits.threads_per_multiprocessor = get(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR);
   gpu.has_clusters = get(CU_DEVICE_ATTRIBUTE_CLUSTER_LAUNCH) != 0;

@@ -56,6 +56,8 @@ static_assert(CUDA_VERSION >= 12080, "hotgraph needs the headers of CUDA 12.8 or
   X(cuLinkDestroy, 5050)                               \
   X(cuFuncGetAttribute, 2020)                          \
   X(cuFuncSetAttribute, 9000)                          \
+  X(cuFuncGetName, 12030)                              \
+  X(cuKernelGetFunction, 12000)                        \
   X(cuFuncGetParamInfo, 12040)                         \
   X(cuOccupancyMaxActiveBlocksPerMultiprocessor, 6050) \
   X(cuOccupancyMaxPotentialClusterSize, 11070)         \
@@ -67,6 +69,11 @@ static_assert(CUDA_VERSION >= 12080, "hotgraph needs the headers of CUDA 12.8 or
   X(cuStreamIsCapturing, 10000)                        \
   X(cuStreamBeginCapture, 10010)                       \
   X(cuStreamEndCapture, 10000)                         \
+  X(cuStreamGetCaptureInfo, 11030)                     \
+  X(cuStreamUpdateCaptureDependencies, 11030)          \
+  X(cuUserObjectCreate, 11030)                         \
+  X(cuUserObjectRelease, 11030)                        \
+  X(cuGraphRetainUserObject, 11030)                    \
   X(cuStreamQuery, 2000)                               \
   X(cuStreamSynchronize, 2000)                         \
   X(cuStreamWaitEvent, 3020)                           \

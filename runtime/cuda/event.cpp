@@ -32,12 +32,15 @@ class Event final : public runtime::Event {
   }
 
   void wait() override {
-    context_->run(
-        [&] { context_->check(context_->driver().cuEventSynchronize(handle_), "waiting for an event"); });
+    context_->run([&] {
+      const RelaxedCaptureMode relaxed{*context_};
+      context_->check(context_->driver().cuEventSynchronize(handle_), "waiting for an event");
+    });
   }
 
   bool done() override {
     return context_->run([&] {
+      const RelaxedCaptureMode relaxed{*context_};
       const CUresult status = context_->driver().cuEventQuery(handle_);
       if (status != CUDA_ERROR_NOT_READY) context_->check(status, "querying an event");
       return status == CUDA_SUCCESS;
@@ -71,7 +74,7 @@ class Event final : public runtime::Event {
 
 }  // namespace
 
-CallerStream resolve_stream(Context& ours, Stream stream) {
+CallerStream inspect_stream(Context& ours, Stream stream) {
   const Driver& driver = ours.driver();
   constexpr const char* action = "inspecting the caller's stream";
   CallerStream resolved{static_cast<CUstream>(stream.native)};
@@ -86,9 +89,18 @@ CallerStream resolve_stream(Context& ours, Stream stream) {
   CUstreamCaptureStatus capture{};
   ours.run_under(resolved.context,
                  [&] { ours.check(driver.cuStreamIsCapturing(resolved.handle, &capture), action); });
-  if (capture != CU_STREAM_CAPTURE_STATUS_NONE) {
-    throw InputError("the stream is being captured, and a live graph cannot become part of another graph");
-  }
+  resolved.is_capturing = capture != CU_STREAM_CAPTURE_STATUS_NONE;
+  return resolved;
+}
+
+void require_uncaptured(const CallerStream& stream) {
+  if (stream.is_capturing)
+    throw InputError("the stream is being captured, and only a launch can be recorded into a capture");
+}
+
+CallerStream resolve_stream(Context& ours, Stream stream) {
+  const CallerStream resolved = inspect_stream(ours, stream);
+  require_uncaptured(resolved);
   return resolved;
 }
 

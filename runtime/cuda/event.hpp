@@ -13,10 +13,15 @@ namespace hotgraph::cuda {
 struct CallerStream {
   CUstream handle{};
   CUcontext context{};
+  bool is_capturing{};
 };
 
 /// Call it while the user's context is still current. Throws `InputError` for a default stream with no
-/// current context, and for a stream that is being captured.
+/// current context.
+[[nodiscard]] CallerStream inspect_stream(Context& ours, Stream stream);
+/// Throws `InputError` for a stream that is being captured.
+void require_uncaptured(const CallerStream& stream);
+/// Both in turn.
 [[nodiscard]] CallerStream resolve_stream(Context& ours, Stream stream);
 
 /// Makes our stream `follower` wait for the work queued on `leader` so far. It may record our event `spare`

@@ -101,6 +101,7 @@ class GraphTemplate::Builder {
     distinct_.erase(std::unique(distinct_.begin(), distinct_.end()), distinct_.end());
     dependencies_.clear();
     for (const OpIndex earlier : distinct_) dependencies_.push_back(template_.nodes_[earlier]);
+    if (distinct_.empty() && ops_[index].parent == runtime::no_parent) dependencies_ = template_.host_.after;
   }
 
   void add_leaf(CUgraph graph, OpIndex index) {
@@ -222,7 +223,7 @@ class GraphTemplate::Builder {
 };
 
 GraphTemplate::GraphTemplate(Timeline& timeline, std::shared_ptr<Placeholders> placeholders,
-                             const runtime::OpGraph& ops)
+                             const runtime::OpGraph& ops, Host host)
     : timeline_(timeline),
       placeholders_(std::move(placeholders)),
       translator_(timeline.context()),
@@ -232,7 +233,8 @@ GraphTemplate::GraphTemplate(Timeline& timeline, std::shared_ptr<Placeholders> p
       is_programmatic_(ops.size()),
       has_had_cluster_(ops.size()),
       uses_memory_kernel_(ops.size()),
-      graph_(create_graph(timeline.shared_context())) {
+      host_(std::move(host)),
+      graph_(host_.graph == nullptr ? create_graph(timeline.shared_context()) : nullptr) {
   Builder{*this, ops}.build();
 }
 

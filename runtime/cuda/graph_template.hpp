@@ -17,9 +17,16 @@ namespace hotgraph::cuda {
 /// which names its nodes by these handles. All calls need the context current.
 class GraphTemplate {
  public:
-  GraphTemplate(Timeline& timeline, std::shared_ptr<Placeholders> placeholders, const runtime::OpGraph& ops);
+  /// A graph of the caller's that is to get the nodes, and those of its own that they follow.
+  struct Host {
+    CUgraph graph;
+    std::vector<CUgraphNode> after;
+  };
 
-  [[nodiscard]] CUgraph graph() const { return graph_.get(); }
+  GraphTemplate(Timeline& timeline, std::shared_ptr<Placeholders> placeholders, const runtime::OpGraph& ops,
+                Host host = {});
+
+  [[nodiscard]] CUgraph graph() const { return graph_ ? graph_.get() : host_.graph; }
   [[nodiscard]] CUgraphNode node(runtime::OpIndex index) const { return nodes_[index]; }
   /// The user data that the latest `params` gave a host op.
   [[nodiscard]] const std::shared_ptr<HostCall>& host_call(runtime::OpIndex index) const {
@@ -69,6 +76,7 @@ class GraphTemplate {
   std::vector<bool> uses_memory_kernel_;
   runtime::KernelOp memory_launch_;
   runtime::KernelOp setter_launch_;
+  Host host_;
   Owned<CUgraph> graph_;
 };
 

@@ -35,6 +35,16 @@ Dim3 compiled_cluster(Context& context, CUfunction function) {
           extent(CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH)};
 }
 
+std::vector<runtime::ParameterSlot> parameters_of(Context& context, CUfunction function) {
+  std::vector<runtime::ParameterSlot> slots;
+  for (std::size_t offset = 0, size = 0;;) {
+    const CUresult status = context.driver().cuFuncGetParamInfo(function, slots.size(), &offset, &size);
+    if (status == CUDA_ERROR_INVALID_VALUE) return slots;  // The only way to learn how many there are.
+    context.check(status, asking);
+    slots.push_back({static_cast<std::uint32_t>(offset), static_cast<std::uint32_t>(size)});
+  }
+}
+
 Kernel::Kernel(std::shared_ptr<Context> context, CUfunction function,
                std::vector<runtime::ParameterSlot> parameters, std::shared_ptr<const void> owner, bool waits)
     : context_(std::move(context)),
@@ -163,23 +173,17 @@ void Kernel::check_grid_counts_blocks() const {
 }
 
 void Kernel::check_parameters() const {
-  const Driver& driver = context_->driver();
-  if (driver.cuFuncGetParamInfo == nullptr) return;
-  std::size_t count = 0;
-  for (std::size_t offset = 0, size = 0;; ++count) {
-    const CUresult status = driver.cuFuncGetParamInfo(function_, count, &offset, &size);
-    if (status == CUDA_ERROR_INVALID_VALUE) break;  // The only way to learn how many there are.
-    context_->check(status, asking);
-    if (count < parameters_.size() &&
-        (parameters_[count].offset != offset || parameters_[count].size != size)) {
-      throw InputError(
-          fmt::format("the kernel's parameter {} has {} bytes at offset {}, but was declared with {} at {}",
-                      count + 1, size, offset, parameters_[count].size, parameters_[count].offset));
-    }
-  }
-  if (count != parameters_.size()) {
+  if (context_->driver().cuFuncGetParamInfo == nullptr) return;
+  const std::vector<runtime::ParameterSlot> real = parameters_of(*context_, function_);
+  const auto [found, declared] = std::ranges::mismatch(real, parameters_);
+  if (found != real.end() && declared != parameters_.end()) {
     throw InputError(
-        fmt::format("the kernel has {} parameters, but was declared with {}", count, parameters_.size()));
+        fmt::format("the kernel's parameter {} has {} bytes at offset {}, but was declared with {} at {}",
+                    found - real.begin() + 1, found->size, found->offset, declared->size, declared->offset));
+  }
+  if (real.size() != parameters_.size()) {
+    throw InputError(fmt::format("the kernel has {} parameters, but was declared with {}", real.size(),
+                                 parameters_.size()));
   }
 }
 

@@ -12,6 +12,9 @@ namespace hotgraph::cuda {
 /// The cluster size that `function` was compiled with, or 1 x 1 x 1. Needs the context current.
 [[nodiscard]] Dim3 compiled_cluster(Context& context, CUfunction function);
 
+/// In the order of the parameters. Needs the context current, and the driver of CUDA 12.4.
+[[nodiscard]] std::vector<runtime::ParameterSlot> parameters_of(Context& context, CUfunction function);
+
 class Kernel final : public runtime::Kernel {
  public:
   /// `owner` keeps `function` loaded. Needs the context current.

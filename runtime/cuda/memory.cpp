@@ -61,6 +61,7 @@ CUresult request(const Driver& driver, MemoryKind kind, std::size_t bytes, void*
 }  // namespace
 
 CUresult retry_after_frees(Context& context, const std::function<CUresult()>& call) {
+  const RelaxedCaptureMode relaxed{context};
   if (const CUresult status = call(); status != CUDA_ERROR_OUT_OF_MEMORY) return status;
   // What the caller dropped a moment ago may still be on its way out.
   context.deferred_frees().hurry();

@@ -128,6 +128,7 @@ CUjitInputType input_type(Image::Format format) {
 
 std::shared_ptr<runtime::Module> load_module(const std::shared_ptr<Context>& context, const Image& image) {
   const Driver& driver = context->driver();
+  const RelaxedCaptureMode relaxed{*context};
   ErrorLog log;
   CUmodule module{};
   log.check(*context,

@@ -9,6 +9,7 @@
 #include "runtime/api/cleanup.hpp"
 #include "runtime/api/op_checks.hpp"
 #include "runtime/api/resources.hpp"
+#include "runtime/cuda/caller_capture.hpp"
 #include "runtime/cuda/event.hpp"
 #include "runtime/cuda/executable.hpp"
 #include "runtime/cuda/memory.hpp"
@@ -179,23 +180,36 @@ class Queue final : public runtime::Queue {
   std::optional<LaunchError> take_failure() override { return timeline_->failures().take(); }
 
   void follow(Stream stream) override {
-    const CallerStream theirs = resolve(stream);
+    const CallerStream theirs = inspect(stream);
+    require_uncaptured(theirs);
     cuda::follow(context_, timeline_->stream(), theirs, ordering_event());
     // It counts as work, so that a fence or a write does not take the queue for idle.
     context_.run([&] { timeline_->submit("following", "a stream", [](CUstream) { return CUDA_SUCCESS; }); });
   }
 
   void precede(Stream stream) override {
-    const CallerStream theirs = resolve(stream);
+    const CallerStream theirs = inspect(stream);
+    // A capture cannot depend on work outside it, but nothing in it runs before this call returns.
+    if (theirs.is_capturing) return context_.run([&] { synchronize("waiting for the GPU", {}); });
     cuda::follow(context_, theirs, timeline_->stream(), ordering_event());
+  }
+
+  bool is_capturing(Stream stream) override { return inspect(stream).is_capturing; }
+
+  void add_to_capture(Stream stream, const runtime::OpGraph& ops,
+                      const std::shared_ptr<const void>& also_used) override {
+    const CallerStream theirs = inspect(stream);
+    if (theirs.context != context_.handle())
+      throw InputError("a pipeline can only be recorded on a stream of its own CUDA context");
+    context_.run([&] { add_ops_to_capture(*timeline_, placeholders_, theirs.handle, ops, also_used); });
   }
 
   void cancel() noexcept override { timeline_->cancel_waits(); }
 
  private:
-  CallerStream resolve(Stream stream) {
-    if (context_.current() != nullptr) return resolve_stream(context_, stream);
-    return context_.run([&] { return resolve_stream(context_, stream); });
+  CallerStream inspect(Stream stream) {
+    if (context_.current() != nullptr) return inspect_stream(context_, stream);
+    return context_.run([&] { return inspect_stream(context_, stream); });
   }
 
   CUevent ordering_event() {
@@ -244,7 +258,12 @@ class Queue final : public runtime::Queue {
     const std::string& name = span.memory->name();
     context_.check(driver_.cuMemcpyAsync(device_pointer(to), device_pointer(from), span.bytes, stream),
                    action, name);
-    context_.check(driver_.cuStreamSynchronize(stream), action, name);
+    synchronize(action, name);
+  }
+
+  void synchronize(const char* action, std::string_view subject) {
+    const RelaxedCaptureMode relaxed{context_};
+    context_.check(driver_.cuStreamSynchronize(timeline_->stream()), action, subject);
   }
 
   std::shared_ptr<Timeline> timeline_;

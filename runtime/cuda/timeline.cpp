@@ -33,6 +33,7 @@ class Timeline::Fence final : public runtime::Fence {
     Context& context = timeline_->context();
     context.run([&] {
       if (timeline_->reached(marker_.ticket)) return;
+      const RelaxedCaptureMode relaxed{context};
       context.check(context.driver().cuEventSynchronize(marker_.event.get()), "waiting for the GPU");
     });
     timeline_->advance_to(marker_.ticket);

@@ -185,7 +185,8 @@ TEST_F(FakeDriverTest, HotPathsMakeNoCallThatTheyCanSpare) {
               ElementsAre(Pair("cuGraphExecKernelNodeSetParams", 1)));
   EXPECT_THAT(calls_of([&] { graph->launch({}); }), ElementsAre(Pair("cuGraphLaunch", 1)));
   EXPECT_THAT(calls_of([&] { rig->sync(); }),
-              ElementsAre(Pair("cuEventRecord", 1), Pair("cuEventSynchronize", 1)));
+              ElementsAre(Pair("cuEventRecord", 1), Pair("cuEventSynchronize", 1),
+                          Pair("cuThreadExchangeStreamCaptureMode", 2)));
   EXPECT_THAT(calls_of([&] { rig->sync(); }), IsEmpty());
 }
 

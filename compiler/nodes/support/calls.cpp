@@ -23,7 +23,8 @@ LoweredCall::Argument lower_argument(NodeBuilder& builder, const dsl::ExprPtr& g
   }
   if (parameter.kind == Kind::scalar)
     fail(given->position, fmt::format("{} needs a number, but '{}' is a buffer", role, given->text));
-  argument.operand = builder.operand(given, parameter.kind == Kind::write);
+  argument.operand =
+      builder.operand(given, parameter.kind == Kind::write || parameter.kind == Kind::any_written);
   builder.node().operands[argument.operand].is_opaque = true;
   if (parameter.type && parameter.type != builder.type_of(argument.operand)) {
     fail(given->position,

@@ -7,6 +7,7 @@
 
 #include "compiler/jit/compiled_module.hpp"
 #include "hotgraph/callback.hpp"
+#include "hotgraph/external.hpp"
 #include "runtime/api/channel.hpp"
 
 namespace hotgraph::nodes {
@@ -18,11 +19,19 @@ struct Callable {
   std::function<void(const Call&)> vet{};
 };
 
+/// A registered `KernelLauncher`.
+struct Launcher {
+  std::shared_ptr<const Callback> function{};
+  KernelLauncher settings{};  ///< Its `launch` has moved to `function`.
+};
+
 /// What nodes can name besides the pipeline's own declarations. The engine supplies it.
 class Catalog {
  public:
   /// A kernel that the caller registered, or null.
   [[nodiscard]] virtual const jit::KernelSignature* registered_kernel(const std::string& name) const = 0;
+  /// Null unless that kernel is launched by its own library. Its signature then has no parameters.
+  [[nodiscard]] virtual const Launcher* launcher(const std::string& name) const = 0;
   /// A host callback or a capture function. Its `callback` is null when there is none of that name.
   [[nodiscard]] virtual Callable callable(const std::string& name, bool is_capture) const = 0;
   [[nodiscard]] virtual std::vector<std::string> callable_names(bool is_capture) const = 0;

@@ -103,6 +103,17 @@ codegen::AxisRule axis_rule(const KernelLaunch& work, const runtime::KernelOp& l
   return {work.counts_threads ? launch.block.*along : 1, limits.grid.*along};
 }
 
+std::uint32_t evaluate_shared(const ir::ValueGraph& values, const KernelLaunch& work,
+                              const runtime::DeviceLimits& limits) {
+  if (!work.shared) return 0;
+  const std::int64_t bytes = values.evaluate_int(*work.shared);
+  const std::size_t most = limits.shared_bytes_per_block;
+  if (bytes < 0 || static_cast<std::size_t>(bytes) > most) {
+    fail(work.shared->position(), fmt::format("'shared' is {} bytes, and must be from 0 to {}", bytes, most));
+  }
+  return static_cast<std::uint32_t>(bytes);
+}
+
 Dim3 grid_for_driver(const KernelLaunch& work, Dim3 blocks) {
   if (!work.required.grid_counts_clusters) return blocks;
   const Dim3 cluster = work.required.cluster;

@@ -71,6 +71,8 @@ struct Geometry {
 /// The same rules for a deferred axis, for the device to apply.
 [[nodiscard]] codegen::AxisRule axis_rule(const KernelLaunch& work, const runtime::KernelOp& launch,
                                           std::size_t axis, const runtime::DeviceLimits& limits);
+[[nodiscard]] std::uint32_t evaluate_shared(const ir::ValueGraph& values, const KernelLaunch& work,
+                                            const runtime::DeviceLimits& limits);
 /// The driver counts the grid of a kernel with `__block_size__` in clusters.
 [[nodiscard]] Dim3 grid_for_driver(const KernelLaunch& work, Dim3 blocks);
 

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -25,6 +26,20 @@ struct CallArgument {
   /// Host memory for a host callback, valid until it returns; device memory for a capture function. Write to
   /// it only if the parameter's kind is `write`.
   std::span<std::byte> bytes{};
+  std::shared_ptr<const void> owner{};  ///< For a capture function: it keeps `bytes` allocated.
+  std::string name{};                   ///< For a `KernelLauncher`: its key, if the node's `args` are a map.
+};
+
+/// The stream capture in which a capture function is called. It is valid until the function returns.
+class Recording {
+ public:
+  /// Holds `resource`, such as a workspace, for as long as the recorded work may run.
+  virtual void keep(std::shared_ptr<const void> resource) = 0;
+  /// Adds a copy of your `CUgraph` or `cudaGraph_t` behind the work that has been enqueued so far.
+  virtual void add_graph(void* graph) = 0;
+
+ protected:
+  ~Recording() = default;
 };
 
 /// One call of a callback.
@@ -33,16 +48,22 @@ struct Call {
   std::vector<CallArgument> args{};
   /// The node's `path` key with its `{expressions}` filled in, joined to the pipeline's folder; or empty.
   std::string path{};
-  Stream stream{};  ///< Where a capture function enqueues its work.
+  Stream stream{};         ///< Where a capture function enqueues its work.
+  Recording* recording{};  ///< Null in a host callback.
+  /// What a `KernelLauncher` is to launch with.
+  Dim3 grid{};
+  Dim3 block{};
+  std::uint32_t shared_bytes{};
 };
 
 /// One parameter of a callback. The node's edges are inferred from the buffers that it reads and writes.
 struct CallParameter {
   enum class Kind : std::uint8_t {
     scalar,
-    read,   ///< A buffer that it only reads.
-    write,  ///< A buffer that it may read and write.
-    any,    ///< A scalar, or a buffer that it only reads.
+    read,         ///< A buffer that it only reads.
+    write,        ///< A buffer that it may read and write.
+    any,          ///< A scalar, or a buffer that it only reads.
+    any_written,  ///< A scalar, or a buffer that it may read and write.
   };
 
   Kind kind{};

@@ -91,6 +91,8 @@ class Engine {
   void register_callback(const std::string& name, Callback callback);
   void register_capture(const std::string& name, Callback function);
   void register_kernel(const std::string& name, ExternalKernel kernel);
+  void register_foreign_kernel(const std::string& name, ForeignKernel kernel);
+  void register_kernel_launcher(const std::string& name, KernelLauncher launcher);
 
   [[nodiscard]] Event create_event();
   /// Wraps the caller's `CUevent` or `cudaEvent_t`.
@@ -99,6 +101,8 @@ class Engine {
   /// The backend in use: `cuda` or `cpu`, never `automatic`.
   [[nodiscard]] Backend backend();
   [[nodiscard]] std::string device_name();
+  /// The CUDA device ordinal, which an adopted context decides.
+  [[nodiscard]] int device();
   /// What `hotgraph doctor` shows. Does not open a device.
   [[nodiscard]] std::vector<Finding> inspect();
 

@@ -1,8 +1,11 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
+#include <string>
 #include <type_traits>
 #include <vector>
 
@@ -12,6 +15,8 @@
 // while any graph or queued launch uses the resource, and then releases the copy on a background thread.
 
 namespace hotgraph {
+
+struct Call;
 
 /// Your own memory, for `Graph::bind`. It must be contiguous: device, pinned or managed memory on a GPU, and
 /// any host memory on the CPU backend.
@@ -52,6 +57,28 @@ struct ExternalKernel {
   void* function{};  ///< A `CUfunction` of the engine's context.
   std::vector<KernelParameter> parameters{};
   std::shared_ptr<const void> owner{};
+};
+
+/// A kernel that another library loaded, whose parameters hotgraph finds out. Their sizes come from the
+/// driver, which must be that of CUDA 12.4 or later. Their types come from `source` if hotgraph can compile
+/// that, and otherwise from the mangled name.
+struct ForeignKernel {
+  void* handle{};  ///< A `CUfunction` of the engine's context, or a `CUkernel`.
+  bool is_cukernel{};
+  bool cooperative{};                  ///< Whether it always needs a cooperative launch.
+  std::string source{};                ///< Optional: the CUDA C++ that it was compiled from.
+  std::string name{};                  ///< Its C++ name in `source`.
+  std::vector<std::string> options{};  ///< The NVRTC options for `source`.
+  std::shared_ptr<const void> owner{};
+};
+
+/// A kernel that only its own library can launch, as Triton picks the code by the arguments. `launch` is
+/// called like a capture function, whenever a node's arguments, grid or block have changed.
+struct KernelLauncher {
+  std::function<void(const Call&)> launch{};
+  std::optional<Dim3> block{};   ///< For a node that has no `block`.
+  bool is_block_fixed{};         ///< Whether any other `block` is an error.
+  std::uint32_t shared_bytes{};  ///< For a node that has no `shared`.
 };
 
 namespace detail {

@@ -66,11 +66,18 @@ class Graph {
   /// Queues one launch on the graph's stream, and returns without waiting for it.
   void launch();
   /// Queues one launch that is ordered as if it ran on `stream`: `follow`, `launch`, then `precede`.
+  ///
+  /// If `stream` is being captured, it waits for the graph's queued work and adds the pipeline's nodes to the
+  /// capture. The caller's graph then owns what they use, and no later update reaches it. A pipeline that
+  /// cannot be recorded is refused with an `InputError`, which leaves the capture valid.
   void launch(Stream stream);
+  /// `cuStreamIsCapturing`; always false on the CPU backend.
+  [[nodiscard]] bool is_capturing(Stream stream) const;
   /// Makes the graph's later work wait for the work now queued on `stream`, like `cuStreamWaitEvent`. If the
   /// thread has no current context, a default stream means that of the engine's context.
   void follow(Stream stream);
-  /// The reverse of `follow`: makes later work on `stream` wait for the graph's queued work.
+  /// The reverse of `follow`: makes later work on `stream` wait for the graph's queued work. If `stream` is
+  /// being captured, the call itself waits.
   void precede(Stream stream);
   /// Launches once, synchronizing after each node, so that the error for a GPU fault names its node.
   void step();
@@ -134,6 +141,17 @@ class Graph {
   void write(std::string_view buffer, const Array& array) { write_from(buffer, array.type, array.bytes); }
   void load(std::string_view buffer, const std::filesystem::path& file);
 
+  /// `read` and `write` for a type that is known only at run time. `place` is told the shape, and returns
+  /// host memory of that size.
+  void read_into(std::string_view buffer, ElementType type,
+                 const std::function<std::span<std::byte>(const Shape&)>& place);
+  void write_from(std::string_view buffer, ElementType type, std::span<const std::byte> bytes);
+
+  /// These queue a copy between the buffer and memory that could be bound to it, and do not wait. `follow`
+  /// and `precede` order it with your own work on that memory.
+  void copy_from(std::string_view buffer, const ExternalMemory& source);
+  void copy_to(std::string_view buffer, const ExternalMemory& destination);
+
   /// Restores the initial contents of every buffer that is not bound and of every `__device__` variable, and
   /// sets the `launch` counter to 0.
   void reset();
@@ -168,9 +186,6 @@ class Graph {
   explicit Graph(std::shared_ptr<detail::LiveGraph> live) : live_(std::move(live)) {}
 
   [[nodiscard]] detail::LiveGraph& live() const;
-  void read_into(std::string_view buffer, ElementType type,
-                 const std::function<std::span<std::byte>(const Shape&)>& place);
-  void write_from(std::string_view buffer, ElementType type, std::span<const std::byte> bytes);
 
   std::shared_ptr<detail::LiveGraph> live_;
 };

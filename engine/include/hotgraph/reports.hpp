@@ -132,6 +132,9 @@ struct Description {
   std::vector<NotMerged> not_merged{};
 };
 
+/// The nodes and edges in Graphviz's language. A node that holds others is a cluster.
+[[nodiscard]] std::string to_dot(const Description& description);
+
 /// A data file that a graph reads or writes.
 struct DataFile {
   enum class Use : std::uint8_t { buffer, check, load, save };

@@ -1,5 +1,4 @@
 #include "engine/runner/commands.hpp"
-#include "engine/runner/graph/dot.hpp"
 #include "engine/runner/graph/graphviz.hpp"
 #include "engine/runner/report/json.hpp"
 #include "engine/runner/system/console.hpp"

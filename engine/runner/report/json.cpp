@@ -80,10 +80,6 @@ Json& Json::insert_last(std::initializer_list<std::string_view> parts) {
   return *this;
 }
 
-std::string valid_utf8(std::string_view text) {
-  return nlohmann::json::parse(Json(text).text()).get<std::string>();
-}
-
 Json to_json(const Stats& stats) {
   return Json::object({{"instantiations", stats.instantiations},
                        {"node_updates", stats.node_updates},

@@ -55,9 +55,6 @@ class Json {
   std::string text_;
 };
 
-/// Replaces what is not valid UTF-8 with U+FFFD.
-[[nodiscard]] std::string valid_utf8(std::string_view text);
-
 [[nodiscard]] Json to_json(const Stats& stats);
 [[nodiscard]] Json to_json(const UpdateReport& report);
 [[nodiscard]] Json to_json(const NodeInfo& node);

@@ -8,6 +8,7 @@
 #include "runtime/api/cleanup.hpp"
 #include "runtime/api/failures.hpp"
 #include "runtime/api/process_exit.hpp"
+#include "runtime/cuda/caller_capture.hpp"
 #include "runtime/cuda/memory.hpp"
 
 namespace hotgraph::cuda {
@@ -67,6 +68,30 @@ class Call final : public runtime::LibraryCall {
   History history_;
 };
 
+class FunctionRecording final : public Recording {
+ public:
+  FunctionRecording(std::shared_ptr<Context> context, CUstream stream, Libraries::Held& held)
+      : context_(std::move(context)), stream_(stream), held_(held) {}
+
+  void keep(std::shared_ptr<const void> resource) override {
+    // Dropping it may free memory, which waits for the device.
+    held_.kept.push_back(runtime::make_deferred<std::shared_ptr<const void>>(
+        runtime::CleanupThread::blocking, with_context(context_, std::move(resource))));
+  }
+
+  void add_graph(void* graph) override {
+    if (graph == nullptr) throw InputError("the CUgraph is null");
+    // `Context::run` refuses a thread that is in a callback.
+    context_->check(context_->driver().cuCtxSetCurrent(context_->handle()), "switching the CUDA context");
+    add_graph_to_capture(*context_, stream_, static_cast<CUgraph>(graph));
+  }
+
+ private:
+  std::shared_ptr<Context> context_;
+  CUstream stream_;
+  Libraries::Held& held_;
+};
+
 /// A library registers exit handlers when it is first used. They run before those registered earlier, and
 /// ours must come first, since it may still destroy the library's objects.
 template <class Work>
@@ -107,6 +132,7 @@ std::shared_ptr<const runtime::LibraryCall> Libraries::prepare(const LibraryRequ
   }
 
   const std::lock_guard lock{mutex_};
+  const RelaxedCaptureMode relaxed{*context_};
   if (!helpers_) helpers_ = std::make_shared<HelperKernels>(context_);
   Owned<CUgraph> captured = capture(request, held);
   auto prepared = runtime::make_deferred<Prepared>(runtime::CleanupThread::fast, std::move(held), context_,
@@ -143,19 +169,23 @@ Owned<CUgraph> Libraries::capture(const LibraryRequest& request, Held& held) {
     settle_before_exit_of<Fft>();
   } else {
     held = {};
-    if (const auto* work = std::get_if<Capture>(&request.work)) graph = capture_function(request.node, *work);
+    if (const auto* work = std::get_if<Capture>(&request.work))
+      graph = capture_function(request.node, *work, held);
   }
   return graph;
 }
 
-Owned<CUgraph> Libraries::capture_function(const std::string& node, const Capture& work) {
+Owned<CUgraph> Libraries::capture_function(const std::string& node, const Capture& work, Held& held) {
   const auto refuse = [&](const std::string& problem) {
-    throw InputError(
-        fmt::format("the capture function '{}' of node '{}' {}", work.function_name, node, problem));
+    throw InputError(fmt::format("the {} '{}' of node '{}' {}",
+                                 work.is_kernel ? "kernel" : "capture function", work.function_name, node,
+                                 problem));
   };
   const auto enqueue = [&](CUstream stream) {
     hotgraph::Call call = work.call;
+    FunctionRecording recording{context_, stream, held};
     call.stream = {stream};
+    call.recording = &recording;
     std::string failure;
     try {
       runtime::run_as_callback([&] { (*work.function)(call); });

@@ -3,6 +3,7 @@
 #include <functional>
 #include <memory>
 #include <mutex>
+#include <vector>
 
 #include "runtime/cuda/library/blas.hpp"
 #include "runtime/cuda/library/fourier.hpp"
@@ -22,14 +23,16 @@ class Libraries {
 
   /// What a call's kernels use, besides its operands.
   struct Held {
-    std::shared_ptr<const Blas> blas;
-    FftPlan plan;
-    std::shared_ptr<runtime::Memory> workspace;
+    std::shared_ptr<const Blas> blas{};
+    FftPlan plan{};
+    std::shared_ptr<runtime::Memory> workspace{};
+    std::vector<std::shared_ptr<const void>> kept{};  ///< From `Recording::keep`.
   };
 
  private:
   [[nodiscard]] Owned<CUgraph> capture(const runtime::LibraryRequest& request, Held& held);
-  [[nodiscard]] Owned<CUgraph> capture_function(const std::string& node, const runtime::Capture& work);
+  [[nodiscard]] Owned<CUgraph> capture_function(const std::string& node, const runtime::Capture& work,
+                                                Held& held);
   [[nodiscard]] Owned<CUgraph> record(const std::function<void(CUstream)>& enqueue);
   [[nodiscard]] std::byte* provide_workspace(const std::string& node, std::size_t bytes, Held& held) const;
 

@@ -72,6 +72,8 @@ std::size_t choose_length(const LibraryRequest& request, std::size_t kernels) {
   constexpr std::size_t longest_fft = 12;
   // Work that is not known yet always gets room. So does a gemm, since even alignment changes its kernels.
   if (std::holds_alternative<runtime::Gemm>(request.work)) return std::max(kernels, longest_gemm);
+  const auto* capture = std::get_if<runtime::Capture>(&request.work);
+  if (capture != nullptr && capture->is_kernel) return std::max<std::size_t>(kernels, 1);
   return request.varies || kernels == 0 ? std::max(kernels, longest_fft) : kernels;
 }
 

@@ -233,7 +233,8 @@ void* FakeDriver::create_stream(void* context, bool capturing) {
   const std::lock_guard lock{state().mutex};
   auto& stream = create<Stream>("stream", static_cast<CUcontext>(context));
   stream.counts_as_leak = false;
-  stream.capturing = capturing;
+  if (capturing)
+    api::cuStreamBeginCapture(reinterpret_cast<CUstream>(&stream), CU_STREAM_CAPTURE_MODE_GLOBAL);
   return &stream;
 }
 

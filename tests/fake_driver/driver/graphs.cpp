@@ -93,7 +93,10 @@ CUresult add_node(CUgraphNode* handle, CUgraph parent, Dependencies dependencies
 
 CUresult api::cuGraphCreate(CUgraph* graph, unsigned) { return hand_out(graph, create<Graph>("graph")); }
 
-CUresult api::cuGraphDestroy(CUgraph graph) { return destroy(find<Graph>(graph)); }
+CUresult api::cuGraphDestroy(CUgraph graph) {
+  find<Graph>(graph).user_objects.clear();
+  return destroy(find<Graph>(graph));
+}
 
 CUresult api::cuGraphAddDependencies(CUgraph graph, const CUgraphNode* from, const CUgraphNode* to,
                                      const CUgraphEdgeData* kind, std::size_t count) {
@@ -197,6 +200,7 @@ CUresult api::cuGraphInstantiateWithFlags(CUgraphExec* handle, CUgraph graph, un
   auto& source = find<Graph>(graph);
   auto& exec = create<Exec>("executable graph");
   exec.source = &source;
+  exec.user_objects = source.user_objects;
   gather_leaves(exec, source, false);
   return hand_out(handle, exec);
 }
@@ -224,7 +228,10 @@ CUresult api::cuGraphLaunch(CUgraphExec handle, CUstream stream) {
   return submit(stream, operations);
 }
 
-CUresult api::cuGraphExecDestroy(CUgraphExec exec) { return destroy(find<Exec>(exec)); }
+CUresult api::cuGraphExecDestroy(CUgraphExec exec) {
+  find<Exec>(exec).user_objects.clear();
+  return destroy(find<Exec>(exec));
+}
 
 CUresult api::cuGraphExecUpdate(CUgraphExec handle, CUgraph graph, CUgraphExecUpdateResultInfo*) {
   auto& exec = find<Exec>(handle);

@@ -182,6 +182,13 @@ CUresult api::cuFuncSetAttribute(CUfunction handle, CUfunction_attribute attribu
   return CUDA_SUCCESS;
 }
 
+CUresult api::cuFuncGetName(const char** name, CUfunction function) {
+  *name = find<Function>(function).name.c_str();
+  return CUDA_SUCCESS;
+}
+
+CUresult api::cuKernelGetFunction(CUfunction*, CUkernel) { return CUDA_ERROR_NOT_SUPPORTED; }
+
 CUresult api::cuFuncGetParamInfo(CUfunction handle, std::size_t index, std::size_t* offset,
                                  std::size_t* size) {
   const auto& parameters = find_function(handle).parameters;

@@ -1,4 +1,4 @@
-// What the backend needs to record a library's calls. Only kernels can be captured, and they form a chain.
+// Stream capture. Only kernels can be launched into one, and they form a chain.
 #include <utility>
 
 #include "tests/fake_driver/driver/state.hpp"
@@ -18,12 +18,43 @@ CUresult api::cuStreamBeginCapture(CUstream handle, CUstreamCaptureMode) {
   require(stream.capture == nullptr, CUDA_ERROR_ILLEGAL_STATE);
   auto& graph = create<Graph>("graph");
   graph.counts_as_leak = false;  // Until it is handed out, it goes with its stream.
+  stream.capture_end.clear();
   return hand_out(&stream.capture, graph);
 }
 
 CUresult api::cuStreamEndCapture(CUstream stream, CUgraph* graph) {
   *graph = std::exchange(find_stream(stream).capture, nullptr);
   find<Graph>(*graph).counts_as_leak = true;
+  return CUDA_SUCCESS;
+}
+
+CUresult api::cuStreamGetCaptureInfo(CUstream handle, CUstreamCaptureStatus* status, cuuint64_t*,
+                                     CUgraph* graph, const CUgraphNode** last, size_t* count) {
+  const Stream& stream = find_stream(handle);
+  *graph = stream.capture;
+  *last = stream.capture_end.data();
+  *count = stream.capture_end.size();
+  return api::cuStreamIsCapturing(handle, status);
+}
+
+CUresult api::cuStreamUpdateCaptureDependencies(CUstream stream, CUgraphNode* last, size_t count, unsigned) {
+  find_stream(stream).capture_end.assign(last, last + count);
+  return CUDA_SUCCESS;
+}
+
+CUresult api::cuUserObjectCreate(CUuserObject* handle, void* payload, CUhostFn drop, unsigned, unsigned) {
+  auto& object = create<UserObject>("user object");
+  object.payload = {payload, drop};
+  return hand_out(handle, object);
+}
+
+CUresult api::cuUserObjectRelease(CUuserObject object, unsigned) {
+  find<UserObject>(object).payload.reset();
+  return destroy(find<UserObject>(object));
+}
+
+CUresult api::cuGraphRetainUserObject(CUgraph graph, CUuserObject object, unsigned, unsigned) {
+  find<Graph>(graph).user_objects.push_back(find<UserObject>(object).payload);
   return CUDA_SUCCESS;
 }
 

@@ -64,8 +64,8 @@ struct Function : Object {
 
 struct Stream : Object {
   std::size_t tail = 0;  ///< The number of the latest work that it waits for.
-  bool capturing = false;
-  CUgraph capture{};  ///< Between `cuStreamBeginCapture` and `cuStreamEndCapture`.
+  CUgraph capture{};     ///< Between `cuStreamBeginCapture` and `cuStreamEndCapture`.
+  std::vector<CUgraphNode> capture_end;
 };
 
 struct Event : Object {
@@ -93,8 +93,13 @@ struct Operation {
 
 struct Node;
 
+struct UserObject : Object {
+  std::shared_ptr<void> payload;
+};
+
 struct Graph : Object {
   std::vector<Node*> nodes;
+  std::vector<std::shared_ptr<void>> user_objects;
 };
 
 struct Node : Object {
@@ -114,6 +119,7 @@ struct Exec : Object {
   };
 
   Graph* source{};
+  std::vector<std::shared_ptr<void>> user_objects;
   std::vector<Node*> order;
   std::map<Node*, Leaf> leaves;
 };

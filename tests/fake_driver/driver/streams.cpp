@@ -61,7 +61,8 @@ CUresult api::cuStreamGetCtx(CUstream stream, CUcontext* context) {
 }
 
 CUresult api::cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus* status) {
-  *status = find_stream(stream).capturing ? CU_STREAM_CAPTURE_STATUS_ACTIVE : CU_STREAM_CAPTURE_STATUS_NONE;
+  *status = find_stream(stream).capture != nullptr ? CU_STREAM_CAPTURE_STATUS_ACTIVE
+                                                   : CU_STREAM_CAPTURE_STATUS_NONE;
   return CUDA_SUCCESS;
 }
 

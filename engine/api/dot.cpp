@@ -1,23 +1,24 @@
-#include "engine/runner/graph/dot.hpp"
-
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <boost/nowide/utf/convert.hpp>
 #include <string_view>
 #include <unordered_map>
 #include <vector>
 
-#include "engine/runner/report/json.hpp"
+#include "hotgraph/reports.hpp"
 #include "runtime/support/terminal.hpp"
 
-namespace hotgraph::runner {
+namespace hotgraph {
 namespace {
 
 /// For the inside of a quoted label, where Graphviz gives meaning to backslashes and HTML entities.
-std::string escape(std::string_view text) {
+std::string escape_label(std::string_view text) {
   constexpr std::size_t longest = 120;
   std::string escaped;
-  for (const char c : valid_utf8(text.substr(0, longest))) {
+  // From UTF-8 to UTF-8, which replaces what is not valid with U+FFFD.
+  const char* const end = text.data() + std::min(text.size(), longest);
+  for (const char c : boost::nowide::utf::convert_string<char>(text.data(), end)) {
     if (c == '"' || c == '\\') escaped += '\\';
     escaped += static_cast<unsigned char>(c) < 0x20 ? ' ' : c;
     if (c == '&') escaped += "amp;";
@@ -46,12 +47,12 @@ class DotWriter {
     }
     for (const NotMerged& pair : description.not_merged)
       fusion_notes_[pair.to] +=
-          fmt::format(R"(\nnot merged with {}:\n{})", escape(pair.from), escape(pair.reason));
+          fmt::format(R"(\nnot merged with {}:\n{})", escape_label(pair.from), escape_label(pair.reason));
   }
 
   std::string write() && {
     text_ = "digraph pipeline {\n";
-    std::string title = escape(description_.name);
+    std::string title = escape_label(description_.name);
     if (const auto scratch = std::ranges::count_if(
             description_.buffers,
             [](const BufferInfo& buffer) { return buffer.scratch && buffer.view_of.empty(); });
@@ -74,8 +75,8 @@ class DotWriter {
   void write_node(std::size_t number, std::size_t depth) {
     const NodeInfo& node = description_.nodes[number];
     const std::string label =
-        fmt::format(R"(label="{}\n{}{}{}{}"{})", escape(node.id), node.kind, node.detail.empty() ? "" : ": ",
-                    escape(node.detail), fusion_notes_[node.id],
+        fmt::format(R"(label="{}\n{}{}{}{}"{})", escape_label(node.id), node.kind,
+                    node.detail.empty() ? "" : ": ", escape_label(node.detail), fusion_notes_[node.id],
                     node.enabled ? "" : R"(, style="rounded,dashed", fontcolor=gray50)");
     const auto inner = children_.find(node.id);
     if (inner == children_.end()) return line(depth, fmt::format("n{} [{}];", number, label));
@@ -98,7 +99,7 @@ class DotWriter {
   void write_edge(const EdgeInfo& edge) {
     const std::size_t from = numbers_.at(edge.from);
     const std::size_t to = numbers_.at(edge.to);
-    std::string attributes = fmt::format(R"(label="{}")", escape(edge.reason));
+    std::string attributes = fmt::format(R"(label="{}")", escape_label(edge.reason));
     if (children_.contains(edge.from)) attributes += fmt::format(", ltail=cluster_{}", from);
     if (children_.contains(edge.to)) attributes += fmt::format(", lhead=cluster_{}", to);
     line(1, fmt::format("n{} -> n{} [{}];", last_inside(from), to, attributes));
@@ -115,4 +116,4 @@ class DotWriter {
 
 std::string to_dot(const Description& description) { return DotWriter(description).write(); }
 
-}  // namespace hotgraph::runner
+}  // namespace hotgraph
