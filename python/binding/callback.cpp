@@ -1,7 +1,11 @@
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
 #include <algorithm>
 #include <array>
 
 #include "hotgraph/callback.hpp"
+#include "hotgraph/graph.hpp"
 #include "python/binding/errors.hpp"
 #include "python/binding/parts.hpp"
 #include "python/binding/values.hpp"
@@ -46,6 +50,59 @@ void construct(Callback* self, const HeldFunction& function, const nb::list& wri
                       [held = function.held, writes](const Call& call) { invoke(held, writes, call); });
 }
 
+nb::tuple from_dim3(Dim3 size) { return nb::make_tuple(size.x, size.y, size.z); }
+
+/// `function` returns what to keep alive, and a `CUgraph` to add or 0.
+void invoke_in_recording(const Held& function, const Call& call) {
+  const WithGil gil;
+  if (!gil) throw std::runtime_error(exiting_message);
+  nb::list arguments;
+  for (const CallArgument& given : call.args) {
+    const ExportedBuffer buffer{
+        .address = given.bytes.data(), .type = given.type, .shape = given.shape, .owner = given.owner};
+    arguments.append(
+        nb::make_tuple(to_str(given.name), to_str(given.text),
+                       given.is_buffer ? nb::cast(buffer, nb::rv_policy::copy) : from_value(given.value)));
+  }
+  const nb::object result = call_from_engine(
+      function, nb::make_tuple(to_str(call.node), reinterpret_cast<std::uintptr_t>(call.stream.native),
+                               arguments, from_dim3(call.grid), from_dim3(call.block), call.shared_bytes));
+  if (!result.is_valid()) throw CallbackRaised::fetch();
+  call.recording->keep(hold(nb::object{result[0]}));
+  if (const auto graph = nb::cast<std::uintptr_t>(result[1]); graph != 0)
+    call.recording->add_graph(reinterpret_cast<void*>(graph));
+}
+
+Callback make_capture(const HeldFunction& function, const nb::list& written, bool repeats_last) {
+  using Kind = CallParameter::Kind;
+  CallSignature signature{.repeats_last = repeats_last};
+  for (const nb::handle flag : written)
+    signature.parameters.push_back({nb::cast<bool>(flag) ? Kind::any_written : Kind::any});
+  return {std::move(signature),
+          [held = function.held](const Call& call) { invoke_in_recording(held, call); }};
+}
+
+void construct_launcher(KernelLauncher* self, const HeldFunction& function,
+                        const std::vector<std::uint32_t>& block, bool is_block_fixed,
+                        std::uint32_t shared_bytes) {
+  new (self) KernelLauncher{
+      [held = function.held](const Call& call) { invoke_in_recording(held, call); },
+      block.empty() ? std::nullopt : std::optional{Dim3{block.at(0), block.at(1), block.at(2)}},
+      is_block_fixed, shared_bytes};
+}
+
+void construct_kernel(ForeignKernel* self, std::uintptr_t handle, nb::handle owner, bool is_cukernel,
+                      bool cooperative, std::string source, std::string name,
+                      std::vector<std::string> options) {
+  new (self) ForeignKernel{reinterpret_cast<void*>(handle),
+                           is_cukernel,
+                           cooperative,
+                           std::move(source),
+                           std::move(name),
+                           std::move(options),
+                           hold(owner)};
+}
+
 int traverse(PyObject* self, visitproc visit, void* arg) {
   Py_VISIT(Py_TYPE(self));
   if (nb::inst_ready(self)) Py_VISIT(nb::inst_ptr<HeldFunction>(self)->held.get());
@@ -59,7 +116,9 @@ void define_callback(nb::module_& module) {
   nb::class_<HeldFunction>(module, "HeldFunction", nb::type_slots(slots.data()))
       .def("__init__",
            [](HeldFunction* self, nb::handle function) { new (self) HeldFunction{hold(function)}; });
-  nb::class_<Callback>(module, "Callback").def("__init__", construct);
+  nb::class_<Callback>(module, "Callback").def("__init__", construct).def_static("for_capture", make_capture);
+  nb::class_<KernelLauncher>(module, "KernelLauncher").def("__init__", construct_launcher);
+  nb::class_<ForeignKernel>(module, "ForeignKernel").def("__init__", construct_kernel);
 }
 
 }  // namespace hotgraph::python

@@ -2,6 +2,7 @@
 
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
 
 #include "hotgraph/plugin.hpp"
 #include "python/binding/errors.hpp"
@@ -14,6 +15,17 @@ namespace {
 
 using Text = const std::string&;
 using File = const std::filesystem::path&;
+
+/// An engine that is destroyed without the GIL: with an adopted context, it waits for the cleanup threads.
+struct OwnedEngine : Engine {
+  explicit OwnedEngine(Engine engine) : Engine(std::move(engine)) {}
+  OwnedEngine(const OwnedEngine&) = delete;
+  OwnedEngine& operator=(const OwnedEngine&) = delete;
+  ~OwnedEngine() {
+    const WithoutGil released;
+    [[maybe_unused]] const Engine dropped = std::move(static_cast<Engine&>(*this));
+  }
+};
 
 void define_pipeline(nb::module_& module) {
   nb::class_<Pipeline>(module, "Pipeline")
@@ -43,6 +55,7 @@ void define_options(nb::module_& module) {
 }
 
 void define_communicator(nb::module_& module) {
+  using Self = const Communicator&;
   nb::class_<Communicator>(module, "Communicator", "The ranks that run a pipeline together.")
       .def(nb::init<>())
       .def_static("world", [] { return call_engine(Communicator::world); })
@@ -51,14 +64,36 @@ void define_communicator(nb::module_& module) {
       .def_prop_ro("rank", &Communicator::rank)
       .def_prop_ro("size", &Communicator::size)
       .def_prop_ro("device",
-                   [](const Communicator& self) { return call_engine([&] { return self.device(); }); });
+                   [](const Communicator& self) { return call_engine([&] { return self.device(); }); })
+      .def("allgather",
+           [](Self self, Text text) { return call_engine([&] { return self.allgather(text); }); })
+      .def("gather", [](Self self, Text text) { return call_engine([&] { return self.gather(text); }); })
+      .def(
+          "finish",
+          [](Self self, int status, Text error) {
+            return call_engine([&] { return self.finish(status, error); });
+          },
+          nb::arg("status") = 0, nb::arg("error") = "")
+      .def(
+          "__eq__", [](Self self, Self other) { return self.job() == other.job(); }, nb::is_operator())
+      .def("__hash__", [](Self self) { return reinterpret_cast<std::intptr_t>(self.job().get()); })
+      .def("__repr__", [](nb::handle self) {
+        return nb::str("<hotgraph.Communicator: rank {0.rank} of {0.size}>").format(self);
+      });
 }
 
 /// Empty text stands for an option's default.
-void construct_engine(Engine* self, Text backend, int device, Text linker, File cache_dir,
-                      const Communicator& communicator, Text transport, const HeldFunction* on_print) {
-  EngineOptions options{
-      .device = device, .cache_dir = cache_dir, .on_warning = queue_warning, .communicator = communicator};
+void construct_engine(OwnedEngine* self, Text backend, int device, Text linker, File cache_dir,
+                      const Communicator& communicator, Text transport, const HeldFunction* on_print,
+                      std::uintptr_t context, nb::handle context_owner) {
+  EngineOptions options{.device = device,
+                        .cache_dir = cache_dir,
+                        .context = reinterpret_cast<void*>(context),
+                        .on_warning = queue_warning,
+                        .communicator = communicator};
+  // The handler lasts as long as anything that hotgraph has in the context.
+  if (context != 0)
+    options.on_warning = [owner = hold(context_owner)](Text message) { queue_warning(message); };
   if (!transport.empty()) options.transport = parse_transport(transport);
   if (!backend.empty()) options.backend = parse_backend(backend);
   if (!linker.empty()) options.linker = parse_linker(linker);
@@ -70,7 +105,7 @@ void construct_engine(Engine* self, Text backend, int device, Text linker, File 
       if (!call_from_engine(function, nb::make_tuple(to_str(line))).is_valid()) throw CallbackRaised::fetch();
     };
   }
-  new (self) Engine(call_engine([&] { return Engine(options); }));
+  new (self) OwnedEngine(call_engine([&] { return Engine(options); }));
 }
 
 }  // namespace
@@ -80,40 +115,59 @@ void define_engine(nb::module_& module) {
   define_pipeline(module);
   define_options(module);
   define_communicator(module);
-  nb::class_<Engine>(module, "Engine")
+  nb::class_<OwnedEngine>(module, "Engine")
       .def("__init__", construct_engine, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(),
-           nb::arg().none())
+           nb::arg().none(), nb::arg(), nb::arg().none())
       .def("instantiate",
-           [](Engine& self, const Pipeline& pipeline, Options options) {
+           [](OwnedEngine& self, const Pipeline& pipeline, Options options) {
              Graph graph = call_engine([&] { return self.instantiate(pipeline, options); });
              return OwnedGraph{std::move(graph), call_engine([&] { return self.backend(); }) == Backend::cpu};
            })
       .def("check",
-           [](Engine& self, const Pipeline& pipeline, Options options) {
+           [](OwnedEngine& self, const Pipeline& pipeline, Options options) {
              return from_description(call_engine([&] { return self.check(pipeline, options); }));
            })
       .def("check_file",
-           [](Engine& self, File file, Options options) {
+           [](OwnedEngine& self, File file, Options options) {
              return from_description(call_engine([&] { return self.check_file(file, options); }));
            })
       .def("register_callback",
-           [](Engine& self, Text name, const Callback& callback) {
+           [](OwnedEngine& self, Text name, const Callback& callback) {
              call_engine([&] { self.register_callback(name, callback); });
            })
+      .def("register_capture",
+           [](OwnedEngine& self, Text name, const Callback& function) {
+             call_engine([&] { self.register_capture(name, function); });
+           })
+      .def("register_kernel",
+           [](OwnedEngine& self, Text name, const ForeignKernel& kernel) {
+             call_engine([&] { self.register_foreign_kernel(name, kernel); });
+           })
+      .def("register_kernel",
+           [](OwnedEngine& self, Text name, const KernelLauncher& launcher) {
+             call_engine([&] { self.register_kernel_launcher(name, launcher); });
+           })
+      .def_static("passes", Engine::passes)
+      .def("print_ir",
+           [](OwnedEngine& self, const Pipeline& pipeline, Text after, Options options) {
+             return to_str(call_engine([&] { return self.print_ir(pipeline, after, options); }));
+           })
+      .def("device", [](OwnedEngine& self) { return call_engine([&] { return self.device(); }); })
       .def("load_plugin",
-           [](Engine& self, File library) { call_engine([&] { load_plugin(self, library); }); })
-      .def("create_event", [](Engine& self) { return call_engine([&] { return self.create_event(); }); })
+           [](OwnedEngine& self, File library) { call_engine([&] { load_plugin(self, library); }); })
+      .def("create_event", [](OwnedEngine& self) { return call_engine([&] { return self.create_event(); }); })
       .def("adopt_event",
-           [](Engine& self, std::uintptr_t event, nb::handle owner) {
+           [](OwnedEngine& self, std::uintptr_t event, nb::handle owner) {
              const Held held = hold(owner);
              return call_engine([&] { return self.adopt_event(reinterpret_cast<void*>(event), held); });
            })
       .def("backend",
-           [](Engine& self) { return to_str(to_string(call_engine([&] { return self.backend(); }))); })
+           [](OwnedEngine& self) { return to_str(to_string(call_engine([&] { return self.backend(); }))); })
       .def("device_name",
-           [](Engine& self) { return to_str(call_engine([&] { return self.device_name(); })); })
-      .def("inspect",
-           [](Engine& self) { return to_tuple(call_engine([&] { return self.inspect(); }), from_finding); });
+           [](OwnedEngine& self) { return to_str(call_engine([&] { return self.device_name(); })); })
+      .def("inspect", [](OwnedEngine& self) {
+        return to_tuple(call_engine([&] { return self.inspect(); }), from_finding);
+      });
 }
 
 }  // namespace hotgraph::python

@@ -65,7 +65,7 @@ void translate_error(const std::exception_ptr& thrown, void* /*unused*/) {
     std::rethrow_exception(thrown);
   } catch (const Error& error) {
     try {
-      const nb::object made = to_exception(error);
+      const nb::object made = from_errors("with_recording_cause")(to_exception(error));
       PyErr_SetObject(made.type().ptr(), made.ptr());
     } catch (nb::python_error& failure) {
       failure.restore();

@@ -1,7 +1,7 @@
 #include "python/binding/graph.hpp"
 
-#include <nanobind/ndarray.h>
 #include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
@@ -14,7 +14,7 @@ namespace {
 using GraphRef = OwnedGraph&;
 using Text = const std::string&;
 using File = const std::filesystem::path&;
-using Bytes = nb::ndarray<const std::uint8_t, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
+using Memory = const ExternalMemory&;
 
 Stream to_stream(std::uintptr_t handle) { return {reinterpret_cast<void*>(handle)}; }
 
@@ -35,35 +35,41 @@ void precede(GraphRef self, std::uintptr_t handle) {
   call_engine([&] { self->precede(to_stream(handle)); });
 }
 
-/// In steps, so that Ctrl-C is heard, and since a Python thread may not have met CUDA yet, which only
+/// Returns whether the launch was recorded, which it is if one of the streams is being captured. Otherwise it
+/// goes in steps, so that Ctrl-C is heard, and since a Python thread may not have met CUDA yet, which only
 /// `follow` and `precede` allow for.
-void launch_on(GraphRef self, std::uintptr_t handle) {
-  call_engine([&] {
-    self->follow(to_stream(handle));
+bool launch_on(GraphRef self, const std::vector<std::uintptr_t>& handles) {
+  const bool is_recorded = call_engine([&] {
+    for (const std::uintptr_t handle : handles) {
+      // A legacy stream cannot be captured.
+      if (handle <= 1 || !self->is_capturing(to_stream(handle))) continue;
+      self->launch(to_stream(handle));
+      return true;
+    }
+    for (const std::uintptr_t handle : handles) self->follow(to_stream(handle));
     self->launch();
+    return false;
   });
-  precede(self, handle);
+  if (is_recorded) return true;
+  for (const std::uintptr_t handle : handles) precede(self, handle);
+  return false;
 }
 
-nb::tuple read(GraphRef self, Text buffer) {
-  auto* const array = new Array(self.wait_in([buffer](Graph& graph) { return graph.read(buffer); }));
-  const nb::capsule owner(array, [](void* held) noexcept { delete static_cast<Array*>(held); });
-  const nb::ndarray<nb::numpy, std::uint8_t> bytes(array->bytes.data(), {array->bytes.size()}, owner);
-  return nb::make_tuple(to_str(to_string(array->type)), from_shape(array->shape), bytes);
-}
-
-template <Element... Types>
-void write_as(GraphRef self, Text buffer, ElementType type, const Bytes& bytes) {
-  const auto write_if = [&]<class T>(const T* elements) {
-    if (type == element_type_of<T>) self->write(buffer, std::span{elements, bytes.size() / sizeof(T)});
-  };
-  call_engine([&] { (write_if(reinterpret_cast<const Types*>(bytes.data())), ...); });
+void read_into(GraphRef self, Text buffer, Memory out) {
+  const std::span bytes{static_cast<std::byte*>(out.address), out.count * size_of(out.type)};
+  self.wait_in([buffer, out, bytes](Graph& graph) {
+    graph.read_into(buffer, out.type, [&](const Shape&) { return bytes; });
+  });
 }
 
 void write(GraphRef self, Text buffer, Text type, const Bytes& bytes) {
-  write_as<std::int8_t, std::uint8_t, std::int16_t, std::uint16_t, std::int32_t, std::uint32_t, std::int64_t,
-           std::uint64_t, Half, BFloat16, float, double, std::complex<float>, std::complex<double>>(
-      self, buffer, parse_element_type(type).value(), bytes);
+  call_engine([&] { self->write_from(buffer, parse_element_type(type).value(), as_span(bytes)); });
+}
+
+nb::object run_profile(GraphRef self, std::optional<std::uint64_t> launches, int reset, bool serial) {
+  const ProfileOptions options{
+      .launches = launches, .reset = static_cast<ProfileOptions::Reset>(reset), .serial = serial};
+  return from_profile(self.wait_in([options](Graph& graph) { return profile(graph, options); }));
 }
 
 void define_event(nb::module_& module) {
@@ -73,6 +79,7 @@ void define_event(nb::module_& module) {
       .def("sync", [](const Event& self) { call_engine([&] { self.sync(); }); })
       .def("done", [](const Event& self) { return call_engine([&] { return self.done(); }); })
       .def("native", [](const Event& self) { return reinterpret_cast<std::uintptr_t>(self.native()); })
+      .def("is_same", [](const Event& self, const Event& other) { return self == other; })
       .def("ms_until", [](const Event& self, const Event& stop) {
         return call_engine([&] { return elapsed_ms(self, stop); });
       });
@@ -102,13 +109,30 @@ void define_graph(nb::module_& module) {
       .def("apply", [](GraphRef self, const Transaction& changes,
                        bool rebuild) { return call_engine([&] { return self->apply(changes, {rebuild}); }); })
       .def("update",
-           [](GraphRef self, const Pipeline& pipeline, bool rebuild) {
-             return call_engine([&] { return self->update(pipeline, {rebuild}); });
+           [](GraphRef self, const Pipeline& pipeline, bool rebuild, bool follow_inputs) {
+             return call_engine([&] { return self->update(pipeline, {rebuild, follow_inputs}); });
            })
       .def("reload",
-           [](GraphRef self, bool rebuild) { return call_engine([&] { return self->reload({rebuild}); }); })
-      .def("read", read)
+           [](GraphRef self, bool rebuild, bool follow_inputs) {
+             return call_engine([&] { return self->reload({rebuild, follow_inputs}); });
+           })
+      .def("read",
+           [](GraphRef self, Text buffer) {
+             return from_array(self.wait_in([buffer](Graph& graph) { return graph.read(buffer); }));
+           })
+      .def("read_into", read_into)
       .def("write", write)
+      .def("copy_from", [](GraphRef self, Text buffer,
+                           Memory from) { call_engine([&] { self->copy_from(buffer, from); }); })
+      .def("copy_to",
+           [](GraphRef self, Text buffer, Memory to) { call_engine([&] { self->copy_to(buffer, to); }); })
+      .def("flush", [](GraphRef self) { self.flush(); })
+      .def("profile", run_profile, nb::arg().none(), nb::arg(), nb::arg())
+      .def("data_files",
+           [](GraphRef self, const nb::dict& params, std::uint64_t launches) {
+             const ParamValues values = to_params(params);
+             return to_tuple(call_engine([&] { return self->data_files(values, launches); }), from_data_file);
+           })
       .def("save",
            [](GraphRef self, Text buffer, File file) {
              self.wait_in([buffer, file](Graph& graph) { graph.save(buffer, file); });

@@ -1,5 +1,9 @@
 #include <nanobind/ndarray.h>
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
 
+#include "hotgraph/array_files.hpp"
 #include "hotgraph/graph.hpp"
 #include "python/binding/parts.hpp"
 #include "python/binding/values.hpp"
@@ -11,6 +15,7 @@ nb::dlpack::dtype to_dtype(ElementType type) {
   using enum ElementType;
   using Code = nb::dlpack::dtype_code;
   Code code = is_complex(type) ? Code::Complex : (type == bf16 ? Code::Bfloat : Code::Float);
+  if (is_float8(type)) code = type == f8e4m3 ? Code::Float8_E4M3FN : Code::Float8_E5M2;
   if (is_integer(type)) code = to_string(type).starts_with('u') ? Code::UInt : Code::Int;
   return {static_cast<std::uint8_t>(code), static_cast<std::uint8_t>(8 * size_of(type)), 1};
 }
@@ -53,6 +58,43 @@ ExternalMemory import_capsule(nb::handle capsule) {
   return memory;
 }
 
+void construct_memory(ExternalMemory* self, std::uintptr_t address, const std::string& type,
+                      const Shape& shape, bool read_only, nb::handle owner) {
+  new (self) ExternalMemory{.address = reinterpret_cast<void*>(address),
+                            .type = parse_element_type(type).value(),
+                            .count = static_cast<std::size_t>(element_count(shape)),
+                            .owner = hold(owner),
+                            .shape = shape,
+                            .read_only = read_only};
+}
+
+template <class T>
+using Flat = nb::ndarray<T, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
+
+void round_to_float8(const std::string& type, const Flat<const float>& from, const Flat<std::uint8_t>& to) {
+  const bool is_e4m3 = parse_element_type(type) == ElementType::f8e4m3;
+  for (std::size_t k = 0; k < std::min(from.size(), to.size()); ++k)
+    to(k) = is_e4m3 ? to_float8_e4m3(from(k)).bits : to_float8_e5m2(from(k)).bits;
+}
+
+double float8_value(const std::string& type, std::uint8_t bits) {
+  const std::byte element{bits};
+  return load_element(parse_element_type(type).value(), &element).as_float();
+}
+
+void define_array_files(nb::module_& module) {
+  using File = const std::filesystem::path&;
+  module.def("load_array", [](File file, const std::string& tensor) {
+    return from_array(call_engine([&] { return load_array(file, {}, tensor); }));
+  });
+  module.def("save_array", [](File file, const std::string& type, const Shape& shape, const Bytes& bytes) {
+    const std::span<const std::byte> given = as_span(bytes);
+    call_engine([&] {
+      save_array(file, {parse_element_type(type).value(), shape, {given.begin(), given.end()}});
+    });
+  });
+}
+
 nb::object export_tensor(const ExportedBuffer& buffer, int device_type, int device_id) {
   const std::vector<std::size_t> shape(buffer.shape.begin(), buffer.shape.end());
   const auto make = [&]<class... Access>() -> nb::object {
@@ -67,13 +109,22 @@ nb::object export_tensor(const ExportedBuffer& buffer, int device_type, int devi
 }  // namespace
 
 void define_memory(nb::module_& module) {
-  nb::class_<ExternalMemory>(module, "ExternalMemory").def_static("from_capsule", import_capsule);
+  nb::class_<ExternalMemory>(module, "ExternalMemory")
+      .def("__init__", construct_memory)
+      .def_static("from_capsule", import_capsule)
+      .def("type", [](const ExternalMemory& self) { return to_str(to_string(self.type)); })
+      .def("shape", [](const ExternalMemory& self) { return from_shape(self.shape); })
+      .def_ro("read_only", &ExternalMemory::read_only);
+  module.def("round_to_float8", round_to_float8);
+  module.def("float8_value", float8_value);
+  define_array_files(module);
   nb::class_<ExportedBuffer>(module, "ExportedBuffer")
       .def("address",
            [](const ExportedBuffer& self) { return reinterpret_cast<std::uintptr_t>(self.address); })
       .def("type", [](const ExportedBuffer& self) { return to_str(to_string(self.type)); })
       .def("shape", [](const ExportedBuffer& self) { return from_shape(self.shape); })
       .def("memory", [](const ExportedBuffer& self) { return to_str(to_string(self.memory)); })
+      .def_ro("read_only", &ExportedBuffer::read_only)
       .def("tensor", export_tensor);
 }
 

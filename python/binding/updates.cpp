@@ -9,6 +9,12 @@ namespace {
 
 using Text = const std::string&;
 
+nb::tuple fields_of_report(const UpdateReport& report) {
+  return nb::make_tuple(report.in_place, to_tuple(report.nodes, to_str), to_tuple(report.resized, to_str),
+                        to_str(report.reason.value_or("")), to_tuple(report.recompiled, to_str),
+                        to_tuple(report.dropped, to_str), to_tuple(report.refilled, to_str));
+}
+
 void define_report(nb::module_& module) {
   using Self = const UpdateReport&;
   nb::class_<UpdateReport>(module, "UpdateReport", "What an update changed.")
@@ -20,6 +26,11 @@ void define_report(nb::module_& module) {
       .def_prop_ro("recompiled", [](Self self) { return to_tuple(self.recompiled, to_str); })
       .def_prop_ro("dropped", [](Self self) { return to_tuple(self.dropped, to_str); })
       .def_prop_ro("refilled", [](Self self) { return to_tuple(self.refilled, to_str); })
+      .def(
+          "__eq__",
+          [](Self self, Self other) { return fields_of_report(self).equal(fields_of_report(other)); },
+          nb::is_operator())
+      .def("__hash__", [](Self self) { return nb::hash(fields_of_report(self)); })
       .def("__repr__", [](nb::handle self) {
         return nb::
             str("UpdateReport(in_place={0.in_place}, nodes={0.nodes}, resized={0.resized}, "

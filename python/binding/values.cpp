@@ -1,6 +1,9 @@
 #include "python/binding/values.hpp"
 
 #include <fmt/core.h>
+#include <nanobind/stl/filesystem.h>
+
+#include <array>
 
 namespace hotgraph::python {
 namespace {
@@ -44,6 +47,15 @@ nb::object from_node(const NodeInfo& node) {
 
 nb::object from_edge(const EdgeInfo& edge) {
   return report("EdgeInfo")(to_str(edge.from), to_str(edge.to), to_str(edge.reason));
+}
+
+nb::object from_not_merged(const NotMerged& pair) {
+  return report("NotMerged")(to_str(pair.from), to_str(pair.to), to_str(pair.reason));
+}
+
+nb::object from_node_profile(const NodeProfile& node) {
+  return report("NodeProfile")(node.calls, node.time, node.own_time, node.least, node.most, node.critical,
+                               node.fused_into.empty() ? nb::none() : nb::object(to_str(node.fused_into)));
 }
 
 template <class Items, class Convert>
@@ -115,6 +127,13 @@ nb::object from_field(const Field& field) {
   return entries;
 }
 
+nb::tuple from_array(Array array) {
+  auto* const kept = new Array(std::move(array));
+  const nb::capsule owner(kept, [](void* held) noexcept { delete static_cast<Array*>(held); });
+  const nb::ndarray<nb::numpy, std::uint8_t> bytes(kept->bytes.data(), {kept->bytes.size()}, owner);
+  return nb::make_tuple(to_str(to_string(kept->type)), from_shape(kept->shape), bytes);
+}
+
 nb::tuple from_shape(const Shape& shape) {
   return to_tuple(shape, [](std::int64_t extent) { return nb::int_(extent); });
 }
@@ -136,7 +155,8 @@ nb::object from_description(const Description& description) {
       by_name(description.buffers, from_buffer_info), to_tuple(description.nodes, from_node),
       to_tuple(description.edges, from_edge), to_tuple(description.events, to_str),
       to_tuple(description.outputs, to_str), description.scratch_bytes,
-      to_tuple(description.fused, [](const auto& ids) { return to_tuple(ids, to_str); }));
+      to_tuple(description.fused, [](const auto& ids) { return to_tuple(ids, to_str); }),
+      to_tuple(description.not_merged, from_not_merged), to_str(to_dot(description)));
 }
 
 nb::object from_stats(const Stats& stats) {
@@ -147,6 +167,25 @@ nb::object from_stats(const Stats& stats) {
 nb::object from_check(const CheckResult& result) {
   return report("CheckResult")(to_str(result.buffer), result.passed,
                                result.passed ? nb::object(nb::none()) : from_diagnostic(result.failure));
+}
+
+nb::object from_data_file(const DataFile& file) {
+  constexpr std::array uses{"buffer", "check", "load", "save"};
+  return report("DataFile")(uses.at(static_cast<std::size_t>(file.use)), to_str(file.user), file.path);
+}
+
+nb::object from_profile(const Profile& profile) {
+  const auto id_of = [&](std::size_t node) { return to_str(profile.description.nodes[node].id); };
+  nb::dict nodes;
+  for (std::size_t k = 0; k < profile.nodes.size(); ++k)
+    nodes[id_of(k)] = from_node_profile(profile.nodes[k]);
+  const nb::tuple timeline = to_tuple(profile.timeline, [&](const TimeSpan& span) {
+    return report("TimeSpan")(id_of(span.node), span.start, span.duration, span.lane);
+  });
+  return report("Profile")(from_description(profile.description), nodes, profile.launches,
+                           profile.launches_differ, profile.launch_time, profile.timed_launch_time,
+                           profile.timestamps, profile.timestamp_time, profile.work_time,
+                           profile.critical_time, timeline, profile.timeline_is_cut);
 }
 
 nb::object from_finding(const Finding& finding) {

@@ -1,7 +1,12 @@
 #pragma once
 
+#include <nanobind/ndarray.h>
+
+#include <span>
 #include <string_view>
 
+#include "hotgraph/array.hpp"
+#include "hotgraph/profile.hpp"
 #include "hotgraph/reports.hpp"
 #include "hotgraph/toolchain.hpp"
 #include "hotgraph/transaction.hpp"
@@ -22,12 +27,21 @@ namespace hotgraph::python {
 [[nodiscard]] Field to_field(nb::handle given);
 [[nodiscard]] nb::object from_field(const Field& field);
 
+using Bytes = nb::ndarray<const std::uint8_t, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
+[[nodiscard]] inline std::span<const std::byte> as_span(const Bytes& bytes) {
+  return std::as_bytes(std::span{bytes.data(), bytes.size()});
+}
+/// Its type, its shape, and a NumPy array that takes over its bytes.
+[[nodiscard]] nb::tuple from_array(Array array);
+
 [[nodiscard]] nb::tuple from_shape(const Shape& shape);
 [[nodiscard]] nb::object from_diagnostic(const Diagnostic& diagnostic);
 [[nodiscard]] nb::object from_buffer_info(const BufferInfo& buffer);
 [[nodiscard]] nb::object from_description(const Description& description);
 [[nodiscard]] nb::object from_stats(const Stats& stats);
 [[nodiscard]] nb::object from_check(const CheckResult& result);
+[[nodiscard]] nb::object from_data_file(const DataFile& file);
+[[nodiscard]] nb::object from_profile(const Profile& profile);
 [[nodiscard]] nb::object from_finding(const Finding& finding);
 
 template <class Items, class Convert>

@@ -7,6 +7,8 @@ y = graph.read("y")
 """
 
 from . import _core
+from ._arrays import load_array, save_array
+from ._buffers import Buffer
 from ._callbacks import Call, writes
 from ._core import Communicator, UpdateReport
 from ._engine import Engine, load
@@ -20,18 +22,23 @@ from ._errors import (
     PipelineError,
     UpdateRefused,
 )
-from ._graph import Buffer, Graph, Param
+from ._graph import Graph, Param
 from ._pipeline import NodeView, Pipeline
 from ._reports import (
     BufferInfo,
     CheckResult,
+    DataFile,
     Description,
     Diagnostic,
     EdgeInfo,
     Finding,
     NodeInfo,
+    NodeProfile,
+    NotMerged,
     ParamInfo,
+    Profile,
     Stats,
+    TimeSpan,
 )
 from ._streams import Event, elapsed_ms
 from ._transaction import Transaction
@@ -45,6 +52,7 @@ __all__ = [
     "Cancelled",
     "CheckResult",
     "Communicator",
+    "DataFile",
     "Description",
     "DeviceError",
     "Diagnostic",
@@ -58,17 +66,23 @@ __all__ = [
     "InputError",
     "LaunchError",
     "NodeInfo",
+    "NodeProfile",
     "NodeView",
+    "NotMerged",
     "Param",
     "ParamInfo",
     "Pipeline",
     "PipelineError",
+    "Profile",
     "Stats",
+    "TimeSpan",
     "Transaction",
     "UpdateRefused",
     "UpdateReport",
     "elapsed_ms",
     "load",
+    "load_array",
+    "save_array",
     "writes",
 ]
 

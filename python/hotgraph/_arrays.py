@@ -1,33 +1,75 @@
-"""Buffers' contents as NumPy arrays. NumPy has no `bf16`, so `float32` stands in for it."""
+"""Buffers' contents as NumPy arrays. NumPy has no `bf16` or fp8, so `float32` stands in for them."""
 
+import functools
 import math
+import os
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
+from . import _core
 from ._errors import InputError
+from ._libraries import library_of
 from ._reports import BufferInfo
 
 _KINDS = {"i": "int", "u": "uint", "f": "float", "c": "complex"}
+NARROW_FLOATS = {"bf16": "bfloat16", "f8e4m3": "float8_e4m3fn", "f8e5m2": "float8_e5m2"}
+"""The element types that NumPy lacks, with their names in PyTorch and ml_dtypes."""
 
 
-def _dtype_of(element_type: str) -> np.dtype[Any]:
-    return np.dtype("float32" if element_type == "bf16" else _KINDS[element_type[0]] + element_type[1:])
+def dtype_of(element_type: str) -> np.dtype[Any]:
+    if element_type in NARROW_FLOATS:
+        return np.dtype(np.float32)
+    return np.dtype(_KINDS[element_type[0]] + element_type[1:])
+
+
+def narrow_type_of(array: object) -> str | None:
+    """Which of `NARROW_FLOATS` an array of any library holds."""
+    dtype = getattr(array, "dtype", None)
+    # Spelling a dtype takes microseconds, which NumPy's own are spared.
+    if dtype is None or (isinstance(dtype, np.dtype) and dtype.isbuiltin == 1):
+        return None
+    name = str(dtype).removeprefix("torch.")
+    return next((ours for ours, theirs in NARROW_FLOATS.items() if theirs == name), None)
+
+
+def element_type_of(dtype: np.dtype[Any]) -> str:
+    if dtype.kind == "b":
+        return "u8"
+    element_type = f"{dtype.kind}{8 * dtype.itemsize}"
+    if dtype.kind not in _KINDS or not dtype.isnative or element_type in ("f128", "c256"):
+        raise InputError(f"no buffer can hold its type of element, {dtype}")
+    return element_type
+
+
+@functools.cache
+def _float8_values(element_type: str) -> NDArray[np.float32]:
+    return np.array([_core.float8_value(element_type, bits) for bits in range(256)], np.float32)
 
 
 def from_bytes(element_type: str, shape: tuple[int, ...], raw: NDArray[np.uint8] | bytearray) -> NDArray[Any]:
-    """Shares the memory of `raw`, except for `bf16`."""
+    """Shares the memory of `raw`, except for `NARROW_FLOATS`."""
     if element_type == "bf16":
         return (np.frombuffer(raw, np.uint16).astype(np.uint32) << 16).view(np.float32).reshape(shape)
-    return np.frombuffer(raw, _dtype_of(element_type)).reshape(shape)
+    if element_type in NARROW_FLOATS:
+        return _float8_values(element_type)[np.frombuffer(raw, np.uint8)].reshape(shape)
+    return np.frombuffer(raw, dtype_of(element_type)).reshape(shape)
+
+
+def _bytes_of(array: NDArray[Any]) -> NDArray[np.uint8]:
+    return np.ascontiguousarray(array).reshape(-1).view(np.uint8)
 
 
 def to_bytes(element_type: str, array: NDArray[Any]) -> NDArray[np.uint8]:
     """`array` has the dtype that `from_bytes` gives."""
+    if element_type not in NARROW_FLOATS:
+        return _bytes_of(array)
     flat = np.ascontiguousarray(array).reshape(-1)
     if element_type != "bf16":
-        return flat.view(np.uint8)
+        rounded = np.empty(flat.size, np.uint8)
+        _core.round_to_float8(element_type, flat, rounded)
+        return rounded
     bits = flat.view(np.uint32)
     to_nearest_even = (bits + 0x7FFF + ((bits >> 16) & 1)) >> 16
     return np.where(np.isnan(flat), (bits >> 16) | 0x40, to_nearest_even).astype(np.uint16).view(np.uint8)
@@ -40,6 +82,8 @@ def find_loss(element_type: str, given: NDArray[Any], raw: NDArray[np.uint8]) ->
         lost = stored != given
     else:
         lost = np.isfinite(given.real) & ~np.isfinite(stored.real)
+        if element_type == "f8e4m3":  # It has no infinity.
+            lost |= np.isinf(given)
         if given.dtype.kind == "c":
             lost |= np.isfinite(given.imag) & ~np.isfinite(stored.imag)
     if not lost.any():
@@ -48,24 +92,48 @@ def find_loss(element_type: str, given: NDArray[Any], raw: NDArray[np.uint8]) ->
     return f"element {index}, {given.flat[index]!s}, does not fit {element_type}"
 
 
-def encode(buffer: BufferInfo, values: ArrayLike) -> NDArray[np.uint8]:
-    """Converts to the buffer's bytes. Rounds floats, but refuses a value that does not fit the type."""
+def require_shape(buffer: BufferInfo, shape: tuple[int, ...]) -> None:
+    """Values that are written or read must be flat, or of the buffer's shape."""
+    if math.prod(shape) != math.prod(buffer.shape) or (len(shape) > 1 and shape != buffer.shape):
+        raise InputError(f"its shape is {buffer.shape}, and that of the values is {shape}")
 
-    def refusal(why: str) -> InputError:
-        return InputError(f"cannot write to buffer '{buffer.name}': {why}")
 
+def _to_host(values: object) -> tuple[NDArray[Any], str | None]:
+    """The values, or their bits and which of `NARROW_FLOATS` they are."""
     try:
-        given = np.asarray(values)
+        library = library_of(values)
+        array = np.asarray(values if library is None else library.to_host(values))
     except (TypeError, ValueError, RuntimeError) as error:
-        raise refusal(f"NumPy cannot make an array of the values: {error}") from error
-    dtype = _dtype_of(buffer.type)
-    if given.dtype.kind not in ("biufc" if dtype.kind == "c" else "biuf"):
-        raise refusal(f"it holds {buffer.type}, and the values are {given.dtype}")
-    if given.size != math.prod(buffer.shape) or (given.ndim > 1 and given.shape != buffer.shape):
-        raise refusal(f"its shape is {buffer.shape}, and that of the values is {given.shape}")
+        raise InputError(f"NumPy cannot make an array of the values: {error}") from error
+    return array, narrow_type_of(values) or narrow_type_of(array)
+
+
+def encode(buffer: BufferInfo, values: object) -> NDArray[np.uint8]:
+    """Converts to the buffer's bytes. Rounds floats, but refuses a value that does not fit the type."""
+    given, narrow_type = _to_host(values)
+    if narrow_type not in (None, buffer.type):
+        given = from_bytes(str(narrow_type), given.shape, _bytes_of(given))
+    dtype = dtype_of(buffer.type)
+    if narrow_type is None and given.dtype.kind not in ("biufc" if dtype.kind == "c" else "biuf"):
+        raise InputError(f"it holds {buffer.type}, and the values are {given.dtype}")
+    require_shape(buffer, given.shape)
+    if narrow_type == buffer.type:
+        return _bytes_of(given)
     with np.errstate(all="ignore"):
         converted = given.astype(dtype, copy=False)
     raw = to_bytes(buffer.type, converted)
-    if (converted is not given or buffer.type == "bf16") and (loss := find_loss(buffer.type, given, raw)):
-        raise refusal(loss)
+    is_rounded = converted is not given or buffer.type in NARROW_FLOATS
+    if is_rounded and (loss := find_loss(buffer.type, given, raw)):
+        raise InputError(loss)
     return raw
+
+
+def load_array(file: str | os.PathLike[str], tensor: str = "") -> NDArray[Any]:
+    """Reads a data file, as a buffer's `file` and `tensor` would."""
+    return from_bytes(*_core.load_array(file, tensor))
+
+
+def save_array(file: str | os.PathLike[str], values: object) -> None:
+    """Writes a data file atomically, in the format that its extension names."""
+    array, narrow_type = _to_host(values)
+    _core.save_array(file, narrow_type or element_type_of(array.dtype), array.shape, _bytes_of(array))

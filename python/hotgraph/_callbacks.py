@@ -5,88 +5,113 @@ import inspect
 from collections import ChainMap
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, ParamSpec
+from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
 
 from . import _core
-from ._arrays import find_loss, from_bytes, to_bytes
+from ._arrays import NARROW_FLOATS, find_loss, from_bytes, to_bytes
 from ._errors import InputError
 
 Function = Callable[..., None]
 _Parameters = ParamSpec("_Parameters")
+_Result = TypeVar("_Result")
 
 
 @dataclass(frozen=True)
 class Call:
-    """What a callback's keyword-only parameter `call` gets: the node's id, and its evaluated `path` key."""
+    """What a callback's keyword-only parameter `call` gets."""
 
     node: str
     path: str
+    """A `host` node's `path` key, evaluated."""
+    stream: int = 0
+    """The `CUstream` on which a capture function enqueues its work."""
 
 
-def writes(*names: str) -> Callable[[Callable[_Parameters, None]], Callable[_Parameters, None]]:
-    """Names the parameters whose arrays a callback changes, so that hotgraph can infer its edges."""
+def writes(*names: str) -> Callable[[Callable[_Parameters, _Result]], Callable[_Parameters, _Result]]:
+    """Names the parameters whose arrays a callback or capture function changes, so that hotgraph can infer its edges."""
     if not all(isinstance(name, str) for name in names):
         raise InputError("writes() takes the names of parameters, as in @hotgraph.writes('out')")
 
-    def mark(function: Callable[_Parameters, None]) -> Callable[_Parameters, None]:
+    def mark(function: Callable[_Parameters, _Result]) -> Callable[_Parameters, _Result]:
         @functools.wraps(function)
-        def marked(*args: _Parameters.args, **keywords: _Parameters.kwargs) -> None:
+        def marked(*args: _Parameters.args, **keywords: _Parameters.kwargs) -> _Result:
             return function(*args, **keywords)
 
-        vars(marked)["_hotgraph_writes"] = _written_by(function) + names
+        vars(marked)["_hotgraph_writes"] = (_written_by(function) or ()) + names
         return marked
 
     return mark
 
 
-def _written_by(function: object) -> tuple[str, ...]:
+def _written_by(function: object) -> tuple[str, ...] | None:
     if isinstance(function, functools.partial):
         return _written_by(function.func)
-    of_its_class = getattr(inspect.getattr_static(function, "__call__", None), "_hotgraph_writes", ())
-    return tuple(getattr(function, "_hotgraph_writes", of_its_class))
+    of_its_class = getattr(inspect.getattr_static(function, "__call__", None), "_hotgraph_writes", None)
+    return getattr(function, "_hotgraph_writes", of_its_class)
 
 
-def _parameters_of(name: str, function: Function) -> list[inspect.Parameter]:
+def _parameters_of(subject: str, function: Callable[..., object]) -> list[inspect.Parameter]:
     # Calling one of these would run none of its body.
     suspended = (inspect.iscoroutinefunction, inspect.isgeneratorfunction, inspect.isasyncgenfunction)
     if not callable(function) or any(is_kind(inspect.unwrap(function)) for is_kind in suspended):
-        raise InputError(f"callback '{name}' must be a plain function, not {function!r}")
+        raise InputError(f"{subject} must be a plain function, not {function!r}")
     try:
         return list(inspect.signature(function).parameters.values())
     except ValueError:
         return [inspect.Parameter("args", inspect.Parameter.VAR_POSITIONAL)]
 
 
-def to_callback(name: str, function: Function) -> tuple[_core.Callback, _core.HeldFunction]:
-    """The node's `args` fill the positional parameters that have no default, and `*args`."""
-    parameters = _parameters_of(name, function)
-    wants_call = any(one.name == "call" and one.kind == one.KEYWORD_ONLY for one in parameters)
+@dataclass(frozen=True)
+class Signature:
+    """A node's `args` fill the positional parameters that have no default, and `*args`."""
+
+    is_written: list[bool]
+    repeats_last: bool
+    is_marked: bool
+    """Whether the function has `writes` at all."""
+    wants_call: bool
+
+    def writes_argument(self, index: int) -> bool:
+        return self.is_written[min(index, len(self.is_written) - 1)]
+
+
+def signature_of(subject: str, function: Callable[..., object]) -> Signature:
+    parameters = _parameters_of(subject, function)
     filled = [one for one in parameters if one.kind <= one.VAR_POSITIONAL and one.default is one.empty]
     written = _written_by(function)
-    if unknown := set(written) - {one.name for one in filled}:
-        raise InputError(f"callback '{name}' writes '{min(unknown)}', which is not one of its arguments")
-    is_written = [one.name in written for one in filled]
+    if unknown := set(written or ()) - {one.name for one in filled}:
+        raise InputError(f"{subject} writes '{min(unknown)}', which is not one of its arguments")
+    return Signature(
+        [one.name in (written or ()) for one in filled],
+        any(one.kind == one.VAR_POSITIONAL for one in filled),
+        written is not None,
+        any(one.name == "call" and one.kind == one.KEYWORD_ONLY for one in parameters),
+    )
+
+
+def to_callback(name: str, function: Function) -> tuple[_core.Callback, _core.HeldFunction]:
+    signature = signature_of(f"callback '{name}'", function)
 
     def invoke(node: str, path: str, given: list[Any]) -> None:
         args, outputs = list(given), []
         for index, argument in enumerate(given):
             if isinstance(argument, tuple):
                 args[index] = from_bytes(*argument)
-                if not is_written[min(index, len(filled) - 1)]:
+                if not signature.writes_argument(index):
                     args[index].flags.writeable = False
-                elif argument[0] == "bf16":
-                    outputs.append((index, argument[2], args[index]))
-        function(*args, **({"call": Call(node, path)} if wants_call else {}))
-        for index, raw, widened in outputs:
-            narrowed = to_bytes("bf16", widened)
-            if loss := find_loss("bf16", widened, narrowed):
+                elif argument[0] in NARROW_FLOATS:
+                    outputs.append((index, argument, args[index]))
+        function(*args, **({"call": Call(node, path)} if signature.wants_call else {}))
+        for index, (element_type, _, raw), widened in outputs:
+            narrowed = to_bytes(element_type, widened)
+            if loss := find_loss(element_type, widened, narrowed):
                 raise InputError(f"cannot write argument {index + 1}: {loss}")
             np.frombuffer(raw, np.uint8)[:] = narrowed
 
     held = _core.HeldFunction(invoke)
-    return _core.Callback(held, is_written, any(one.kind == one.VAR_POSITIONAL for one in filled)), held
+    return _core.Callback(held, signature.is_written, signature.repeats_last), held
 
 
 class CallbackOwner:

@@ -1,6 +1,7 @@
 """The exceptions and the warning category. The binding fills in their attributes."""
 
 import inspect
+import threading
 import traceback
 import warnings
 
@@ -23,7 +24,10 @@ class InputError(Error, ValueError):
 
 
 class PipelineError(InputError):
-    """A pipeline or its kernels have errors, which `diagnostics` lists."""
+    """A pipeline or its kernels have errors, which `diagnostics` lists.
+
+    What a Python capture function or kernel raised is the `__cause__`.
+    """
 
     diagnostics: tuple[Diagnostic, ...] = ()
 
@@ -61,6 +65,26 @@ def warn(message: str) -> None:
     while frame is not None and frame.f_globals.get("__package__") == __package__:
         level, frame = level + 1, frame.f_back
     warnings.warn(message, HotgraphWarning, stacklevel=level)
+
+
+_recording = threading.local()
+
+
+def note_recording_failure(error: BaseException) -> None:
+    """The engine keeps only the text of what a capture function raises, on the thread that called it."""
+    _recording.failure = error
+
+
+def with_recording_cause(error: Error) -> BaseException:
+    """What to raise for an error of the engine's: itself, with its cause, or else an interrupt behind it."""
+    cause: BaseException | None = vars(_recording).pop("failure", None)
+    # The engine ignores the failure of a disabled node, so that may be what is left here.
+    if cause is None or not isinstance(error, InputError) or type(cause).__name__ not in str(error):
+        return error
+    if not isinstance(cause, Exception):
+        return cause
+    error.__cause__ = cause
+    return error
 
 
 def summarise(error: BaseException) -> str:

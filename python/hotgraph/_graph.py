@@ -7,20 +7,21 @@ from collections import ChainMap
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any, Literal, NoReturn, TypeVar, cast
+from typing import Any, Literal, NoReturn, TypeVar, cast, overload
 
-import numpy as np
-from numpy.typing import ArrayLike, DTypeLike, NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from . import _core, _dlpack
-from ._arrays import encode, from_bytes
+from . import _core
+from ._arrays import encode, from_bytes, require_shape
+from ._buffers import Buffer
 from ._callbacks import CallbackOwner
 from ._core import UpdateReport
-from ._errors import InputError
-from ._libraries import Sharers
+from ._errors import Error, InputError
+from ._libraries import KNOWN_LIBRARIES, OTHER_LIBRARIES, Sharers
 from ._pipeline import Definition, File, NodeView, to_pipeline
-from ._reports import CheckResult, Description, Number, Stats
+from ._reports import CheckResult, DataFile, Description, Number, Profile, Stats
 from ._streams import LEGACY_STREAM, Event, handle_of
+from ._tensors import CPU, CUDA, Borrowed, Tensor, borrow, borrow_all, borrow_from_gpu
 from ._transaction import ParamValue, Transaction
 
 
@@ -33,6 +34,8 @@ class _Closed:
 
 _CLOSED = cast(_core.Graph, _Closed())
 _Result = TypeVar("_Result")
+_Out = TypeVar("_Out", bound=Tensor)
+_RESETS = ("never", "each_series", "each_launch")
 
 
 class Graph(CallbackOwner):
@@ -63,23 +66,31 @@ class Graph(CallbackOwner):
     def _let_go(self) -> None:
         self._core, self._held = _CLOSED, ChainMap()
 
-    def _sharing(self) -> Sharers:
-        sharers = self._sharers or Sharers(self._device)
+    def __repr__(self) -> str:
+        try:
+            plan = self.describe()
+        except Error as error:
+            return f"<hotgraph.Graph: {error.message}>"
+        name = f" {plan.name!r}" if plan.name else ""
+        place = "the CPU" if self._backend == "cpu" else f"cuda:{self._device}"
+        return f"<hotgraph.Graph{name} on {place}: nodes={len(plan.nodes)}, buffers={len(plan.buffers)}>"
+
+    def _repr_svg_(self) -> str | None:
+        return None if self._core is _CLOSED else self.describe()._repr_svg_()
+
+    def _share_with(self, sharers: Sharers) -> None:
         if self._backend == "cuda":
-            self._sharers = sharers
-        return sharers
+            self._sharers = sharers if self._sharers is None else self._sharers | sharers
 
-    def _share(self, borrowed: Iterable[object]) -> None:
-        self._core.follow(LEGACY_STREAM)
-        for tensor in borrowed:
-            self._sharing().add_owner_of(tensor)
+    def _take(self, bound: Iterable[Borrowed]) -> None:
+        for tensor in bound:
+            if tensor.ready_on is not None:
+                self._core.follow(tensor.ready_on)
+            self._share_with(tensor.owner)
 
-    def _in_stream_order(self, call: Callable[..., _Result], *args: object) -> _Result:
-        """Orders `call` as if it ran on the current stream of each library that shares our memory."""
-        if self._sharers is None:
-            return call(*args)
+    def _in_order_of(self, sharers: Sharers, call: Callable[..., _Result], *args: object) -> _Result:
         with ExitStack() as scope:
-            streams = self._sharers.current_streams(scope)
+            streams = sharers.current_streams(self._device, scope)
             for stream in streams:
                 self._core.follow(stream)
             result = call(*args)
@@ -87,18 +98,46 @@ class Graph(CallbackOwner):
                 self._core.precede(stream)
             return result
 
+    def _in_stream_order(self, call: Callable[..., _Result], *args: object) -> _Result:
+        """Orders `call` as if it ran on the current stream of each library that shares our memory."""
+        return call(*args) if self._sharers is None else self._in_order_of(self._sharers, call, *args)
+
+    def _copy(self, call: Callable[[str, _core.ExternalMemory], None], buffer: str, other: Borrowed) -> None:
+        sharers = other.owner | (self._sharers or Sharers())
+        if other.ready_on is not None and not other.owner.libraries:
+            sharers |= Sharers(streams=frozenset({other.ready_on}))
+        self._in_order_of(sharers, call, buffer, other.memory)
+
     @property
     def backend(self) -> Literal["cuda", "cpu"]:
         return self._backend
 
     def launch(self, stream: object = None) -> None:
-        """Queues one launch without waiting for it. With `stream`, it is ordered as if it ran there."""
+        """Queues one launch without waiting for it. With `stream`, it is ordered as if it ran there.
+
+        If that stream, or else the current one, is being captured, the pipeline is recorded into the capture
+        as it is now. No later update reaches the recording, and it keeps what it uses alive.
+        """
         if stream is not None:
-            self._core.launch_on(handle_of(stream, "stream"))
+            if self._core.launch_on((handle_of(stream, "stream"),)):
+                self._share_with(KNOWN_LIBRARIES)
         elif self._sharers is None:
             self._core.launch()
         else:
-            self._in_stream_order(self._core.launch)
+            with ExitStack() as scope:
+                self._core.launch_on(self._sharers.current_streams(self._device, scope))
+
+    def follow(self, stream: object) -> None:
+        """Makes the graph's later work wait for the work now queued on `stream`."""
+        self._core.follow(handle_of(stream, "stream"))
+
+    def precede(self, stream: object) -> None:
+        """Makes later work on `stream` wait for the graph's queued work."""
+        self._core.precede(handle_of(stream, "stream"))
+
+    def flush(self) -> None:
+        """Waits until the GPU has been given all queued work, some of which may be behind a callback."""
+        self._core.flush()
 
     def step(self) -> None:
         """Launches once, synchronizing after each node, so that a GPU fault's error names its node."""
@@ -153,37 +192,82 @@ class Graph(CallbackOwner):
     def __getitem__(self, path: str) -> NodeView:
         return NodeView(self._core.node(path), self)
 
-    def bind(self, name: str, target: _dlpack.Tensor | Event, *, allow_rebuild: bool = False) -> UpdateReport:
+    def bind(self, name: str, target: Tensor | Event, *, allow_rebuild: bool = False) -> UpdateReport:
         """Makes a buffer use this tensor's memory, without a copy, or one of `events` use this event."""
         return self.apply(Transaction().bind(name, target), allow_rebuild=allow_rebuild)
 
     def apply(self, transaction: Transaction, *, allow_rebuild: bool = False) -> UpdateReport:
-        changes = transaction._to_core(self._backend)
-        if transaction._tensors:
-            self._share(transaction._tensors.values())
+        # Each time, since importing a tensor is what orders its producer's work.
+        bound = borrow_all(transaction._tensors, self._backend)
+        changes = transaction._to_core(bound)
+        self._take(bound.values())
         report = self._core.apply(changes, allow_rebuild)
         self._held.update(transaction._held)
         return report
 
-    def update(self, pipeline: Definition, *, allow_rebuild: bool = False) -> UpdateReport:
-        """Replaces the whole pipeline. Keeps the params that were set, bindings and buffer contents."""
+    def update(
+        self, pipeline: Definition, *, allow_rebuild: bool = False, follow_inputs: bool = False
+    ) -> UpdateReport:
+        """Replaces the whole pipeline. Keeps the params that were set, bindings and buffer contents.
+
+        With `follow_inputs`, a buffer is filled again if its data file has changed, or the default of a param
+        that its `init` uses.
+        """
         definition = to_pipeline(pipeline)
-        report = self._in_stream_order(self._core.update, definition._core, allow_rebuild)
+        report = self._in_stream_order(self._core.update, definition._core, allow_rebuild, follow_inputs)
         self._held.update(definition._held)
         return report
 
-    def reload(self, *, allow_rebuild: bool = True) -> UpdateReport:
+    def reload(self, *, allow_rebuild: bool = True, follow_inputs: bool = False) -> UpdateReport:
         """Reads the pipeline's file and its sources again, and calls `update` with them."""
-        return self._in_stream_order(self._core.reload, allow_rebuild)
+        return self._in_stream_order(self._core.reload, allow_rebuild, follow_inputs)
 
-    def read(self, buffer: str) -> NDArray[Any]:
-        """Syncs, and returns a copy of the buffer."""
-        return from_bytes(*self._in_stream_order(self._core.read, buffer))
+    @overload
+    def read(self, buffer: str) -> NDArray[Any]: ...
+    @overload
+    def read(self, buffer: str, out: _Out) -> _Out: ...
+    def read(self, buffer: str, out: Tensor | None = None) -> object:
+        """Syncs, and returns a copy of the buffer, or of a slice such as `"w[3]"`.
 
-    def write(self, buffer: str, values: ArrayLike) -> None:
-        """Replaces the contents after the queued launches. `values` is flat or of the buffer's shape."""
+        `out` takes the copy instead: a contiguous array of the buffer's type, flat or of its shape. For one on
+        the GPU, the copy is queued on its library's current stream, and nothing waits.
+        """
+        if out is None:
+            return from_bytes(*self._in_stream_order(self._core.read, buffer))
         info = self._core.describe_buffer(buffer)
-        self._in_stream_order(self._core.write, buffer, info.type, encode(info, values))
+        try:
+            target = borrow(out, self._backend)
+            if target.memory.read_only:
+                raise InputError("it is read-only")
+            if target.memory.type() != info.type:
+                raise InputError(f"the buffer holds {info.type}, and `out` holds {target.memory.type()}")
+            require_shape(info, target.memory.shape())
+        except InputError as error:
+            raise InputError(f"cannot read buffer '{buffer}' into `out`: {error}") from error.__cause__
+        if target.is_on_gpu:
+            self._copy(self._core.copy_to, buffer, target)
+        else:
+            self._in_stream_order(self._core.read_into, buffer, target.memory)
+        return out
+
+    def write(self, buffer: str, values: ArrayLike | Tensor) -> None:
+        """Replaces the buffer's contents, or those of a slice such as `"w[3]"`, after the queued launches.
+
+        `values` is flat or of that shape. If it is on the GPU and of the buffer's type, it never leaves it.
+        """
+        info = self._core.describe_buffer(buffer)
+        try:
+            source = borrow_from_gpu(values, info.type) if self._backend == "cuda" else None
+            if source is None:
+                raw = encode(info, values)
+            else:
+                require_shape(info, source.memory.shape())
+        except InputError as error:
+            raise InputError(f"cannot write to buffer '{buffer}': {error}") from error.__cause__
+        if source is None:
+            self._in_stream_order(self._core.write, buffer, info.type, raw)
+        else:
+            self._copy(self._core.copy_from, buffer, source)
 
     def save(self, buffer: str, file: File) -> None:
         self._in_stream_order(self._core.save, buffer, file)
@@ -197,9 +281,29 @@ class Graph(CallbackOwner):
 
     def buffer(self, name: str) -> Buffer:
         """Exports the buffer's memory without a copy: `torch.from_dlpack(graph.buffer("y"))`."""
-        exported = Buffer(self._core.buffer(name), name, self)
-        self._sharing().add_all()
-        return exported
+        core = self._core.buffer(name)
+        # DLPack does not say which library imports it.
+        self._share_with(KNOWN_LIBRARIES)
+        # PyTorch takes neither of DLPack's own types for pinned and managed memory.
+        device = (CPU, 0) if self._backend == "cpu" or core.memory() == "pinned" else (CUDA, self._device)
+        return Buffer(core, name, device, self._order_host, self._order_stream)
+
+    def _order_host(self) -> None:
+        if self._core is not _CLOSED:
+            self._core.sync()
+
+    def _order_stream(self, stream: int | None) -> int | None:
+        if self._core is _CLOSED:
+            return None
+        if stream is not None:
+            self._core.precede(stream)
+            return None
+        # The CUDA array interface leaves the waiting to the consumer, and PyTorch does none.
+        self._share_with(OTHER_LIBRARIES)
+        with ExitStack() as scope:
+            for current in (KNOWN_LIBRARIES | OTHER_LIBRARIES).current_streams(self._device, scope):
+                self._core.precede(current)
+        return LEGACY_STREAM
 
     def event(self, name: str) -> Event:
         return Event(self._core.event(name))
@@ -214,6 +318,27 @@ class Graph(CallbackOwner):
     def describe(self) -> Description:
         return self._core.describe()
 
+    def profile(
+        self,
+        launches: int | None = None,
+        *,
+        reset: Literal["never", "each_series", "each_launch"] = "never",
+        serial: bool = False,
+    ) -> Profile:
+        """Times each node, in two series of real launches, 10 each by default.
+
+        `reset` says when to restore the buffers. With `serial`, the nodes are timed one at a time.
+        """
+        if reset not in _RESETS or (launches is not None and launches < 1):
+            raise InputError(f"`launches` must be at least 1, and `reset` one of {', '.join(_RESETS)}")
+        return self._in_stream_order(self._core.profile, launches, _RESETS.index(reset), serial)
+
+    def data_files(
+        self, params: Mapping[str, ParamValue] | None = None, launches: int = 1
+    ) -> tuple[DataFile, ...]:
+        """The files of buffers and checks, and those that `load` and `save` nodes would use from a reset."""
+        return self._core.data_files(dict(params or {}), launches)
+
     def sources(self) -> list[Path]:
         """The files that `reload` reads."""
         return self._core.sources()
@@ -227,55 +352,20 @@ class Param:
         self._graph = graph
         self.name = name
 
+    def __repr__(self) -> str:
+        try:
+            return f"<hotgraph.Param {self.name} = {self.get()}>"
+        except Error as error:
+            return f"<hotgraph.Param {self.name}: {error.message}>"
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Param) and (self._graph, self.name) == (other._graph, other.name)
+
+    def __hash__(self) -> int:
+        return hash((self._graph, self.name))
+
     def set(self, value: ParamValue, *, allow_rebuild: bool = False) -> UpdateReport:
         return self._core.set(self.name, value, allow_rebuild)
 
     def get(self) -> Number:
         return self._core.get()
-
-
-class Buffer:
-    """A buffer exported through DLPack. It cannot be resized while this or a tensor made from it exists."""
-
-    def __init__(self, core: _core.ExportedBuffer, name: str, graph: Graph) -> None:
-        self._core = core
-        self._graph = graph
-        self.name = name
-        self.type = core.type()
-        self.shape = core.shape()
-        self.address = core.address()
-
-    def __repr__(self) -> str:
-        return f"<hotgraph.Buffer {self.name!r}: {self.type}{list(self.shape)}>"
-
-    def __dlpack_device__(self) -> tuple[int, int]:
-        # PyTorch takes neither of DLPack's own types for pinned and managed memory.
-        is_on_host = self._graph.backend == "cpu" or self._core.memory() == "pinned"
-        return (_dlpack.CPU, 0) if is_on_host else (_dlpack.CUDA, self._graph._device)
-
-    def __dlpack__(
-        self,
-        *,
-        stream: int | None = None,
-        max_version: tuple[int, int] | None = None,
-        dl_device: tuple[int, int] | None = None,
-        copy: bool | None = None,
-    ) -> Any:
-        """Makes the consumer's stream wait for the graph's queued work. For host memory, it syncs."""
-        device, graph = self.__dlpack_device__(), self._graph._core
-        if graph is not _CLOSED and device[0] == _dlpack.CPU:
-            graph.sync()
-        elif graph is not _CLOSED and stream != -1:
-            graph.precede(LEGACY_STREAM if stream is None else handle_of(stream, "stream"))
-        if copy:
-            if device[0] != _dlpack.CPU or self.type == "bf16":
-                raise BufferError(f"buffer '{self.name}' can only be shared; Graph.read gives a copy")
-            shared: Any = np.from_dlpack(self)
-            return shared.__dlpack__(max_version=max_version, dl_device=dl_device, copy=True)
-        return self._core.tensor(*device).__dlpack__(max_version=max_version, dl_device=dl_device, copy=copy)
-
-    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
-        if self.__dlpack_device__()[0] != _dlpack.CPU or self.type == "bf16":
-            raise TypeError(f"NumPy cannot share buffer '{self.name}'; Graph.read gives a copy")
-        shared = np.from_dlpack(self)
-        return np.array(shared, dtype) if copy else np.asarray(shared, dtype)

@@ -1,76 +1,166 @@
-"""The current streams of the libraries that share memory with a graph."""
+"""What hotgraph needs to know about PyTorch and CuPy. Neither is ever imported from here."""
 
 import sys
-from collections.abc import Callable
-from contextlib import AbstractContextManager, ExitStack
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any
 
 from ._streams import LEGACY_STREAM
 
 
-@dataclass(frozen=True)
-class _Library:
-    """Each function takes the library's module."""
-
+class Library(ABC):
     name: str
     tensor_type: str
-    uses_cuda: Callable[[Any], bool]
-    current_stream: Callable[[Any, int], int]
-    current_device: Callable[[Any], int]
-    on_device: Callable[[Any, int], AbstractContextManager[object]]
+
+    @property
+    def module(self) -> Any:
+        """`None` unless the program has imported it."""
+        return sys.modules.get(self.name)
+
+    @abstractmethod
+    def current_stream(self, device: int, scope: ExitStack) -> int | None:
+        """`None` if it has not used CUDA. A default stream is valid while `scope` keeps `device` current."""
+
+    @abstractmethod
+    def is_capturing(self) -> bool:
+        """Whether its current stream is being captured."""
+
+    @abstractmethod
+    def record_on(self, stream: int, device: int, scope: ExitStack) -> object:
+        """Sends its work to `stream` during `scope`. Returns a pool that owns all it allocates meanwhile."""
+
+    def plain(self, tensor: Any) -> Any:
+        """The same memory, in a form that can be exported."""
+        return tensor
+
+    @abstractmethod
+    def contiguous(self, tensor: Any) -> Any:
+        """The same values in row-major order, copied if need be."""
+
+    @abstractmethod
+    def to_host(self, tensor: Any) -> Any:
+        """A NumPy array. For a type that NumPy lacks, it may hold the bits as integers."""
 
 
-_KNOWN = (
-    _Library(
-        "torch",
-        "Tensor",
-        lambda torch: torch.cuda.is_initialized(),
-        lambda torch, device: torch.cuda.current_stream(device).cuda_stream,
-        lambda torch: torch.cuda.current_device(),
-        lambda torch, device: torch.cuda.device(device),
-    ),
-    _Library(
-        "cupy",
-        "ndarray",
-        lambda cupy: True,
-        lambda cupy, device: cupy.cuda.get_current_stream(device).ptr,
-        lambda cupy: cupy.cuda.runtime.getDevice(),
-        lambda cupy, device: cupy.cuda.Device(device),
-    ),
-)
+class _Torch(Library):
+    name, tensor_type = "torch", "Tensor"
+
+    def current_stream(self, device: int, scope: ExitStack) -> int | None:
+        cuda = self.module.cuda
+        if not cuda.is_initialized():
+            return None
+        if cuda.current_device() != device:
+            scope.enter_context(cuda.device(device))
+        return int(cuda.current_stream(device).cuda_stream)
+
+    def is_capturing(self) -> bool:
+        return bool(self.module.cuda.is_current_stream_capturing())
+
+    def record_on(self, stream: int, device: int, scope: ExitStack) -> object:
+        torch = self.module
+        if not torch.cuda.is_available():
+            return None
+        scope.enter_context(torch.cuda.device(device))
+        scope.enter_context(torch.cuda.stream(torch.cuda.ExternalStream(stream, device)))
+        pool = torch.cuda.MemPool()
+        scope.enter_context(torch.cuda.use_mem_pool(pool, device))
+        # The pool serves this thread alone, so a backward pass must stay on it.
+        scope.enter_context(torch.autograd.set_multithreading_enabled(False))
+        return pool
+
+    def plain(self, tensor: Any) -> Any:
+        return tensor.detach() if tensor.requires_grad else tensor
+
+    def contiguous(self, tensor: Any) -> Any:
+        return tensor.detach().resolve_conj().resolve_neg().contiguous()
+
+    def to_host(self, tensor: Any) -> Any:
+        torch, size = self.module, tensor.element_size()
+        tensor = self.contiguous(tensor).cpu()
+        if tensor.dtype in (torch.bfloat16, torch.float8_e4m3fn, torch.float8_e5m2):
+            tensor = tensor.view(torch.int16 if size == 2 else torch.uint8)
+        return tensor.numpy()
 
 
+@dataclass(frozen=True)
+class _StreamHandle:
+    handle: int
+
+    def __cuda_stream__(self) -> tuple[int, int]:
+        return 0, self.handle
+
+
+class _CuPy(Library):
+    name, tensor_type = "cupy", "ndarray"
+
+    def current_stream(self, device: int, scope: ExitStack) -> int | None:
+        cuda = self.module.cuda
+        if cuda.runtime.getDevice() != device:
+            scope.enter_context(cuda.Device(device))
+        return int(cuda.get_current_stream(device).ptr)
+
+    def is_capturing(self) -> bool:
+        stream = self.module.cuda.get_current_stream()
+        return bool(stream.ptr > LEGACY_STREAM and stream.is_capturing())
+
+    def record_on(self, stream: int, device: int, scope: ExitStack) -> object:
+        cuda = self.module.cuda
+        scope.enter_context(cuda.Device(device))
+        if hasattr(cuda.Stream, "from_external"):
+            scope.enter_context(cuda.Stream.from_external(_StreamHandle(stream)))
+        else:  # Before CuPy 14.
+            scope.enter_context(cuda.ExternalStream(stream, device))
+        pool = cuda.MemoryPool()
+        scope.enter_context(cuda.using_allocator(pool.malloc))
+        return pool
+
+    def contiguous(self, tensor: Any) -> Any:
+        return tensor if tensor.flags.c_contiguous else tensor.copy(order="C")
+
+    def to_host(self, tensor: Any) -> Any:
+        return tensor.get()
+
+
+TORCH, CUPY = _KNOWN = _Torch(), _CuPy()
+
+
+def imported_libraries() -> Iterator[Library]:
+    return (library for library in _KNOWN if library.module is not None)
+
+
+def library_of(tensor: object) -> Library | None:
+    for library in _KNOWN:
+        if isinstance(tensor, getattr(library.module, library.tensor_type, ())):
+            return library
+    return None
+
+
+@dataclass(frozen=True)
 class Sharers:
     """The libraries that may use a graph's memory. None is removed, since work can outlast its tensor."""
 
-    def __init__(self, device: int) -> None:
-        self._device = device
-        self._libraries: frozenset[_Library] = frozenset()
-        self._has_others = False
+    libraries: frozenset[Library] = frozenset()
+    streams: frozenset[int] = frozenset()
+    """Those that other libraries are taken to use."""
 
-    def add_owner_of(self, tensor: object) -> None:
-        for library in _KNOWN:
-            if isinstance(tensor, getattr(sys.modules.get(library.name), library.tensor_type, ())):
-                self._libraries |= {library}
-                return
-        self._has_others = True
+    def __or__(self, other: "Sharers") -> "Sharers":
+        return Sharers(self.libraries | other.libraries, self.streams | other.streams)
 
-    def add_all(self) -> None:
-        """For an exported buffer, since DLPack does not say which library imports it."""
-        self._libraries = frozenset(_KNOWN)
-
-    def current_streams(self, scope: ExitStack) -> list[int]:
-        """A default stream is that of the current device, so `scope` keeps the graph's device current."""
-        streams = set()
-        for library in self._libraries:
-            module = sys.modules.get(library.name)
-            if module is None or not library.uses_cuda(module):
-                continue
-            if library.current_device(module) != self._device:
-                scope.enter_context(library.on_device(module, self._device))
-            streams.add(library.current_stream(module, self._device) or LEGACY_STREAM)
-        if self._has_others or not streams:
-            streams.add(LEGACY_STREAM)
+    def current_streams(self, device: int, scope: ExitStack) -> list[int]:
+        streams = set(self.streams)
+        for library in self.libraries:
+            if library.module is not None and (stream := library.current_stream(device, scope)) is not None:
+                streams.add(stream or LEGACY_STREAM)
         # The legacy stream comes last: to use it during another stream's capture can spoil the capture.
-        return sorted(streams, reverse=True)
+        return sorted(streams, reverse=True) or [LEGACY_STREAM]
+
+
+KNOWN_LIBRARIES = Sharers(frozenset(_KNOWN))
+OTHER_LIBRARIES = Sharers(streams=frozenset({LEGACY_STREAM}))
+
+
+def owner_of(tensor: object) -> Sharers:
+    library = library_of(tensor)
+    return OTHER_LIBRARIES if library is None else Sharers(frozenset({library}))

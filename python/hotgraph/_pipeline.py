@@ -26,6 +26,12 @@ class NodeView:
     def __repr__(self) -> str:
         return f"<hotgraph.NodeView {self.path!r}>"
 
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, NodeView) and self._owner is other._owner and self.path == other.path
+
+    def __hash__(self) -> int:
+        return hash((id(self._owner), self.path))
+
     def __getitem__(self, inner: str) -> NodeView:
         return NodeView(self._core.inner(inner), self._owner)
 
@@ -75,20 +81,24 @@ class NodeView:
 class Pipeline(CallbackOwner):
     """The contents of a pipeline file. An edit affects neither copies nor graphs already made from it."""
 
-    def __init__(self, core: _core.Pipeline) -> None:
+    def __init__(self, core: _core.Pipeline, origin: str = "") -> None:
         if not isinstance(core, _core.Pipeline):
             raise TypeError("make a pipeline with Pipeline.load, Pipeline.parse or Pipeline.from_dict")
         self._core = core
+        self._origin = origin
         self._held = ChainMap()
+
+    def __repr__(self) -> str:
+        return f"<hotgraph.Pipeline from {self._origin!r}>"
 
     @classmethod
     def load(cls, file: File) -> Pipeline:
-        return cls(_core.Pipeline.load(file))
+        return cls(_core.Pipeline.load(file), os.fspath(file))
 
     @classmethod
     def parse(cls, text: str, *, name: str = "<pipeline>", directory: File = "") -> Pipeline:
         """From YAML text. Errors call it `name`; its paths start at `directory`, or the working folder."""
-        return cls(_core.Pipeline.parse(text, name, directory))
+        return cls(_core.Pipeline.parse(text, name, directory), name)
 
     @classmethod
     def from_dict(cls, definition: Mapping[str, Any], *, directory: File = "") -> Pipeline:
@@ -96,7 +106,7 @@ class Pipeline(CallbackOwner):
         return cls.parse(to_yaml(definition), name="<dict>", directory=directory)
 
     def copy(self) -> Pipeline:
-        twin = Pipeline(self._core.copy())
+        twin = Pipeline(self._core.copy(), self._origin)
         twin._held.update(self._held)
         return twin
 

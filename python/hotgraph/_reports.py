@@ -1,6 +1,9 @@
 """What graphs and engines say about themselves. The binding passes the fields in this order."""
 
+import shutil
+import subprocess
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Literal
 
 Number = bool | int | float
@@ -69,18 +72,89 @@ class EdgeInfo:
 
 
 @dataclass(frozen=True)
+class NotMerged:
+    """Why the kernel of `target` has a launch of its own, and does not share that of `source`."""
+
+    source: str
+    target: str
+    reason: str
+
+
+@dataclass(frozen=True)
 class Description:
     """A graph's params, buffers, nodes and edges. Edges that other edges imply are left out."""
 
     name: str
-    params: dict[str, ParamInfo]
-    buffers: dict[str, BufferInfo]
+    params: dict[str, ParamInfo] = field(hash=False)
+    buffers: dict[str, BufferInfo] = field(hash=False)
     nodes: tuple[NodeInfo, ...]
     edges: tuple[EdgeInfo, ...]
     events: tuple[str, ...]
     outputs: tuple[str, ...]
     scratch_bytes: int = 0
     fused: tuple[tuple[str, ...], ...] = ()
+    """For each fused or merged kernel, the nodes that it runs."""
+    not_merged: tuple[NotMerged, ...] = ()
+    dot: str = field(default="", repr=False, compare=False)
+    """The nodes and edges in Graphviz's language."""
+
+    def _repr_svg_(self) -> str | None:
+        """What a notebook shows, if Graphviz is installed."""
+        if shutil.which("dot") is None:
+            return None
+        drawn = subprocess.run(["dot", "-Tsvg"], input=self.dot.encode(), capture_output=True, check=True)
+        return drawn.stdout.decode()
+
+
+@dataclass(frozen=True)
+class DataFile:
+    """A file that a graph reads or writes. `user` is the buffer, or the `load` or `save` node."""
+
+    use: Literal["buffer", "check", "load", "save"]
+    user: str
+    path: Path
+
+
+@dataclass(frozen=True)
+class NodeProfile:
+    """What a node cost in one launch, in microseconds. `time` includes the nodes inside it."""
+
+    calls: float
+    time: float
+    own_time: float
+    least: float
+    most: float
+    critical: bool
+    fused_into: str | None
+    """The node whose `time` includes this one's kernel."""
+
+
+@dataclass(frozen=True)
+class TimeSpan:
+    """One bar of a profile's timeline. Spans in one lane do not overlap."""
+
+    node: str
+    start: float
+    duration: float
+    lane: int
+
+
+@dataclass(frozen=True)
+class Profile:
+    """What `hotgraph profile` shows. Times are in microseconds: medians, or means if `launches_differ`."""
+
+    description: Description = field(repr=False)
+    nodes: dict[str, NodeProfile] = field(hash=False)
+    launches: int
+    launches_differ: bool
+    launch_time: float
+    timed_launch_time: float
+    timestamps: float
+    timestamp_time: float
+    work_time: float
+    critical_time: float
+    timeline: tuple[TimeSpan, ...] = field(repr=False)
+    timeline_is_cut: bool
 
 
 @dataclass(frozen=True)

@@ -10,9 +10,9 @@ import numpy as np
 
 from . import _core
 from ._callbacks import CallbackOwner, Function, to_callback
-from ._dlpack import Tensor, borrow
 from ._fields import to_tree
 from ._streams import Event
+from ._tensors import Borrowed, Tensor
 
 ParamValue = bool | int | float | str | np.generic
 
@@ -27,7 +27,12 @@ class Transaction(CallbackOwner):
         self._params: dict[str, ParamValue] = {}
         self._held = ChainMap()
         self._tensors: dict[str, Tensor] = {}
-        self._steps: list[Callable[[_core.Transaction], None]] = []
+        self._steps: list[tuple[str, Callable[[_core.Transaction], None]]] = []
+
+    def __repr__(self) -> str:
+        changes = [f"{name}={value!r}" for name, value in self._params.items()]
+        changes += [text for text, _ in self._steps] + [f"bind {name!r}" for name in self._tensors]
+        return f"<hotgraph.Transaction: {', '.join(changes) or 'empty'}>"
 
     def set(self, values: Mapping[str, ParamValue] | None = None, /, **more: ParamValue) -> Transaction:
         self._params.update(values or {}, **more)
@@ -35,35 +40,34 @@ class Transaction(CallbackOwner):
 
     def update(self, node: str, fields: Mapping[str, Any] | None = None, /, **more: Any) -> Transaction:
         keys = to_tree({**(fields or {}), **more})
-        return self._add(lambda core: core.update(node, keys))
+        return self._add(f"update {node!r}", lambda core: core.update(node, keys))
 
     def enable(self, node: str) -> Transaction:
-        return self._add(lambda core: core.enable(node, True))
+        return self._add(f"enable {node!r}", lambda core: core.enable(node, True))
 
     def disable(self, node: str) -> Transaction:
-        return self._add(lambda core: core.enable(node, False))
+        return self._add(f"disable {node!r}", lambda core: core.enable(node, False))
 
     def bind(self, name: str, target: Tensor | Event) -> Transaction:
         if isinstance(target, Event):
-            return self._add(lambda core: core.bind_event(name, target._core))
+            return self._add(f"bind {name!r}", lambda core: core.bind_event(name, target._core))
         self._tensors[name] = target
         return self
 
     def register_callback(self, name: str, function: Function) -> Transaction:
         """Registers a callback, or replaces it in every node that uses this name."""
         callback, self._held[name] = to_callback(name, function)
-        return self._add(lambda core: core.register_callback(name, callback))
+        return self._add(f"register {name!r}", lambda core: core.register_callback(name, callback))
 
-    def _add(self, step: Callable[[_core.Transaction], None]) -> Transaction:
-        self._steps.append(step)
+    def _add(self, text: str, step: Callable[[_core.Transaction], None]) -> Transaction:
+        self._steps.append((text, step))
         return self
 
-    def _to_core(self, backend: str) -> _core.Transaction:
-        """Imports the tensors again each time, since `__dlpack__` is what orders their producers' work."""
+    def _to_core(self, bound: Mapping[str, Borrowed]) -> _core.Transaction:
         core = _core.Transaction()
         core.set(self._params)
-        for step in self._steps:
+        for _, step in self._steps:
             step(core)
-        for name, tensor in self._tensors.items():
-            core.bind_memory(name, borrow(name, tensor, backend))
+        for name, tensor in bound.items():
+            core.bind_memory(name, tensor.memory)
         return core

@@ -32,6 +32,15 @@ nodes:
   - {repeat: n, nodes: [{kernel: add, grid: n, block: 2, args: [x]}]}
 )";
 
+std::string refusal_of(const std::function<void()>& action) {
+  try {
+    action();
+  } catch (const InputError& error) {
+    return error.what();
+  }
+  return "nothing was thrown";
+}
+
 class CallersCaptureTest : public testing::Test, public Stage {
  protected:
   CallersCaptureTest() : Stage(fake::Options{}) {}
@@ -125,7 +134,7 @@ TEST_F(CallersCaptureTest, ARecordingAndALaterLaunchEachSetTheirOwnConstants) {
 TEST_F(CallersCaptureTest, WhatNeedsTheHostIsRefusedAndLeavesTheCaptureEmpty) {
   const auto refusal = [&] {
     std::string message;
-    EXPECT_EQ(capture([&](Stream on) { message = error_of([&] { graph->launch(on); }).message(); }), 0);
+    EXPECT_EQ(capture([&](Stream on) { message = refusal_of([&] { graph->launch(on); }); }), 0);
     return message;
   };
   load(recordable);
@@ -140,14 +149,14 @@ TEST_F(CallersCaptureTest, AForeignKernelHasTheTypesOfItsSourceOrElseOfItsMangle
     return "buffers: {y: {type: i32, shape: 4}}\nnodes: [{kernel: " + kernel + ", grid: 1, args: [3, y]}]";
   };
   engine->register_foreign_kernel("mangled", {.handle = load_function("_Z1kiPf")});
-  EXPECT_THAT(error_of([&] { load(calling("mangled")); }).what(), HasSubstr("needs a buffer of f32"));
+  EXPECT_THAT(refusal_of([&] { load(calling("mangled")); }), HasSubstr("needs a buffer of f32"));
   api->cuModuleUnload(module);
 
   void* plain = load_function("k");
   engine->register_foreign_kernel(
       "typed",
       {.handle = plain, .source = R"(extern "C" __global__ void k(int n, double* y) {})", .name = "k"});
-  EXPECT_THAT(error_of([&] { load(calling("typed")); }).what(), HasSubstr("needs a buffer of f64"));
+  EXPECT_THAT(refusal_of([&] { load(calling("typed")); }), HasSubstr("needs a buffer of f64"));
   engine->register_foreign_kernel("untyped", {.handle = plain, .source = "#include <absent.h>", .name = "k"});
   load(calling("untyped"));
   graph->launch();
@@ -187,7 +196,7 @@ TEST_F(CallersCaptureTest, ALauncherIsCalledAgainForNewArgumentsAndWhatItKeepsLa
   EXPECT_TRUE(kept.front().expired());
   EXPECT_FALSE(kept.back().expired());
 
-  EXPECT_THAT(error_of([&] { (*graph)["a"].as_kernel().update({.block = 64}); }).what(),
+  EXPECT_THAT(refusal_of([&] { (*graph)["a"].as_kernel().update({.block = 64}); }),
               AllOf(HasSubstr("64 x 1 x 1"), HasSubstr("requires 128")));
 }
 
