@@ -30,7 +30,7 @@ class Call:
 
 
 def writes(*names: str) -> Callable[[Callable[_Parameters, _Result]], Callable[_Parameters, _Result]]:
-    """Names the parameters whose arrays a callback or capture function changes, so that hotgraph can infer its edges."""
+    """Names the parameters whose buffers a callback or capture function changes, which decides its edges."""
     if not all(isinstance(name, str) for name in names):
         raise InputError("writes() takes the names of parameters, as in @hotgraph.writes('out')")
 

@@ -31,11 +31,15 @@ def _store_results(result: object, outputs: list[Any]) -> None:
         result = list(result.values())
     results = list(result) if isinstance(result, list | tuple) else [] if result is None else [result]
     if len(results) != len(outputs):
-        raise InputError(f"the module returned {len(results)} values, and the node has args for {len(outputs)}")
+        raise InputError(
+            f"the module returned {len(results)} values, and the node has args for {len(outputs)}"
+        )
     for number, (value, out) in enumerate(zip(results, outputs, strict=True), 1):
         if not isinstance(value, torch.Tensor) or not isinstance(out, torch.Tensor):
             raise InputError(f"result {number} must be a tensor, and its argument a buffer")
-        fits = value.numel() == out.numel() and (out.ndim <= 1 or value.squeeze().shape == out.squeeze().shape)
+        fits = value.numel() == out.numel() and (
+            out.ndim <= 1 or value.squeeze().shape == out.squeeze().shape
+        )
         if not fits or not torch.can_cast(value.dtype, out.dtype):
             raise InputError(
                 f"result {number} is {value.dtype}{list(value.shape)}, "

@@ -56,7 +56,15 @@ class Engine(CallbackOwner):
         printer = None if on_print is None else _core.HeldFunction(on_print)
         self._held = ChainMap({} if printer is None else {"on print": printer})
         self._core = _core.Engine(
-            backend or "", ordinal, linker or "", cache_dir or "", ranks, transport or "", printer, handle, context
+            backend or "",
+            ordinal,
+            linker or "",
+            cache_dir or "",
+            ranks,
+            transport or "",
+            printer,
+            handle,
+            context,
         )
         self._device = self._core.device() if handle else ordinal
         self._requested_backend = backend
@@ -136,9 +144,9 @@ class Engine(CallbackOwner):
     def register_capture(self, name: str, work: object) -> None:
         """Registers a function, a PyTorch module, or a CUDA graph of PyTorch or CuPy for `capture` nodes.
 
-        A function gets each buffer as a `Buffer`. It is called whenever the node's arguments have changed, and
-        the GPU work that it enqueues is recorded. A module's `forward` gets the first arguments as tensors,
-        and what it returns is copied to the others.
+        A function gets each buffer as a `Buffer`. It is called whenever the node's arguments have changed,
+        and the GPU work that it enqueues is recorded. A module's `forward` gets the first arguments as
+        tensors, and what it returns is copied to the others.
         """
         callback, held = to_capture(name, work, self._device)
         self._core.register_capture(name, callback)
@@ -160,7 +168,7 @@ class Engine(CallbackOwner):
         return Event(self._core.create_event())
 
     def adopt_event(self, event: object) -> Event:
-        """Wraps an event of PyTorch, CuPy or cuda.core, or a `CUevent` as an int, and keeps the object alive."""
+        """Wraps an event of PyTorch, CuPy or cuda.core, or a `CUevent` as an int, and keeps it alive."""
         handle = handle_of(event, "event")
         if handle == 0:
             raise InputError("the event has no CUDA event behind it; PyTorch makes that at the first record")

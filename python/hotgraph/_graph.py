@@ -229,8 +229,8 @@ class Graph(CallbackOwner):
     def read(self, buffer: str, out: Tensor | None = None) -> object:
         """Syncs, and returns a copy of the buffer, or of a slice such as `"w[3]"`.
 
-        `out` takes the copy instead: a contiguous array of the buffer's type, flat or of its shape. For one on
-        the GPU, the copy is queued on its library's current stream, and nothing waits.
+        `out` takes the copy instead: a contiguous array of the buffer's type, flat or of its shape. For one
+        on the GPU, the copy is queued on its library's current stream, and nothing waits.
         """
         if out is None:
             return from_bytes(*self._in_stream_order(self._core.read, buffer))

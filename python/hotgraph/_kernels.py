@@ -1,7 +1,7 @@
 """The kernels of CuPy, cuda.core, Numba and Triton as the work of `kernel` nodes.
 
-Those of CuPy and cuda.core are loaded functions, which hotgraph launches like its own. The others are compiled
-for their arguments, so their library launches them into a recording, again after each change.
+Those of CuPy and cuda.core are loaded functions, which hotgraph launches like its own. The others are
+compiled for their arguments, so their library launches them into a recording, again after each change.
 """
 
 import functools
@@ -32,7 +32,9 @@ def _launcher(
     return _core.KernelLauncher(held, block, is_block_fixed, shared_bytes), held
 
 
-def _in_order(function: Callable[..., object], call: Recording, share: Callable[[Buffer], object]) -> list[object]:
+def _in_order(
+    function: Callable[..., object], call: Recording, share: Callable[[Buffer], object]
+) -> list[object]:
     bound = inspect.signature(function).bind(*call.args, **call.keywords)
     bound.apply_defaults()
     return [share(one) if isinstance(one, Buffer) else one for one in bound.args]
@@ -78,7 +80,7 @@ def to_kernel(name: str, kernel: Any, device: int) -> _Kernel:
     if kinds & {("triton", "KernelInterface"), ("triton", "CompiledKernel")}:
         launch, threads, is_fixed = triton_launcher(name, kernel)
         return _launcher(launch, device, (threads, 1, 1), is_fixed)
-    if inner is kernel:
+    if not isinstance(kernel, functools.partial):
         if ("cupy", "RawKernel") in kinds:
             return _from_raw_kernel(kernel, device)
         if ("cupyx", "_JitRawKernel") in kinds:

@@ -1,8 +1,8 @@
 """What hotgraph needs to know about PyTorch and CuPy. Neither is ever imported from here."""
 
 import sys
+import weakref
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any
@@ -27,9 +27,16 @@ class Library(ABC):
     def is_capturing(self) -> bool:
         """Whether its current stream is being captured."""
 
+    def can_record(self) -> bool:
+        return self.module is not None
+
     @abstractmethod
-    def record_on(self, stream: int, device: int, scope: ExitStack) -> object:
-        """Sends its work to `stream` during `scope`. Returns a pool that owns all it allocates meanwhile."""
+    def new_pool(self, device: int) -> object:
+        """A memory pool that nothing else allocates from. Any thread may drop it."""
+
+    @abstractmethod
+    def record_on(self, stream: int, device: int, pool: Any, scope: ExitStack) -> None:
+        """Sends this thread's work to `stream`, and its allocations to `pool`, during `scope`."""
 
     def plain(self, tensor: Any) -> Any:
         """The same memory, in a form that can be exported."""
@@ -42,6 +49,19 @@ class Library(ABC):
     @abstractmethod
     def to_host(self, tensor: Any) -> Any:
         """A NumPy array. For a type that NumPy lacks, it may hold the bits as integers."""
+
+
+class _TorchPool:
+    """A pool like that of a `torch.cuda.CUDAGraph`, for `torch.cuda.use_mem_pool`.
+
+    Not a `torch.cuda.MemPool`, whose destructor aborts the process if any thread is capturing (PyTorch 2.11).
+    """
+
+    def __init__(self, torch: Any, device: int) -> None:
+        self.id = torch.cuda.graph_pool_handle()
+        torch._C._cuda_beginAllocateCurrentThreadToPool(device, self.id)
+        torch._C._cuda_endAllocateToPool(device, self.id)
+        weakref.finalize(self, torch._C._cuda_releasePool, device, self.id).atexit = False
 
 
 class _Torch(Library):
@@ -58,17 +78,20 @@ class _Torch(Library):
     def is_capturing(self) -> bool:
         return bool(self.module.cuda.is_current_stream_capturing())
 
-    def record_on(self, stream: int, device: int, scope: ExitStack) -> object:
+    def can_record(self) -> bool:
+        return self.module is not None and bool(self.module.cuda.is_available())
+
+    def new_pool(self, device: int) -> object:
+        self.module.cuda.init()
+        return _TorchPool(self.module, device)
+
+    def record_on(self, stream: int, device: int, pool: Any, scope: ExitStack) -> None:
         torch = self.module
-        if not torch.cuda.is_available():
-            return None
         scope.enter_context(torch.cuda.device(device))
         scope.enter_context(torch.cuda.stream(torch.cuda.ExternalStream(stream, device)))
-        pool = torch.cuda.MemPool()
         scope.enter_context(torch.cuda.use_mem_pool(pool, device))
         # The pool serves this thread alone, so a backward pass must stay on it.
         scope.enter_context(torch.autograd.set_multithreading_enabled(False))
-        return pool
 
     def plain(self, tensor: Any) -> Any:
         return tensor.detach() if tensor.requires_grad else tensor
@@ -105,16 +128,17 @@ class _CuPy(Library):
         stream = self.module.cuda.get_current_stream()
         return bool(stream.ptr > LEGACY_STREAM and stream.is_capturing())
 
-    def record_on(self, stream: int, device: int, scope: ExitStack) -> object:
+    def new_pool(self, device: int) -> object:
+        return self.module.cuda.MemoryPool()
+
+    def record_on(self, stream: int, device: int, pool: Any, scope: ExitStack) -> None:
         cuda = self.module.cuda
         scope.enter_context(cuda.Device(device))
         if hasattr(cuda.Stream, "from_external"):
             scope.enter_context(cuda.Stream.from_external(_StreamHandle(stream)))
         else:  # Before CuPy 14.
             scope.enter_context(cuda.ExternalStream(stream, device))
-        pool = cuda.MemoryPool()
         scope.enter_context(cuda.using_allocator(pool.malloc))
-        return pool
 
     def contiguous(self, tensor: Any) -> Any:
         return tensor if tensor.flags.c_contiguous else tensor.copy(order="C")
@@ -123,15 +147,11 @@ class _CuPy(Library):
         return tensor.get()
 
 
-TORCH, CUPY = _KNOWN = _Torch(), _CuPy()
-
-
-def imported_libraries() -> Iterator[Library]:
-    return (library for library in _KNOWN if library.module is not None)
+TORCH, CUPY = LIBRARIES = _Torch(), _CuPy()
 
 
 def library_of(tensor: object) -> Library | None:
-    for library in _KNOWN:
+    for library in LIBRARIES:
         if isinstance(tensor, getattr(library.module, library.tensor_type, ())):
             return library
     return None
@@ -157,7 +177,7 @@ class Sharers:
         return sorted(streams, reverse=True) or [LEGACY_STREAM]
 
 
-KNOWN_LIBRARIES = Sharers(frozenset(_KNOWN))
+KNOWN_LIBRARIES = Sharers(frozenset(LIBRARIES))
 OTHER_LIBRARIES = Sharers(streams=frozenset({LEGACY_STREAM}))
 
 

@@ -54,7 +54,9 @@ class Event:
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Event):
             return NotImplemented
-        return self.cuda_event == other.cuda_event and (self.cuda_event != 0 or self._core.is_same(other._core))
+        return self.cuda_event == other.cuda_event and (
+            self.cuda_event != 0 or self._core.is_same(other._core)
+        )
 
     def __hash__(self) -> int:
         return hash(self.cuda_event)

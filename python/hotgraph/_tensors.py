@@ -93,7 +93,9 @@ def borrow(tensor: Any, backend: str) -> Borrowed:
         if is_on_gpu and library.is_capturing():
             return Borrowed(_from_dlpack(tensor, -1), owner, True, None)
     # The producer makes the legacy stream wait for its current one.
-    return Borrowed(_from_dlpack(tensor, LEGACY_STREAM if is_on_gpu else None), owner, is_on_gpu, LEGACY_STREAM)
+    return Borrowed(
+        _from_dlpack(tensor, LEGACY_STREAM if is_on_gpu else None), owner, is_on_gpu, LEGACY_STREAM
+    )
 
 
 def borrow_all(tensors: Mapping[str, Tensor], backend: str) -> dict[str, Borrowed]:

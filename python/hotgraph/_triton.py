@@ -86,12 +86,16 @@ class _Compiled:
             _check_value(name, signature[name], value)
             number = value if is_number else value.data_ptr()
             attrs[place] = [
-                hint for hint in attrs.get(place, ()) if hint[0] == "tt.divisibility" and number % hint[1] == 0
+                hint
+                for hint in attrs.get(place, ())
+                if hint[0] == "tt.divisibility" and number % hint[1] == 0
             ]
         key = self._key(signature, constants, attrs)
         if key not in self._variants:
+            # The metadata has been through JSON, and the options must be hashable.
+            options = {k: tuple(v) if isinstance(v, list) else v for k, v in metadata._asdict().items()}
             self._variants[key] = importlib.import_module("triton").compile(
-                type(source)(source.fn, signature, constants, attrs), metadata.target, metadata._asdict()
+                type(source)(source.fn, signature, constants, attrs), metadata.target, options
             )
         return self._variants[key]
 
@@ -99,7 +103,9 @@ class _Compiled:
         given = self._by_name(args, keywords)
         kernel = self._variant_for(given)
         constants = kernel.src.constants
-        values = [given[name] if name in given else constants[param.num,] for name, param in self._params.items()]
+        values = [
+            given[name] if name in given else constants[param.num,] for name, param in self._params.items()
+        ]
         kernel[call.grid](*values, stream=call.stream)
         return kernel
 

@@ -224,3 +224,58 @@ def test_an_export_waits_for_launches_and_outlives_its_graph(saxpy):
     saxpy.close()
     gc.collect()
     assert y.tolist() == [1, 3, 5, 7]
+
+
+def test_read_fills_an_array_of_the_callers_and_both_take_slices(backend):
+    graph = hotgraph.load({"buffers": {"w": {"type": "u8", "shape": [3, 2]}}})
+    graph.write("w[1]", [True, False])
+    graph.write("w[2:]", np.uint8([[1, 1]]))
+    mask = np.ones((2, 2), bool)
+    assert graph.read("w[0:2]", out=mask) is mask
+    assert (mask.tolist(), graph.read("w[2]").tolist()) == ([[False, False], [True, False]], [1, 1])
+    frozen = np.zeros(6, "uint8")
+    frozen.flags.writeable = False
+    for out, why in [
+        (np.zeros(6, "int8"), "holds u8, and `out` holds i8"),
+        (np.zeros((2, 3), "uint8"), r"its shape is \(3, 2\)"),
+        (np.zeros(12, "uint8")[::2], "not contiguous"),
+        (frozen, "read-only"),
+    ]:
+        with pytest.raises(hotgraph.InputError, match=f"cannot read buffer 'w' into `out`: .*{why}"):
+            graph.read("w", out=out)
+
+
+@pytest.mark.parametrize(
+    ("element_type", "largest", "rounded"), [("f8e4m3", 448, 1.125), ("f8e5m2", 57344, 1)]
+)
+def test_fp8_is_rounded_from_floats_and_read_as_float32(backend, element_type, largest, rounded):
+    graph = hotgraph.load({"buffers": {"y": {"type": element_type, "shape": 3}}})
+    graph.write("y", [1.1, -largest, np.nan])
+    np.testing.assert_array_equal(graph.read("y"), np.float32([rounded, -largest, np.nan]), strict=True)
+    with pytest.raises(hotgraph.InputError, match=f"element 1, .*does not fit {element_type}"):
+        graph.write("y", [0, 2 * largest, 0])
+
+
+@pytest.mark.parametrize(
+    ("element_type", "name"), [("bf16", "bfloat16"), ("f8e4m3", "float8_e4m3fn"), ("f8e5m2", "float8_e5m2")]
+)
+def test_the_arrays_of_ml_dtypes_pass_bit_for_bit(backend, element_type, name):
+    values = np.arange(256, dtype="uint8")[::-1].copy().view(getattr(pytest.importorskip("ml_dtypes"), name))
+    buffers = {
+        "y": {"type": element_type, "shape": len(values)},
+        "wide": {"type": "f32", "shape": len(values)},
+    }
+    graph = hotgraph.load({"buffers": buffers})
+    for buffer in buffers:
+        graph.write(buffer, values)
+        np.testing.assert_array_equal(graph.read(buffer), values.astype("float32"), strict=True)
+    assert graph.read("y", out=np.empty_like(values)).tobytes() == values.tobytes()
+    if backend == "cpu":
+        graph.bind("y", values)
+        assert graph.buffer("y").address == values.ctypes.data
+
+
+def test_data_files_are_saved_and_loaded(tmp_path):
+    image = np.arange(6, dtype="uint8").reshape(2, 3)
+    hotgraph.save_array(tmp_path / "a.png", image)
+    np.testing.assert_array_equal(hotgraph.load_array(tmp_path / "a.png"), image, strict=True)

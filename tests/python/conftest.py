@@ -3,6 +3,7 @@ import os
 import subprocess
 import sys
 import textwrap
+import time
 from pathlib import Path
 
 import pytest
@@ -39,6 +40,11 @@ def saxpy(backend):
     return hotgraph.load(SAXPY, params={"n": 4})
 
 
+@pytest.fixture
+def torch(backend):
+    return pytest.importorskip("torch")
+
+
 def host_pipeline(*args, element_type="f32"):
     """Calls 'f' between two kernels: x = x + 1, f(args), y = 2 * y."""
     return {
@@ -51,6 +57,14 @@ def host_pipeline(*args, element_type="f32"):
 def result_of(graph, buffer="y"):
     graph.launch()
     return graph.read(buffer).tolist()
+
+
+def eventually(condition):
+    """For what a background thread does."""
+    deadline = time.monotonic() + 20
+    while not condition() and time.monotonic() < deadline:
+        time.sleep(0.01)
+    return condition()
 
 
 def run_script(text, *, launcher=()):

@@ -9,7 +9,7 @@ from conftest import SAXPY, only_on
 ROOT = SAXPY.parents[1]
 PROGRAMS = ROOT / "tests" / "api_compat"
 SOURCES = {
-    "python": [PROGRAMS / "guide.py", PROGRAMS / "guide_torch.py"],
+    "python": [PROGRAMS / "guide.py", PROGRAMS / "guide_torch.py", PROGRAMS / "guide_nodes.py"],
     "cpp": [PROGRAMS / "guide.cpp", ROOT / "examples" / "embedding" / "cuda_runtime" / "frames.cu"],
     "cmake": [
         PROGRAMS / "CMakeLists.txt",
@@ -39,3 +39,9 @@ def test_the_guide_runs_with_pytorch(backend, monkeypatch):
     pytest.importorskip("torch")
     monkeypatch.chdir(SAXPY.parent)
     assert runpy.run_path(PROGRAMS / "guide_torch.py")["y"].is_cuda
+
+
+@only_on("cuda")
+def test_the_guide_runs_with_triton(torch):
+    pytest.importorskip("triton")
+    assert runpy.run_path(str(PROGRAMS / "guide_nodes.py"))["x"].sum().item() == 64

@@ -6,6 +6,7 @@ In each test of ordering the earlier side is slow, so that the later side would 
 import contextlib
 import gc
 
+import numpy as np
 import pytest
 from conftest import SAXPY, only_on, result_of
 
@@ -156,13 +157,13 @@ def test_a_reset_takes_its_place_on_the_current_stream(library, stream, graph):
     assert x.tolist() == [0] * 4
 
 
-def test_a_launch_inside_a_capture_is_refused_and_leaves_the_capture_whole(library, graph, shared):
+def test_a_step_inside_a_capture_is_refused_and_leaves_the_capture_whole(library, graph, shared):
     x, _ = shared
     launches = graph.stats().launches
     with library.capture():
         x += 1
         with pytest.raises(hotgraph.InputError, match="being captured"):
-            graph.launch()
+            graph.step()
     assert graph.stats().launches == launches
 
 
@@ -242,9 +243,103 @@ def test_pytorch_takes_bf16_in_each_kind_of_memory(backend, memory):
     assert (y.dtype, y.is_cuda, y.tolist()) == (torch.bfloat16, memory != "pinned", [[-1.5, -0.5]])
 
 
-def test_pytorchs_pinned_tensors_bind_and_those_with_gradients_do_not(saxpy):
-    torch = pytest.importorskip("torch")
+def test_pytorchs_pinned_tensors_and_parameters_bind(saxpy, torch):
     saxpy.bind("x", torch.ones(4).pin_memory())
-    with pytest.raises(hotgraph.InputError, match="'x'.*detach"):
-        saxpy.bind("x", torch.zeros(4, device="cuda", requires_grad=True))
     assert result_of(saxpy) == [3] * 4
+    parameter = torch.nn.Parameter(torch.ones(4, device="cuda"))
+    saxpy.bind("x", parameter)
+    parameter.data += 1
+    assert result_of(saxpy) == [5] * 4
+
+
+def test_device_arrays_are_written_and_read_in_stream_order(library, stream, graph):
+    x, y = library.zeros(8), library.zeros(2)
+    library.stall()
+    x += 5
+    graph.write("x", x[::2])
+    graph.write("x[1:2]", x[:1] * 0)
+    x += 1
+    graph.set(cycles=CYCLES // 4)
+    graph.launch()
+    assert graph.read("y[1:3]", out=y) is y
+    assert (y + 1).tolist() == [2, 7]
+
+
+@pytest.mark.parametrize("device", ["cpu", "cuda"])
+@pytest.mark.parametrize("name", ["bfloat16", "float8_e4m3fn", "float8_e5m2", "bool"])
+def test_pytorchs_narrow_types_pass_bit_for_bit(torch, name, device):
+    dtype = getattr(torch, name)
+    ours = {"bfloat16": "bf16", "float8_e4m3fn": "f8e4m3", "float8_e5m2": "f8e5m2", "bool": "u8"}[name]
+    bits = torch.arange(256, device=device).to(torch.uint8) % (2 if name == "bool" else 255)
+    values = bits.view(dtype)
+    buffers = {one: {"type": ours, "shape": len(values)} for one in "xy"}
+    buffers["wide"] = {"type": "f32", "shape": len(values)}
+    graph = hotgraph.load({"buffers": buffers, "nodes": [{"memcpy": {"from": "x", "to": "y"}}]})
+    graph.write("x", values)
+    assert graph.read("x", out=torch.empty_like(values)).view(torch.uint8).equal(bits)
+    graph.write("wide", values)
+    np.testing.assert_array_equal(graph.read("wide"), values.float().cpu().numpy())
+    graph.bind("x", values.cuda())
+    graph.launch()
+    exported = torch.from_dlpack(graph.buffer("y"))
+    assert exported.dtype == (torch.uint8 if name == "bool" else dtype)
+    assert exported.view(torch.uint8).equal(bits.cuda())
+
+
+def test_a_device_array_of_another_type_is_converted_for_a_write_and_refused_for_a_read(library, graph):
+    graph.write("x", library.zeros(4) == 0)
+    assert result_of(graph) == [2] * 4
+    with pytest.raises(hotgraph.InputError, match="holds f32, and `out` holds u8"):
+        graph.read("y", out=library.zeros(4) == 0)
+
+
+def test_the_cuda_array_interface_works_both_ways(graph):
+    cuda, cupy = pytest.importorskip("numba.cuda"), CuPy()
+
+    class OnlyInterface:
+        def __init__(self, array):
+            self.__cuda_array_interface__, self.array = array.__cuda_array_interface__, array
+
+    x = cupy.zeros(4)
+    x += 1
+    with cupy.new_stream():
+        cupy.stall()
+        x += 4
+        graph.bind("x", OnlyInterface(x))
+        with pytest.raises(hotgraph.InputError, match="not contiguous"):
+            graph.bind("x", OnlyInterface(cupy.zeros(8)[::2]))
+    graph.set(cycles=CYCLES)
+    graph.launch()
+    assert cuda.as_cuda_array(graph.buffer("y")).copy_to_host().tolist() == [6] * 4
+    graph.bind("x", cuda.to_device(np.float32([1, 2, 3, 4])))
+    graph.launch()
+    assert cupy.module.asarray(graph.buffer("y")).tolist() == [2, 3, 4, 5]
+    assert Torch().module.as_tensor(graph.buffer("y"), device="cuda").data_ptr() == graph.buffer("y").address
+
+
+def test_the_contexts_devices_default_streams_and_events_of_cupy_and_cuda_core(backend, torch):
+    cupy, core = pytest.importorskip("cupy"), pytest.importorskip("cuda.core")
+    device = core.Device(0)
+    device.set_current()
+    places = [
+        {"context": one} for one in (device.context, cupy.cuda.Device(0), cupy.cuda.driver.ctxGetCurrent())
+    ]
+    places += [{"device": one} for one in (device, cupy.cuda.Device(0), torch.device("cuda"))]
+    streams = [core.LEGACY_DEFAULT_STREAM, core.PER_THREAD_DEFAULT_STREAM, device.default_stream]
+    streams += [device.create_stream(), cupy.cuda.Stream.null, cupy.cuda.Stream.ptds]
+    for place, stream in zip(places, streams, strict=True):
+        graph = hotgraph.load(SAXPY, params={"n": 4}, **place)
+        graph.launch(stream)
+        assert cupy.from_dlpack(graph.buffer("y")).tolist() == [1, 3, 5, 7]
+    event = device.create_event()
+    assert hotgraph.Engine().adopt_event(event).cuda_event == int(event.handle)
+
+
+def test_a_graph_works_in_a_context_that_is_not_the_primary_one(backend):
+    driver = pytest.importorskip("cuda.bindings.driver")
+    status, context = driver.cuCtxCreate(None, 0, 0)
+    driver.cuCtxPopCurrent()
+    graph = hotgraph.load(SAXPY, params={"n": 4}, context=context)
+    assert (int(status), result_of(graph)) == (0, [1, 3, 5, 7])
+    owner = driver.CUpointer_attribute.CU_POINTER_ATTRIBUTE_CONTEXT
+    assert int(driver.cuPointerGetAttribute(owner, graph.buffer("y").address)[1]) == int(context)

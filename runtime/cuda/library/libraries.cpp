@@ -157,15 +157,15 @@ Owned<CUgraph> Libraries::capture(const LibraryRequest& request, Held& held) {
     if (!blas_) blas_ = std::make_shared<Blas>(context_, find_);
     held = {.blas = blas_, .workspace = held.workspace};
     std::byte* workspace = provide_workspace(request.node, Blas::workspace_bytes(*gemm), held);
-    graph = record([&](CUstream stream) { blas_->enqueue(*gemm, workspace, stream); });
+    graph = record(stream_, [&](CUstream stream) { blas_->enqueue(*gemm, workspace, stream); });
     settle_before_exit_of<Gemm>();
   } else if (const auto* fft = std::get_if<Fft>(&request.work)) {
     if (!fourier_) fourier_ = std::make_unique<Fourier>(context_, find_);
     const Fft* planned = held.plan.owner ? std::get_if<Fft>(&request.replaces->work()) : nullptr;
     if (planned == nullptr || !Fourier::need_same_plan(*planned, *fft)) held.plan = fourier_->plan(*fft);
     std::byte* workspace = provide_workspace(request.node, Fourier::workspace_bytes(*fft, held.plan), held);
-    graph =
-        record([&](CUstream stream) { fourier_->enqueue(*fft, held.plan, workspace, *helpers_, stream); });
+    graph = record(
+        stream_, [&](CUstream stream) { fourier_->enqueue(*fft, held.plan, workspace, *helpers_, stream); });
     settle_before_exit_of<Fft>();
   } else {
     held = {};
@@ -197,8 +197,10 @@ Owned<CUgraph> Libraries::capture_function(const std::string& node, const Captur
     context_->check(context_->driver().cuCtxSetCurrent(context_->handle()), "switching the CUDA context");
     if (!failure.empty()) refuse(failure);
   };
+  if (!function_stream_) function_stream_ = borrow_function_stream(context_);
+  held.kept.push_back(function_stream_);
   try {
-    return record(enqueue);
+    return record(function_stream_, enqueue);
   } catch (const DeviceError& error) {
     if (blames_the_capture(error.status())) {
       refuse(
@@ -210,23 +212,23 @@ Owned<CUgraph> Libraries::capture_function(const std::string& node, const Captur
   }
 }
 
-Owned<CUgraph> Libraries::record(const std::function<void(CUstream)>& enqueue) {
+Owned<CUgraph> Libraries::record(SharedStream& stream, const std::function<void(CUstream)>& enqueue) {
   const Driver& driver = context_->driver();
-  if (!stream_) stream_ = create_stream(context_);
+  if (!stream) stream = create_stream(context_);
   const std::shared_lock capturing{capture_lock()};
   // Any other mode forbids a library to allocate or load what it needs, and other threads too.
-  context_->check(driver.cuStreamBeginCapture(stream_.get(), CU_STREAM_CAPTURE_MODE_RELAXED),
+  context_->check(driver.cuStreamBeginCapture(stream.get(), CU_STREAM_CAPTURE_MODE_RELAXED),
                   "starting a capture");
   std::exception_ptr failure;
   try {
-    enqueue(stream_.get());
+    enqueue(stream.get());
   } catch (...) {
     failure = std::current_exception();
   }
   CUgraph handle{};
-  const CUresult status = driver.cuStreamEndCapture(stream_.get(), &handle);
+  const CUresult status = driver.cuStreamEndCapture(stream.get(), &handle);
   Owned<CUgraph> graph{handle, {context_, driver.cuGraphDestroy, "destroying a graph"}};
-  if (status != CUDA_SUCCESS) stream_.reset();  // It may still be capturing.
+  if (status != CUDA_SUCCESS) stream.reset();  // It may still be capturing.
   if (failure) std::rethrow_exception(failure);
   context_->check(status, "ending a capture");
   return graph;

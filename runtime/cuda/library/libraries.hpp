@@ -7,6 +7,7 @@
 
 #include "runtime/cuda/library/blas.hpp"
 #include "runtime/cuda/library/fourier.hpp"
+#include "runtime/cuda/library/function_stream.hpp"
 #include "runtime/cuda/library/recording.hpp"
 
 namespace hotgraph::cuda {
@@ -26,20 +27,21 @@ class Libraries {
     std::shared_ptr<const Blas> blas{};
     FftPlan plan{};
     std::shared_ptr<runtime::Memory> workspace{};
-    std::vector<std::shared_ptr<const void>> kept{};  ///< From `Recording::keep`.
+    std::vector<std::shared_ptr<const void>> kept{};  ///< By a capture function, and its stream.
   };
 
  private:
   [[nodiscard]] Owned<CUgraph> capture(const runtime::LibraryRequest& request, Held& held);
   [[nodiscard]] Owned<CUgraph> capture_function(const std::string& node, const runtime::Capture& work,
                                                 Held& held);
-  [[nodiscard]] Owned<CUgraph> record(const std::function<void(CUstream)>& enqueue);
+  [[nodiscard]] Owned<CUgraph> record(SharedStream& stream, const std::function<void(CUstream)>& enqueue);
   [[nodiscard]] std::byte* provide_workspace(const std::string& node, std::size_t bytes, Held& held) const;
 
   std::shared_ptr<Context> context_;
   LibraryFinder find_;
   std::mutex mutex_;  // Guards what follows.
-  Owned<CUstream> stream_;
+  SharedStream stream_;
+  SharedStream function_stream_;
   std::shared_ptr<const HelperKernels> helpers_;
   std::shared_ptr<const Blas> blas_;
   std::unique_ptr<const Fourier> fourier_;
