@@ -43,10 +43,12 @@ std::vector<runtime::ParameterSlot> slots_of_parameters(const std::vector<jit::P
 std::vector<jit::Parameter> find_parameters(const std::shared_ptr<EngineState>& engine,
                                             const ForeignKernel& kernel, const runtime::KernelFacts& facts) {
   if (!kernel.source.empty()) {
-    const jit::ModuleRequest request{.name = kernel.name,
-                                     .units = {{.source = kernel.source}},
-                                     .options = kernel.options,
-                                     .kernels = {kernel.name}};
+    const jit::ModuleRequest request{
+        .name = kernel.name,
+        .units = {{.source = kernel.source}},
+        .options = kernel.options,
+        .kernels = {kernel.name},
+        .kernel_uses = {{kernel.name, {.needs_declaration = true, .fewest_arguments = 0}}}};
     Diagnostics ignored;
     const auto compiled = Session::dry(engine).compile(std::array{request}, ignored).front();
     if (compiled && compiled->kernels.contains(kernel.name)) {

@@ -116,6 +116,7 @@ def test_a_node_that_does_not_suit_a_triton_kernel_is_refused(torch):
         (launching(grid=1, args=["x", "y"]), r"it takes \(x, y, n, stride, a\)"),
         (launching(grid=1, block=128, args=SCALE_ARGS), "requires 256"),
         (launching(grid=1, shared=64, args=SCALE_ARGS), "leave 'shared' out"),
+        (launching(grid=1, args=["x", "y", "x[0]", 1, 1]), "cannot take a value from a buffer"),
         (launching(grid=2, cluster=2, args=SCALE_ARGS), "takes no 'cluster'"),
     ]:
         with pytest.raises(hotgraph.PipelineError, match=why):

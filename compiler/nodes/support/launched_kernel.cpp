@@ -2,10 +2,13 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "compiler/nodes/support/builtin_kernels.hpp"
 #include "compiler/nodes/support/calls.hpp"
 #include "compiler/nodes/support/kernel_arguments.hpp"
 #include "compiler/nodes/support/library.hpp"
+#include "compiler/nodes/support/prologue.hpp"
 #include "runtime/support/diagnostics.hpp"
 
 namespace hotgraph::nodes {
@@ -63,6 +66,13 @@ void refuse_launch_attributes(const KernelNode& node) {
   refuse(node.priority, "priority");
 }
 
+[[noreturn]] void refuse_element(const Position& where, const std::string& kernel) {
+  fail(where,
+       fmt::format("kernel '{}' is launched by its own library, so it cannot take a value from a buffer",
+                   kernel),
+       "pass the buffer or a slice, and load the element in the kernel");
+}
+
 void add_launched_argument(NodeBuilder& builder, const dsl::Argument& given, LaunchedKernelWork& work) {
   if (given.kind == dsl::Argument::Kind::word)
     fail(given.position, fmt::format("unknown name '{}'", given.word), given.hint);
@@ -73,8 +83,15 @@ void add_launched_argument(NodeBuilder& builder, const dsl::Argument& given, Lau
   }
   LoweredCall::Argument& argument =
       work.call.args.emplace_back(LoweredCall::Argument{builder.use(given.value)});
-  if (!is_reference(builder.plan().values, argument.formula)) return;
+  if (!is_reference(builder.plan().values, argument.formula)) {
+    if (reads_elements(argument.formula)) refuse_element(given.position, work.call.name);
+    return;
+  }
+  const auto subscripts = std::ranges::count(given.value->terms, dsl::Operator::subscript, &dsl::Term::op);
+  if (subscripts > 1) refuse_element(given.position, work.call.name);
   argument.operand = builder.operand(given.value, true);
+  if (subscripts == 1 && builder.reference(argument.operand).rank == 0)
+    refuse_element(given.position, work.call.name);
   work.launch.pointers.push_back({argument.operand});
 }
 
@@ -91,6 +108,11 @@ void lower_launched_kernel(NodeBuilder& builder, const KernelNode& node, const L
                  .shared = builder.use_optional(node.shared)};
   if (node.block.empty() || launcher.settings.is_block_fixed)
     work.launch.required.block = launcher.settings.block;
+
+  for (const ir::Formula& axis : work.launch.extent) {
+    if (reads_elements(axis)) refuse_element(axis.position(), work.call.name);
+  }
+  for (const dsl::Name& name : node.argument_names) work.names.push_back(name.text);
 
   Diagnostics mistakes;
   for (const dsl::Argument& given : node.args)
