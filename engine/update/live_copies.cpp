@@ -7,15 +7,16 @@ namespace hotgraph::detail {
 
 void LiveGraph::copy(std::string_view buffer, const ExternalMemory& other, bool is_source) {
   const Lock held = lock();
-  const Storage& part = storage_of(buffer, is_source ? "write to" : "read");
+  const BufferPart part = state_.program->find_lasting_part(buffer, is_source ? "write to" : "read");
   const auto refuse = [&](std::string_view why) {
     throw InputError(fmt::format("cannot copy {} '{}': {}", is_source ? "to" : "from", buffer, why));
   };
-  runtime::Span to = part.span();
-  if (is_source ? part.read_only : other.read_only) refuse("the destination is read-only");
-  if (other.type != part.type || other.count * size_of(other.type) != to.bytes) {
-    refuse(fmt::format("it is {}{}, and the other side has {} elements of {}", to_string(part.type),
-                       to_string(part.shape), other.count, to_string(other.type)));
+  runtime::Span to = span_of(part);
+  if (is_source ? instance().storage[part.buffer].read_only : other.read_only)
+    refuse("the destination is read-only");
+  if (other.type != part.info.type || other.count * size_of(other.type) != to.bytes) {
+    refuse(fmt::format("it is {}{}, and the other side has {} elements of {}", to_string(part.info.type),
+                       to_string(part.info.shape), other.count, to_string(other.type)));
   }
   if (to.bytes == 0 || other.address == to.address()) return;
   runtime::Span from{state_.session.adopt(std::string{buffer}, other, MemoryKind::device), 0, to.bytes};

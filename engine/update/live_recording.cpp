@@ -21,6 +21,9 @@ void require_recordable(const ir::Plan& plan, const runtime::OpGraph& ops) {
   for (const runtime::OpNode& node : ops) {
     if (node.op.enabled && std::holds_alternative<runtime::HostOp>(node.op.work))
       refuse_recording(fmt::format("node '{}' runs on the host; disable it first", node.name));
+    if (node.op.enabled && runtime::splits_graph(node.op))
+      refuse_recording(
+          fmt::format("node '{}' cannot be a node of a CUDA graph; disable it first", node.name));
     // Its device-updatable node needs an upload of the executable, and rules out clones of the graph.
     const auto* kernel = std::get_if<runtime::KernelOp>(&node.op.work);
     if (node.op.enabled && kernel != nullptr && kernel->is_deferred)
