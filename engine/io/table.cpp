@@ -32,11 +32,16 @@ std::optional<Value> parse_whole(std::string_view text) {
   return std::nullopt;
 }
 
+/// `12.00` as `12`.
+std::string_view without_zero_fraction(std::string_view text) {
+  const std::size_t point = text.find_last_not_of('0');
+  return point != std::string_view::npos && text[point] == '.' ? text.substr(0, point) : text;
+}
+
 bool store_number(ElementType type, std::string_view text, std::byte* element) {
   std::optional<Value> value;
   if (is_integer(type)) {
-    const std::size_t point = text.find_last_not_of('0');
-    value = parse_whole(point != std::string_view::npos && text[point] == '.' ? text.substr(0, point) : text);
+    value = parse_whole(without_zero_fraction(text));
   } else if (part_type(type) == ElementType::f32) {
     value = parse_as<float>(text);  // By way of a double, it would be rounded twice.
   }
@@ -56,6 +61,11 @@ bool is_header(const std::vector<TableCell>& cells) {
     has_word |= kind == CellNumber::Kind::word;
   }
   return has_word;
+}
+
+/// A lone "" is a missing value, unless more of the header follows.
+bool is_gap_in_header(RowReader row) {
+  return row.cells().back().text.empty() && row.next() && is_header(row.cells());
 }
 
 /// The one that Excel's `sep=` line names, or else the one that makes the most numbers of the first rows.
@@ -120,7 +130,7 @@ class Table {
   }
 
  private:
-  /// Which decimal marks some numbers show.
+  /// Which of two marks some numbers show. Unless named otherwise, those are their decimal marks.
   struct Marks {
     bool point{};
     bool comma{};
@@ -155,6 +165,7 @@ class Table {
   /// Finds the header, the columns and the marks, and refuses what is no number.
   void survey() {
     for (RowReader row{text_, separator_}; row.next();) {
+      if (rows_ == 0 && is_gap_in_header(row)) continue;
       if (rows_ == 0 && is_header(row.cells())) {
         header_ = row.cells();
         header_line_ = row.line();
@@ -173,8 +184,14 @@ class Table {
     }
     if (rows_ == 0) throw InputError("it holds no row of numbers");
     for (const Column& column : columns_) {
-      if (column.doubtful_mark != 0)
-        is_whole_ &= column.marks.only() == (column.doubtful_mark == '.' ? ',' : '.');
+      if (column.doubtful_mark != 0) is_whole_ &= is_decimal(column, column.doubtful_mark) == false;
+    }
+    for (std::size_t column = 0; column < header_.size() && header_.size() > 1 && separator_ != ' ';
+         ++column) {
+      if (header_[column].text.empty() || (column < columns_.size() && columns_[column].is_used)) continue;
+      throw InputError(
+          fmt::format("line {} names column {}, which is empty; remove it, or start that line with #",
+                      header_line_, column + 1));
     }
     if (header_.size() == columns_.size() && header_[0].text.empty() && columns_[0].is_used) {
       throw InputError(
@@ -203,6 +220,7 @@ class Table {
     if (is_empty) return;
     column.marks.add(number.decimal_mark);
     marks_.add(number.decimal_mark);
+    group_marks_.add(number.group_mark);
     if (number.doubtful_mark != 0) {
       column.doubtful_mark = number.doubtful_mark;
       return;
@@ -222,26 +240,35 @@ class Table {
     return columns == 1 ? Shape{rows} : Shape{rows, columns};
   }
 
-  /// Whether the mark of a number such as 1,234 is decimal.
-  [[nodiscard]] bool is_decimal(const RowReader& row, std::size_t column, char mark) const {
-    if (const char shown = columns_[column].marks.only()) return shown == mark;
+  /// Whether the mark of a number such as 1,234 is decimal, or groups thousands. Nothing if it could do
+  /// either.
+  [[nodiscard]] std::optional<bool> is_decimal(const Column& column, char mark) const {
+    if (const char shown = column.marks.only()) return shown == mark;
+    if (const char shown = marks_.only(); shown != 0 && shown != mark && group_marks_.only() == mark)
+      return false;
     // Semicolons come from places that write a decimal comma.
     if (marks_.only() == mark || (mark == '.' && !marks_.comma && separator_ != ';')) return true;
-    refuse_cell(
-        row, column,
-        fmt::format(", and nothing in that column shows whether '{}' is a decimal mark or groups thousands; "
-                    "save it without grouping, or with a fourth decimal",
-                    mark));
+    return std::nullopt;
   }
 
   void store(const RowReader& row, std::size_t column, std::byte* element) const {
     CellNumber number = number_in(row.cells()[column]);
-    if (number.doubtful_mark != 0 && !is_decimal(row, column, number.doubtful_mark))
-      std::erase(number.text, '.');
+    if (number.doubtful_mark != 0) {
+      const std::optional<bool> decimal = is_decimal(columns_[column], number.doubtful_mark);
+      if (!decimal) {
+        refuse_cell(
+            row, column,
+            fmt::format(
+                ", and nothing in that column shows whether '{}' is a decimal mark or groups thousands; "
+                "save it without grouping, or with a fourth decimal",
+                number.doubtful_mark));
+      }
+      if (!*decimal) std::erase(number.text, '.');
+    }
     if (!store_number(type_, number.text, element))
       refuse_cell(row, column, fmt::format(", which does not fit {}", to_string(type_)));
     if (!keeps_integers_) return;
-    const std::optional<Value> whole = parse_whole(number.text);
+    const std::optional<Value> whole = parse_whole(without_zero_fraction(number.text));
     const Value stored = load_element(type_, element);
     if (whole && (whole->to_int() != stored.to_int() || whole->to_uint() != stored.to_uint()))
       refuse_cell(row, column, ", which f64 would round; give the buffer a 'type'");
@@ -255,6 +282,7 @@ class Table {
   std::size_t rows_ = 0;
   std::vector<Column> columns_;
   Marks marks_;
+  Marks group_marks_;
   bool is_whole_ = true;
   bool has_large_ = false;
   bool keeps_integers_ = false;

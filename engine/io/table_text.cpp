@@ -51,7 +51,9 @@ CellNumber no_number(std::string_view cell) {
   const bool is_missing =
       is_any_of(cell, {"na", "n/a", "null", "none", "-", "?"}) || starts_with_spreadsheet_error(cell);
   const auto* const digit = std::ranges::find_if(cell, is_digit);
-  const bool is_word = !is_missing && (digit == cell.end() || std::any_of(cell.begin(), digit, is_letter));
+  const bool is_full_width = cell.starts_with("\xEF\xBC");  // U+FF00 on, where East Asian digits lie.
+  const bool is_word =
+      !is_missing && !is_full_width && (digit == cell.end() || std::any_of(cell.begin(), digit, is_letter));
   return {is_word ? CellNumber::Kind::word : CellNumber::Kind::other};
 }
 
@@ -85,6 +87,7 @@ bool take_significand(std::string_view& rest, bool allows_spaces, CellNumber& nu
     if (!may_group || digits.size() != 3 || (groups > 0 && mark != group_mark)) {
       number.text.append(1, '.').append(digits);
       number.decimal_mark = mark;
+      number.group_mark = group_mark;
       return mark != ' ' && mark != group_mark && !(lead.empty() && digits.empty());
     }
     group_mark = mark;
@@ -93,6 +96,7 @@ bool take_significand(std::string_view& rest, bool allows_spaces, CellNumber& nu
   if (groups == 0 || group_mark == ' ') return !lead.empty();
   if (groups > 1) {
     number.decimal_mark = group_mark == '.' ? ',' : '.';
+    number.group_mark = group_mark;
     return rest.empty();
   }
   number.text.insert(number.text.size() - 3, 1, '.');

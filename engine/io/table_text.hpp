@@ -53,6 +53,7 @@ struct CellNumber {
   std::string text{};
   /// '.' or ',' if the number shows that this is its decimal mark, as 1,5 and 1.000.000 show of the comma.
   char decimal_mark{};
+  char group_mark{};  ///< The mark that it shows to group thousands, if any.
   /// '.' or ',' if that mark could be decimal or group thousands, as in 1,234. `text` then has it as a point.
   char doubtful_mark{};
 };

@@ -4,6 +4,7 @@ A block is a file when the text above it ends with the file's name in backquotes
 block is run. A `console` block must print what it shows. An `sh` block is run if it needs only the runner.
 """
 
+import json
 import os
 import re
 import shutil
@@ -69,6 +70,10 @@ def furnish(folder):
     (folder / "build/hotgraph").symlink_to(RUNNER)
     photo = [RUNNER, "run", "/dev/stdin", "--backend", "cpu", "--out", f"p={folder / 'photo.png'}"]
     subprocess.run(photo, input=b"buffers: {p: {type: u8, shape: [480, 640, 3]}}", check=True)
+    tensors = ["model.norm.weight", "model.layers.0.up.weight", "model.layers.1.up.weight"]
+    entries = {name: {"dtype": "U8", "shape": [1], "data_offsets": [k, k + 1]} for k, name in enumerate(tensors)}
+    header = json.dumps(entries).encode()
+    (folder / "model.safetensors").write_bytes(len(header).to_bytes(8, "little") + header + bytes(len(tensors)))
 
 
 def anchors_of(page):

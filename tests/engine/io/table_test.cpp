@@ -35,7 +35,7 @@ TEST_F(TableTest, TheOtherNumbersSettleAMarkBeforeThreeDigits) {
   EXPECT_THAT(numbers(load("a.csv", "1.234,2\n")), ElementsAre(1.234, 2));
   EXPECT_THAT(numbers(load("a.csv", "1,234;0,5\n")), ElementsAre(1.234, 0.5));
   EXPECT_THAT(numbers(load("a.csv", "1.234;1\n0,5;2\n")), ElementsAre(1234, 1, 0.5, 2));
-  const Array grouped = load("a.csv", "\"1,234\"\n\"1,000,000\"\n");
+  const Array grouped = load("a.csv", "\"1,234\",\"1,000,000\"\n");
   EXPECT_EQ(grouped.type, i64);
   EXPECT_THAT(numbers(grouped), ElementsAre(1234, 1e6));
 }
@@ -52,7 +52,7 @@ TEST_F(TableTest, IntegersStayExactAndFloatsAreRoundedOnce) {
 }
 
 TEST_F(TableTest, TakesTheDeclaredShapeIfItsRowsAllow) {
-  EXPECT_EQ(load("a.csv", "1\n2\n").shape, Shape{2});
+  EXPECT_EQ(load("a.csv", "Title\n\"\"\na\n1\n2\n").shape, Shape{2});
   EXPECT_EQ(load("a.csv", "1,2\n", {.shape = Shape{2}}).shape, Shape{2});
   EXPECT_EQ(load("a.csv", "1,2\n3,4\n", {.shape = Shape{1, 2, 2}}).shape, (Shape{1, 2, 2}));
   expect_refused("a.csv", "1,2,3\n4,5,6\n", "has the shape [2, 3], not [3, 2]", {.shape = Shape{3, 2}});
@@ -60,6 +60,9 @@ TEST_F(TableTest, TakesTheDeclaredShapeIfItsRowsAllow) {
 
 TEST_F(TableTest, WhatIsMissingOrInDoubtIsRefusedWithItsPlace) {
   for (const auto& [content, cause] : std::vector<std::pair<std::string, std::string>>{
+           {"a,b\n1,\n2,\n", "line 1 names column 2, which is empty"},
+           {"a\n１．５\n2\n", "line 2, column 1"},
+           {"9007199254740993.0\n", "which f64 would round"},
            {"a,b\n", "no row of numbers"},
            {"1\0\0\0\2\0"s, "not valid UTF-32"},
            {"12345\0"s, "not text"},
