@@ -5,7 +5,7 @@ find_path(HOTGRAPH_LZ4_INCLUDE_DIR lz4.h REQUIRED)
 find_library(HOTGRAPH_ZSTD zstd REQUIRED)
 find_library(HOTGRAPH_LZ4 lz4 REQUIRED)
 
-hotgraph_layer(hotgraph_jit FOLDERS . binary cache link nvrtc reflect
+hotgraph_layer(hotgraph_jit FOLDERS . binary cache link nvcc nvrtc nvvm reflect slice
                PUBLIC hotgraph_support hotgraph_effects
                PRIVATE hotgraph_cuda_headers hotgraph_ptx_syntax OpenSSL::Crypto ${HOTGRAPH_ZSTD} ${HOTGRAPH_LZ4})
 target_include_directories(hotgraph_jit SYSTEM PRIVATE ${HOTGRAPH_ZSTD_INCLUDE_DIR} ${HOTGRAPH_LZ4_INCLUDE_DIR})

@@ -21,28 +21,39 @@ constexpr const char* wrapper = R"text(static __global__ void __hotgraph_before(
 
 }  // namespace
 
-std::vector<std::string> assembler_options(const Settings& settings) {
-  std::vector<std::string> options;
-  for (const std::string& option : settings.options) {
+std::vector<std::string> assembler_options(const std::vector<std::string>& options) {
+  std::vector<std::string> kept;
+  for (const std::string& option : options) {
     // The wrapper's own line table would clash with that in the PTX.
     if (is_one_of(option, {"-lineinfo", "--generate-line-info"})) {
-      options.emplace_back("-Xptxas=-lineinfo");
+      kept.emplace_back("-Xptxas=-lineinfo");
     } else if (!option.starts_with("-D") && !option.starts_with("--pre-include=")) {
-      options.push_back(option);
+      kept.push_back(option);
     }
   }
+  return kept;
+}
+
+std::vector<std::string> assembler_options(const Settings& settings) {
+  std::vector<std::string> options = assembler_options(settings.options);
   if (settings.relocatable) options.emplace_back("-rdc=true");
   return options;
 }
 
-std::optional<std::string> assemble_ptx(std::string_view ptx, const Program& like, Toolchain& toolchain) {
+std::optional<Program> assembly_program(std::string_view ptx, const Program& like) {
   if (!contains(ptx, header_end) || contains(ptx, ")hotgraph\"")) return std::nullopt;
-  const Program program{.name = "assembled.cu",
-                        .source = fmt::format(wrapper, ptx.substr(ptx.find(header_end) + header_end.size())),
-                        .options = like.options,
-                        .architecture = like.architecture,
-                        .architecture_suffix = like.architecture_suffix,
-                        .format = Code::Format::cubin};
+  return Program{.name = "assembled.cu",
+                 .source = fmt::format(wrapper, ptx.substr(ptx.find(header_end) + header_end.size())),
+                 .options = like.options,
+                 .architecture = like.architecture,
+                 .architecture_suffix = like.architecture_suffix,
+                 .format = Code::Format::cubin};
+}
+
+std::optional<std::string> assemble_ptx(std::string_view ptx, const Program& like, Toolchain& toolchain) {
+  const std::optional<Program> assembly = assembly_program(ptx, like);
+  if (!assembly) return std::nullopt;
+  const Program& program = *assembly;
   Digest digest;
   digest.add("assembled").add(toolchain.nvrtc_stamp()).add(program.source).add(join(program.options, "\n"));
   const std::string key =

@@ -14,6 +14,12 @@ namespace hotgraph::jit {
 /// Those of a module's options that can reach the assembler.
 [[nodiscard]] std::vector<std::string> assembler_options(const Settings& settings);
 
+/// The options among `options` that can reach the assembler.
+[[nodiscard]] std::vector<std::string> assembler_options(const std::vector<std::string>& options);
+
+/// A program from which NVRTC makes the cubin of `ptx`, as `assemble_ptx` describes.
+[[nodiscard]] std::optional<Program> assembly_program(std::string_view ptx, const Program& like);
+
 /// Assembles PTX in the form that NVRTC writes, for the architecture and with the options of `like`. Returns
 /// the cubin, or nothing where that cannot be done. Uses the disk cache.
 [[nodiscard]] std::optional<std::string> assemble_ptx(std::string_view ptx, const Program& like,

@@ -11,6 +11,7 @@
 #include "compiler/jit/dependent_launch.hpp"
 #include "compiler/jit/link/link.hpp"
 #include "compiler/jit/nvrtc/source_unit.hpp"
+#include "compiler/jit/nvvm/nvvm_unit.hpp"
 #include "compiler/jit/toolchain.hpp"
 #include "runtime/ptx/unit.hpp"
 #include "runtime/support/thread_pool.hpp"
@@ -50,6 +51,7 @@ class Batch {
     for (std::size_t module = 0; module < requests_.size(); ++module)
       diagnostics_.attempt([&] { plan(module); });
     parallel_for(jobs_.size(), [this](std::size_t at) { build(jobs_[at]); });
+    for (std::size_t module = 0; module < requests_.size(); ++module) match_integer_types(module);
     for (Job& job : jobs_) {
       counts.compilations += job.counts.compilations;
       counts.cache_hits += job.counts.cache_hits;
@@ -57,8 +59,8 @@ class Batch {
     }
     std::vector<std::shared_ptr<const CompiledModule>> modules(requests_.size());
     for (std::size_t module = 0; module < requests_.size(); ++module) {
-      const bool has_all_units =
-          !units_[module].empty() && units_[module].size() == requests_[module].units.size();
+      const auto jobs = static_cast<std::size_t>(std::ranges::count(jobs_, module, &Job::module));
+      const bool has_all_units = jobs > 0 && units_[module].size() == jobs;
       if (has_all_units) diagnostics_.attempt([&] { modules[module] = finish(module); });
     }
     return modules;
@@ -71,18 +73,38 @@ class Batch {
     settings_[module] = read_settings(request, target_);
     plan_link(request, target_, toolchain_, settings_[module]);
     for (const std::string& warning : settings_[module].warnings) toolchain_.warn_once(warning);
-    for (const UnitRequest& unit : request.units) jobs_.push_back({module, &unit});
+    // One job compiles all of a module's NVVM IR.
+    const auto first_ir = std::ranges::find_if(request.units, is_nvvm_ir);
+    for (const UnitRequest& unit : request.units) {
+      if (!is_nvvm_ir(unit) || &unit == &*first_ir) jobs_.push_back({module, &unit});
+    }
   }
 
   void build(Job& job) noexcept {
     const ModuleRequest& module = requests_[job.module];
     try {
-      job.unit = is_precompiled(*job.request)
+      job.unit = is_nvvm_ir(*job.request)
+                     ? compile_nvvm_units(module, settings_[job.module], target_, toolchain_, job.counts)
+                 : is_precompiled(*job.request)
                      ? read_precompiled_unit(module, *job.request, target_)
                      : compile_source_unit(module, *job.request, settings_[job.module], target_, toolchain_,
                                            job.counts);
     } catch (...) {
       job.failure = std::current_exception();
+    }
+  }
+
+  /// `int64_t` is a `long long` in source that NVRTC takes as it is, and a `long` everywhere else. If that
+  /// keeps the units of a module from linking, they are compiled again, with `long`.
+  void match_integer_types(std::size_t module) {
+    std::vector<const CompiledUnit*> units;
+    for (const Job& job : jobs_) {
+      if (job.module == module && !job.failure) units.push_back(&job.unit);
+    }
+    if (!differ_in_long_types(units)) return;
+    settings_[module].needs_host_integers = true;
+    for (Job& job : jobs_) {
+      if (job.module == module && job.unit.is_source) build(job);
     }
   }
 

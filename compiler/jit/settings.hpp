@@ -19,6 +19,7 @@ struct Settings {
   bool relocatable{};
   bool lto{};
   bool debug{};
+  bool needs_host_integers{};  ///< It is linked with code in which `int64_t` is a `long`.
   std::vector<std::string> warnings{};
 };
 

@@ -62,6 +62,23 @@ constexpr bool consume(std::string_view& text, std::string_view prefix) {
   return pieces;
 }
 
+/// `prefixes` have spaces between them.
+[[nodiscard]] inline bool starts_with_any(std::string_view text, std::string_view prefixes) {
+  return std::ranges::any_of(split(prefixes, ' '),
+                             [&](std::string_view prefix) { return text.starts_with(prefix); });
+}
+
+/// `words` have spaces between them.
+[[nodiscard]] inline bool is_among(std::string_view word, std::string_view words) {
+  if (word.empty()) return false;
+  for (std::size_t at = words.find(word); at != nowhere; at = words.find(word, at + 1)) {
+    const std::size_t end = at + word.size();
+    if ((at == 0 || words[at - 1] == ' ') && (end == words.size() || words[end] == ' '))
+      return !contains(word, " ");
+  }
+  return false;
+}
+
 template <class Range>
 [[nodiscard]] std::string join(const Range& pieces, std::string_view separator) {
   std::string text;
@@ -69,6 +86,12 @@ template <class Range>
     if (!text.empty()) text += separator;
     text += piece;
   }
+  return text;
+}
+
+[[nodiscard]] inline std::string replace_all(std::string text, std::string_view from, std::string_view to) {
+  for (std::size_t at = text.find(from); at != nowhere; at = text.find(from, at + to.size()))
+    text.replace(at, from.size(), to);
   return text;
 }
 

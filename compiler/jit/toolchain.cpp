@@ -18,14 +18,6 @@ constexpr const char* how_to_get_toolkit =
 constexpr const char* how_to_get_nvjitlink =
     "install the nvJitLink of the same CUDA release as NVRTC, or name it in HOTGRAPH_NVJITLINK";
 
-/// Leaves out the inode and the change time, which differ between containers made from one image.
-std::string library_stamp(const std::filesystem::path& library) {
-  std::error_code missing;
-  const std::filesystem::path file = std::filesystem::canonical(library, missing);
-  return fmt::format("{} {} {}", file.string(), std::filesystem::file_size(file, missing),
-                     std::filesystem::last_write_time(file, missing).time_since_epoch().count());
-}
-
 DeviceError with_note(std::string message, std::string note) {
   DeviceError error{std::move(message)};
   error.add_note(std::move(note));
@@ -63,8 +55,8 @@ std::string what_to_install(const Target& target) {
 Toolchain::Toolchain(CompilerOptions options, Toolkit toolkit)
     : options_(std::move(options)),
       toolkit_(std::move(toolkit)),
-      nvrtc_stamp_(library_stamp(toolkit_.nvrtc)),
-      nvjitlink_stamp_(library_stamp(toolkit_.nvjitlink)),
+      nvrtc_stamp_(stamp_of(toolkit_.nvrtc)),
+      nvjitlink_stamp_(stamp_of(toolkit_.nvjitlink)),
       cache_(options_.cache_dir, options_.on_warning) {}
 
 const Nvrtc& Toolchain::nvrtc() {

@@ -1,5 +1,7 @@
 #include "compiler/jit/toolkit.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <string>
 
@@ -125,7 +127,56 @@ Paths folders_beside(const fs::path& library) {
   return folders;
 }
 
+/// Where a toolkit's `bin` and `nvvm` may be, starting with NVRTC's own.
+Paths toolkit_roots(const Toolkit& toolkit) {
+  Paths roots;
+  for (const Paths& folders : {folders_beside(toolkit.nvrtc), toolkit_folders(), wheel_folders()}) {
+    for (const fs::path& folder : folders) {
+      const fs::path root = folder.parent_path();
+      roots.push_back(root.parent_path().filename() == "targets" ? root.parent_path().parent_path() : root);
+    }
+  }
+  return roots;
+}
+
+fs::path first_file(const Paths& roots, std::initializer_list<const char*> names) {
+  for (const fs::path& root : roots) {
+    for (const char* name : names) {
+      if (root.is_absolute() && is_file(root / name)) return root / name;
+    }
+  }
+  return {};
+}
+
 }  // namespace
+
+fs::path find_nvcc(const Toolkit& toolkit) {
+  if (const std::string chosen = environment("HOTGRAPH_NVCC"); !chosen.empty())
+    return is_file(chosen) ? fs::absolute(chosen) : fs::path{};
+  if (fs::path file = first_file(toolkit_roots(toolkit), {"bin/nvcc"}); !file.empty()) return file;
+  const std::string search_path = environment("PATH");
+  const std::vector<std::string_view> folders = split(search_path, ':');
+  return first_file({folders.begin(), folders.end()}, {"nvcc"});
+}
+
+NvvmFiles find_nvvm(const Toolkit& toolkit) {
+  Paths roots = toolkit_roots(toolkit);
+  const std::string chosen = environment("HOTGRAPH_NVVM");
+  const fs::path library =
+      !chosen.empty()
+          ? fs::absolute(chosen)
+          : first_file(roots, {"nvvm/lib64/libnvvm.so.4", "nvvm/lib64/libnvvm.so", "lib/libnvvm.so.4"});
+  roots.insert(roots.begin(), library.parent_path().parent_path());
+  return {library, first_file(roots, {"libdevice/libdevice.10.bc", "nvvm/libdevice/libdevice.10.bc"})};
+}
+
+// Leaves out the inode and the change time, which differ between containers made from one image.
+std::string stamp_of(const fs::path& path) {
+  std::error_code missing;
+  const fs::path file = fs::canonical(path, missing);
+  return fmt::format("{} {} {}", file.string(), fs::file_size(file, missing),
+                     fs::last_write_time(file, missing).time_since_epoch().count());
+}
 
 int major_of(const fs::path& library) {
   std::error_code missing;

@@ -13,6 +13,21 @@ struct Toolkit {
   std::vector<std::filesystem::path> include_dirs{};
 };
 
+/// `HOTGRAPH_NVCC`, else the nvcc of the toolkit's release, of another toolkit or on the `PATH`. Empty when
+/// there is none.
+[[nodiscard]] std::filesystem::path find_nvcc(const Toolkit& toolkit);
+
+struct NvvmFiles {
+  std::filesystem::path library{};
+  std::filesystem::path libdevice{};
+};
+
+/// `HOTGRAPH_NVVM` overrides the search for the library. What was not found is empty.
+[[nodiscard]] NvvmFiles find_nvvm(const Toolkit& toolkit);
+
+/// A file's path, size and time, for cache keys.
+[[nodiscard]] std::string stamp_of(const std::filesystem::path& file);
+
 /// The newest CUDA release that hotgraph looks for.
 inline constexpr int newest_major = 19;
 

@@ -26,7 +26,8 @@ decltype(Module::defines) read_defines(const Reader& reader, const Tree& map) {
 
 bool is_compiled_already(const FilePath& file) {
   const std::filesystem::path extension = file.path.extension();
-  return extension == ".ptx" || extension == ".cubin" || extension == ".fatbin";
+  return extension == ".ptx" || extension == ".cubin" || extension == ".fatbin" || extension == ".ll" ||
+         extension == ".bc";
 }
 
 bool defines_macro(std::string_view option) {

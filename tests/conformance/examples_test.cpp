@@ -32,6 +32,7 @@ const std::vector<Example> examples{
      {{"strike", 110.0}, {"paths", 1 << 14}},
      {{"paths", 1 << 26}, {"steps", 252}}},
     {"fft_filter.yaml", {{"cutoff", 400.0}, {"order", 2}}, {{"channels", 64}, {"n", 48000}}},
+    {"program/histogram.yaml", {{"n", 1001}, {"bins", 7}}, {{"n", 1 << 26}, {"bins", 256}}},
     {"orbits/orbits.yaml", {{"mu", 2.0}, {"steps", 100}}, {{"satellites", 1 << 20}, {"steps", 10000}}},
     {"bfs/bfs.yaml", {{"w", 9}, {"y", 3}}, {{"w", 4096}, {"h", 2048}}},
 };
@@ -90,6 +91,7 @@ EXAMPLE(Viewfinder, "viewfinder")
 EXAMPLE(Decode, "decode")
 EXAMPLE(MonteCarlo, "monte_carlo")
 EXAMPLE(FftFilter, "fft_filter")
+EXAMPLE(Histogram, "histogram")
 EXAMPLE(Orbits, "orbits")
 EXAMPLE(Bfs, "bfs")
 

@@ -95,6 +95,15 @@ def test_the_cuda_runtime_example_builds_and_runs_where_there_is_a_gpu(prefix, t
     assert " 0 wrong pixels" in run(tmp_path / "frames")
 
 
+def test_the_program_example_builds_with_nvcc_and_runs_where_there_is_a_gpu(tmp_path):
+    if not shutil.which("nvcc"):
+        pytest.skip("nvcc is missing")
+    run("nvcc", ROOT / "examples" / "program" / "histogram.cu", "-o", tmp_path / "histogram")
+    if not shutil.which("nvidia-smi"):
+        pytest.skip("it was built, but there is no GPU to run it on")
+    assert run(tmp_path / "histogram").startswith("32263 16132 ")
+
+
 def test_the_tarball_holds_the_whole_prefix(products, prefix, work, tmp_path):
     (tarball,) = products.glob("*.tar.gz")
     run("tar", "--extract", "--strip-components=1", "--file", tarball, cwd=tmp_path)

@@ -75,17 +75,25 @@ CompiledUnit read_precompiled_unit(const ModuleRequest& module, const UnitReques
       .position = request.position, .sources = {request.file}, .fingerprint = Digest{}.add(bytes).finish()};
   try {
     unit.code = select_code(request.file, std::move(bytes), target);
-    unit.code.name = name;
-    read_symbols(unit, target);
   } catch (const InputError& error) {
     fail(request.position, fmt::format("cannot use '{}': {}", name, error.message()));
+  }
+  unit.code.name = name;
+  read_names_of(module, target, unit);
+  return unit;
+}
+
+void read_names_of(const ModuleRequest& module, const Target& target, CompiledUnit& unit) {
+  try {
+    read_symbols(unit, target);
+  } catch (const InputError& error) {
+    fail(unit.position, fmt::format("cannot use '{}': {}", unit.code.name, error.message()));
   }
   for (const std::string& kernel : module.kernels) find_kernel(unit, kernel);
   for (const std::string& variable : module.variables) find_variable(unit, variable);
   for (const Symbol& symbol : unit.symbols) {
     if (is_users_variable(symbol)) unit.state[symbol.name];
   }
-  return unit;
 }
 
 }  // namespace hotgraph::jit

@@ -42,4 +42,8 @@ struct MachineCode {
 [[nodiscard]] CompiledUnit read_precompiled_unit(const ModuleRequest& module, const UnitRequest& request,
                                                  const Target& target);
 
+/// Fills in the symbols of a unit that has only its code, and finds the module's kernels and variables among
+/// them.
+void read_names_of(const ModuleRequest& module, const Target& target, CompiledUnit& unit);
+
 }  // namespace hotgraph::jit

@@ -112,6 +112,22 @@ void check_symbols(const std::vector<CompiledUnit>& units) {
   diagnostics.throw_if_any();
 }
 
+bool differ_in_long_types(const std::vector<const CompiledUnit*>& units) {
+  if (units.size() < 2) return false;
+  const auto loosely = [](const std::string& symbol) {
+    return replace_all(demangle(symbol), "long long", "long");
+  };
+  std::set<std::string> defined, needed;
+  for (const CompiledUnit* unit : units) {
+    for (const Symbol& symbol : unit->symbols) (symbol.is_defined() ? defined : needed).insert(symbol.name);
+    for (const auto& [name, kernel] : unit->kernels) needed.insert(kernel.symbol);
+  }
+  return std::ranges::any_of(needed, [&](const std::string& name) {
+    if (defined.contains(name) || !name.starts_with("_Z")) return false;
+    return std::ranges::count(defined, loosely(name), loosely) > 0;
+  });
+}
+
 void plan_link(const ModuleRequest& module, const Target& target, Toolchain& toolchain, Settings& settings) {
   if (!settings.lto) return;
   if (target.interpreted) {

@@ -24,4 +24,8 @@ void plan_link(const ModuleRequest& module, const Target& target, Toolchain& too
                                                       const Settings& settings, const Target& target,
                                                       Toolchain& toolchain);
 
+/// Whether one unit needs a symbol that another defines only with `long` in place of `long long`, or the
+/// reverse.
+[[nodiscard]] bool differ_in_long_types(const std::vector<const CompiledUnit*>& units);
+
 }  // namespace hotgraph::jit

@@ -56,6 +56,10 @@ struct Includes {
 /// sees those macros. One that a header tests with `#if`, such as `NDEBUG`, stays visible to it.
 void confine_user_macros(Program& program, const Includes& includes);
 
+/// Removes the user's `-D`, `-U` and `--pre-include` options, and returns them as source text. Macros that
+/// configure NVRTC are in both.
+[[nodiscard]] std::string take_macros_and_includes(Program& program);
+
 /// The `#define` line for what follows `-D`.
 [[nodiscard]] std::string macro_directive(std::string_view macro);
 

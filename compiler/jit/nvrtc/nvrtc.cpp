@@ -110,14 +110,18 @@ int Nvrtc::nearest_architecture(int wanted) const {
   throw DeviceError{error};
 }
 
-std::vector<std::string> Nvrtc::options_for(const Program& program, Code::Format format) const {
+std::string Nvrtc::architecture_for(const Program& program) const {
   const int architecture = nearest_architecture(program.architecture);
-  std::vector<std::string> options = program.options;
   const Architecture family{architecture, Architecture::Scope::family};
   const bool keeps_suffix = architecture == program.architecture ||
                             (program.architecture_suffix == "f" && family.ptx_runs_on(program.architecture));
-  options.push_back(fmt::format("-arch={}_{}{}", format == Code::Format::cubin ? "sm" : "compute",
-                                architecture, keeps_suffix ? program.architecture_suffix : ""));
+  return std::to_string(architecture) + (keeps_suffix ? program.architecture_suffix : "");
+}
+
+std::vector<std::string> Nvrtc::options_for(const Program& program, Code::Format format) const {
+  std::vector<std::string> options = program.options;
+  options.push_back(fmt::format("-arch={}_{}", format == Code::Format::cubin ? "sm" : "compute",
+                                architecture_for(program)));
   if (format == Code::Format::lto_ir) options.emplace_back("-dlto");
   // The stack limit belongs to the whole process, and parallel compiles would race to restore it.
   if (version_ >= Version{12, 4}) options.emplace_back("-modify-stack-limit=false");
@@ -139,7 +143,7 @@ NvrtcOutput Nvrtc::compile(const Program& program, const std::vector<std::string
     header_texts.push_back(text.c_str());
   }
   nvrtcProgram handle = nullptr;
-  api.check(api.nvrtcCreateProgram(&handle, program.source.c_str(), program.name.c_str(),
+  api.check(api.nvrtcCreateProgram(&handle, (program.source + program.epilogue).c_str(), program.name.c_str(),
                                    static_cast<int>(header_names.size()), header_texts.data(),
                                    header_names.data()));
   const auto destroy = [&api](nvrtcProgram doomed) { api.nvrtcDestroyProgram(&doomed); };

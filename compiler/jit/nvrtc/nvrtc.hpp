@@ -26,6 +26,7 @@ struct Version {
 struct Program {
   std::string name{};  ///< Quoted includes are looked for beside it.
   std::string source{};
+  std::string epilogue{};                        ///< Our own code, to follow the source.
   std::map<std::string, std::string> headers{};  ///< In memory; they override files of the same name.
   std::vector<std::string> options{};
   int architecture{};
@@ -40,22 +41,36 @@ struct NvrtcOutput {
   Code code{};
   std::string ptx{};                             ///< What a cubin was assembled from.
   std::map<std::string, std::string> lowered{};  ///< `nvrtcGetLoweredName` of each name expression.
+  bool omits_host_code{};                        ///< The compiler was not given the whole program.
+  bool is_refused{};                             ///< It failed before any compiler ran.
+};
+
+/// A way to compile CUDA C++, which answers as NVRTC does.
+class Frontend {
+ public:
+  virtual ~Frontend() = default;
+
+  /// Throws `DeviceError` for a failure that is not the program's fault.
+  [[nodiscard]] virtual NvrtcOutput compile(const Program& program,
+                                            const std::vector<std::string>& name_expressions) const = 0;
 };
 
 /// The NVRTC library. Thread-safe.
-class Nvrtc {
+class Nvrtc final : public Frontend {
  public:
   /// Throws `DeviceError` when the library cannot be used.
   explicit Nvrtc(const std::filesystem::path& library);
-  ~Nvrtc();
+  ~Nvrtc() override;
 
   [[nodiscard]] Version version() const { return version_; }
   /// Ascending.
   [[nodiscard]] const std::vector<int>& architectures() const { return architectures_; }
 
-  /// Throws `DeviceError` for a failure that is not the program's fault.
   [[nodiscard]] NvrtcOutput compile(const Program& program,
-                                    const std::vector<std::string>& name_expressions) const;
+                                    const std::vector<std::string>& name_expressions) const override;
+
+  /// What follows `sm_` or `compute_` when `program` is compiled: `90a`.
+  [[nodiscard]] std::string architecture_for(const Program& program) const;
 
  private:
   struct Functions;

@@ -68,15 +68,6 @@ std::string fit_for_log(std::string name) {
   return name;
 }
 
-std::string string_literal(std::string_view text) {
-  std::string literal = "\"";
-  for (const char c : text) {
-    if (c == '"' || c == '\\' || c == '?') literal += '\\';
-    literal += c;
-  }
-  return literal + '"';
-}
-
 std::string demangle_words(std::string_view text) {
   std::string result;
   while (!text.empty()) {
@@ -89,14 +80,24 @@ std::string demangle_words(std::string_view text) {
 
 std::string hint_for(const LogMessage& message) {
   if (message.text.starts_with("cannot open source file")) {
-    return "add its folder to 'include_dirs'; in place of the C++ library, kernels have <cuda/std/NAME>";
+    return "add its folder to 'include_dirs'";
   }
   if (message.text == "unrecognized token") return lookalike_hint({}, message.source_line);
   const std::span<const std::string> notes = message.notes;
   return join(notes.first(std::min(notes.size(), most_notes)), "\n             ");
 }
 
-/// The place in `instantiation of "..." at line 7 of k.cu`.
+}  // namespace
+
+std::string string_literal(std::string_view text) {
+  std::string literal = "\"";
+  for (const char c : text) {
+    if (c == '"' || c == '\\' || c == '?') literal += '\\';
+    literal += c;
+  }
+  return literal + '"';
+}
+
 std::optional<LogMessage> instantiation_site(std::string_view note) {
   constexpr std::string_view lead = " at line ";
   const std::size_t at = note.rfind(lead);
@@ -108,7 +109,10 @@ std::optional<LogMessage> instantiation_site(std::string_view note) {
   return LogMessage{.file = std::string{note}, .line = static_cast<int>(*line)};
 }
 
-}  // namespace
+void LogMessage::blame_name_expression(const std::string& expression) {
+  file = "__nv_name_map";
+  source_line = "#pragma nv_mangled_name " + expression;
+}
 
 std::string_view LogMessage::name_expression() const {
   std::string_view expression = source_line;
@@ -140,6 +144,21 @@ std::vector<LogMessage> parse_log(std::string_view log) {
     }
   }
   return messages;
+}
+
+std::string to_log(const std::vector<LogMessage>& messages) {
+  std::string log;
+  for (const LogMessage& message : messages) {
+    const std::string place = message.is_at_end      ? "At end of source"
+                              : message.file.empty() ? "nvrtc"
+                                                     : fmt::format("{}({})", message.file, message.line);
+    log += fmt::format("{}: {}: {}\n", place, message.is_error ? "error" : "warning", message.text);
+    if (!message.source_line.empty())
+      log += fmt::format("{0}{1}\n{0}{2:>{3}}\n", excerpt_indent, message.source_line, '^',
+                         std::max(message.column, 1));
+    for (const std::string& note : message.notes) log += fmt::format("    {}\n", note);
+  }
+  return log;
 }
 
 SourceMap::SourceMap(const ModuleRequest& module, const UnitRequest& unit,

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -23,9 +24,18 @@ struct LogMessage {
 
   /// The name expression that it is about; empty when it is about the program.
   [[nodiscard]] std::string_view name_expression() const;
+  void blame_name_expression(const std::string& expression);
 };
 
 [[nodiscard]] std::vector<LogMessage> parse_log(std::string_view log);
+/// Text that `parse_log` reads back.
+[[nodiscard]] std::string to_log(const std::vector<LogMessage>& messages);
+
+/// The place in `instantiation of "..." at line 7 of k.cu`.
+[[nodiscard]] std::optional<LogMessage> instantiation_site(std::string_view note);
+
+/// `text` as a C++ string literal.
+[[nodiscard]] std::string string_literal(std::string_view text);
 
 /// Maps NVRTC's file names and line numbers back to the user's `.cu` file or YAML.
 class SourceMap {

@@ -10,7 +10,7 @@
 #include "compiler/jit/dependent_launch.hpp"
 #include "compiler/jit/nvrtc/includes.hpp"
 #include "compiler/jit/nvrtc/nvrtc_log.hpp"
-#include "compiler/jit/nvrtc/translation.hpp"
+#include "compiler/jit/nvrtc/unit_compiler.hpp"
 #include "compiler/jit/reflect/default_arguments.hpp"
 #include "compiler/jit/reflect/reflection.hpp"
 #include "compiler/jit/reflect/type_probe.hpp"
@@ -56,6 +56,7 @@ class SourceCompiler {
         source_(read_source(request)),
         includes_(scan()),
         program_(make_program(target)),
+        compiler_(request, settings, map_, includes_, search_path(), toolchain),
         programmatic_launch_(target.programmatic_launch &&
                              supports_programmatic_launch(target.architecture)) {}
 
@@ -88,11 +89,11 @@ class SourceCompiler {
   }
 
  private:
-  [[nodiscard]] Includes scan() const {
-    return scan_includes(
-        settings_.preamble, source_,
-        {map_.program_path().parent_path(), settings_.include_dirs, toolchain_.toolkit().include_dirs});
+  [[nodiscard]] SearchPath search_path() const {
+    return {map_.program_path().parent_path(), settings_.include_dirs, toolchain_.toolkit().include_dirs};
   }
+
+  [[nodiscard]] Includes scan() const { return scan_includes(settings_.preamble, source_, search_path()); }
 
   [[nodiscard]] Program make_program(const Target& target) const {
     Program program{.name = map_.program_path().string(),
@@ -115,7 +116,6 @@ class SourceCompiler {
     }
     if (settings_.relocatable) options.emplace_back("-rdc=true");
     if (target.interpreted && !settings_.debug) options.emplace_back("-lineinfo");
-    confine_user_macros(program, includes_);
     return program;
   }
 
@@ -124,6 +124,7 @@ class SourceCompiler {
     key.add("unit").add(toolchain_.nvrtc_stamp()).add(program_.name).add(program_.source);
     key.add(fmt::format("{}{} {}", program_.architecture, program_.architecture_suffix,
                         static_cast<int>(program_.format)));
+    key.add(settings_.needs_host_integers ? "long" : "");
     // Line tables hold whole paths.
     if (std::error_code gone; map_.program_path().is_relative())
       key.add(std::filesystem::current_path(gone).string());
@@ -134,29 +135,21 @@ class SourceCompiler {
     return key.finish();
   }
 
-  Translation fetch_translation(const std::vector<NameQuery>& queries) {
-    const std::string key = cache_key(queries);
-    if (auto entry = includes_.is_complete ? toolchain_.cache().find(key) : std::nullopt) {
-      if (auto cached = from_entry(std::move(*entry), queries.size())) return std::move(*cached);
-    }
-    has_run_nvrtc_ = true;
-    Translation translation = translate(toolchain_.nvrtc(), program_, queries);
-    if (translation.code.bytes.empty()) throw_errors(translation.log);
-    // NVRTC reads the headers itself, so one that was saved meanwhile may not be what the key describes.
-    is_described_ = is_described_ && scan().files == includes_.files;
-    if (is_described_) toolchain_.cache().store(key, to_entry(translation));
-    return translation;
+  /// The compiler reads the headers itself, so one that was saved meanwhile may not be what the key
+  /// describes.
+  bool is_still_described() {
+    is_described_ = is_described_ && scan().files == includes_.files && read_source(request_) == source_;
+    return is_described_;
   }
 
-  [[noreturn]] void throw_errors(const std::string& log) const {
-    std::vector<Diagnostic> errors;
-    for (const LogMessage& message : parse_log(log)) {
-      if (message.is_error && message.name_expression().empty())
-        errors.push_back(map_.to_diagnostic(message));
-    }
-    if (errors.empty())
-      fail(request_.position, "NVRTC cannot compile " + map_.unit_name(), std::string{trim(log)});
-    throw PipelineError(std::move(errors));
+  Translation fetch_translation(const std::vector<NameQuery>& queries) {
+    const std::string key = cache_key(queries);
+    if (auto cached = includes_.is_complete ? compiler_.find(key, queries.size()) : std::nullopt)
+      return std::move(*cached);
+    has_run_nvrtc_ = true;
+    Translation translation = compiler_.translate(program_, queries);
+    if (is_still_described()) compiler_.store(key, translation);
+    return translation;
   }
 
   CompiledUnit ask(const std::vector<NameQuery>& queries) {
@@ -178,15 +171,17 @@ class SourceCompiler {
     for (const LogMessage& message : parse_log(translation.log)) {
       if (map_.concerns_user(message)) unit.warnings.push_back(map_.to_warning(message));
     }
+    if (!translation.remark.empty()) unit.warnings.push_back(std::move(translation.remark));
     return unit;
   }
 
   void add_layouts(const std::vector<NameQuery>& queries, CompiledUnit& unit) {
     const Reflection reflection{module_, queries, unit};
     if (!reflection.is_needed() && unit.state.empty()) return;
-    const std::string key = reflection.cache_key(cache_key({}));
+    const std::string key = reflection.cache_key(cache_key({}) + compiler_.stamp());
     try {
-      reflection.apply(fetch_further(key, [&] { return reflection.compile(toolchain_.nvrtc(), program_); }));
+      reflection.apply(
+          fetch_further(key, [&] { return reflection.compile(compiler_.frontend(), program_); }));
     } catch (const InputError& error) {
       if (!reflection.is_needed()) return;  // A recompile then keeps fewer variables, and says which.
       fail(request_.position,
@@ -200,13 +195,14 @@ class SourceCompiler {
   void add_defaults(const std::vector<NameQuery>& queries, CompiledUnit& unit) {
     const DefaultArguments defaults{module_, queries, unit};
     if (defaults.probes().empty()) return;
-    DiskCache::Entry entry =
-        fetch_further(Digest{}.add("defaults").add(cache_key({})).add(defaults.probes()).finish(), [&] {
+    DiskCache::Entry entry = fetch_further(
+        Digest{}.add("defaults").add(cache_key({})).add(compiler_.stamp()).add(defaults.probes()).finish(),
+        [&] {
           Program probed = without_debug_options(program_);
-          probed.source += defaults.probes();
+          probed.epilogue = defaults.probes();
           probed.options.insert(probed.options.end(), {"-w"});
           if (!settings_.relocatable) probed.options.emplace_back("-rdc=true");
-          return DiskCache::Entry{toolchain_.nvrtc().compile(probed, {}).code.bytes};
+          return DiskCache::Entry{compiler_.frontend().compile(probed, {}).code.bytes};
         });
     if (entry.size() == 1 && !entry[0].empty()) defaults.apply(std::move(entry[0]));
   }
@@ -217,8 +213,7 @@ class SourceCompiler {
     if (auto entry = is_described_ ? toolchain_.cache().find(key) : std::nullopt) return std::move(*entry);
     has_run_nvrtc_ = true;
     DiskCache::Entry entry = compile_it();
-    is_described_ = is_described_ && scan().files == includes_.files;
-    if (is_described_) toolchain_.cache().store(key, entry);
+    if (is_still_described()) toolchain_.cache().store(key, entry);
     return entry;
   }
 
@@ -238,6 +233,7 @@ class SourceCompiler {
         .add(settings_.architecture_suffix);
     digest.add(settings_.lto ? "lto" : "").add(settings_.relocatable ? "rdc" : "");
     for (const IncludedFile& file : includes_.files) digest.add(file.digest);
+    digest.add(compiler_.stamp());
     if (!is_described_) digest.add(unit.code.bytes);
     return digest.finish();
   }
@@ -250,6 +246,7 @@ class SourceCompiler {
   const std::string source_;
   const Includes includes_;
   const Program program_;
+  UnitCompiler compiler_;
   const bool programmatic_launch_;
   bool is_described_ = includes_.is_complete;  ///< Whether `includes_` is all that NVRTC read, as it read it.
   bool has_run_nvrtc_ = false;

@@ -10,7 +10,7 @@
 namespace hotgraph::jit {
 namespace {
 
-constexpr std::size_t fixed_fields = 4;
+constexpr std::size_t fixed_fields = 5;
 constexpr std::size_t fields_per_name = 3;
 
 std::vector<std::string> open_expressions(const std::vector<NameQuery>& queries,
@@ -48,18 +48,19 @@ bool blame_queries(const std::string& log, const std::vector<NameQuery>& queries
 
 }  // namespace
 
-Translation translate(const Nvrtc& nvrtc, const Program& program, const std::vector<NameQuery>& queries) {
+Translation translate(const Frontend& frontend, const Program& program,
+                      const std::vector<NameQuery>& queries) {
   std::vector<LoweredName> lowered_names(queries.size());
   NvrtcOutput output;
   do {
-    output = nvrtc.compile(program, open_expressions(queries, lowered_names));
+    output = frontend.compile(program, open_expressions(queries, lowered_names));
   } while (!output.succeeded && blame_queries(output.log, queries, lowered_names));
 
   // LTO-IR is opaque, so its symbols are read from the PTX of a second compile.
-  if (output.succeeded && program.format == Code::Format::lto_ir) {
+  if (output.succeeded && output.code.format == Code::Format::lto_ir) {
     Program twin = program;
     twin.format = Code::Format::ptx;
-    NvrtcOutput readable = nvrtc.compile(twin, open_expressions(queries, lowered_names));
+    NvrtcOutput readable = frontend.compile(twin, open_expressions(queries, lowered_names));
     if (!readable.succeeded) return {.log = std::move(readable.log)};
     output.ptx = std::move(readable.code.bytes);
   }
@@ -68,12 +69,13 @@ Translation translate(const Nvrtc& nvrtc, const Program& program, const std::vec
     for (const std::string& probe : queries[at].probes())
       lowered_names[at].probe_symbols += output.lowered[probe] + ' ';
   }
-  return {std::move(output.code), std::move(output.ptx), std::move(output.log), std::move(lowered_names)};
+  return {std::move(output.code), std::move(output.ptx), std::move(output.log), std::move(lowered_names), {},
+          output.omits_host_code, output.is_refused};
 }
 
 DiskCache::Entry to_entry(const Translation& translation) {
   DiskCache::Entry entry{std::to_string(static_cast<int>(translation.code.format)), translation.code.bytes,
-                         translation.separate_ptx, translation.log};
+                         translation.separate_ptx, translation.log, translation.remark};
   for (const LoweredName& lowered : translation.lowered_names)
     entry.insert(entry.end(), {lowered.symbol, lowered.probe_symbols, lowered.error});
   return entry;
@@ -82,8 +84,11 @@ DiskCache::Entry to_entry(const Translation& translation) {
 std::optional<Translation> from_entry(DiskCache::Entry entry, std::size_t query_count) {
   if (entry.size() != fixed_fields + fields_per_name * query_count) return std::nullopt;
   const auto format = static_cast<Code::Format>(leading_number(entry[0]).value_or(0));
-  Translation translation{
-      {.format = format, .bytes = std::move(entry[1])}, std::move(entry[2]), std::move(entry[3])};
+  Translation translation{{.format = format, .bytes = std::move(entry[1])},
+                          std::move(entry[2]),
+                          std::move(entry[3]),
+                          {},
+                          std::move(entry[4])};
   for (std::size_t at = fixed_fields; at < entry.size(); at += fields_per_name)
     translation.lowered_names.push_back({entry[at], entry[at + 1], entry[at + 2]});
   return translation;

@@ -16,6 +16,10 @@ struct Translation {
   std::string separate_ptx{};
   std::string log{};
   std::vector<LoweredName> lowered_names{};  ///< One for each query.
+  std::string remark{};                      ///< A warning of our own.
+  /// As in `NvrtcOutput`, and not cached.
+  bool omits_host_code{};
+  bool is_refused{};
 
   /// `code` if that is PTX, and otherwise the PTX that it was made from.
   [[nodiscard]] const std::string& ptx() const {
@@ -25,7 +29,7 @@ struct Translation {
 
 /// A name expression that NVRTC rejects fails the whole compile. So its query gets that error, and the
 /// compile is repeated without it.
-[[nodiscard]] Translation translate(const Nvrtc& nvrtc, const Program& program,
+[[nodiscard]] Translation translate(const Frontend& frontend, const Program& program,
                                     const std::vector<NameQuery>& queries);
 
 [[nodiscard]] DiskCache::Entry to_entry(const Translation& translation);

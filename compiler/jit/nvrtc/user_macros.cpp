@@ -77,6 +77,26 @@ void confine_user_macros(Program& program, const Includes& includes) {
     program.headers.emplace(name, shield(path, hidden));
 }
 
+std::string take_macros_and_includes(Program& program) {
+  std::string definitions, removals, includes;
+  std::erase_if(program.options, [&](std::string_view option) {
+    if (consume(option, "--pre-include=")) {
+      if (program.headers.contains(std::string{option}) && option.starts_with("__hotgraph")) return false;
+      includes += fmt::format("#include <{}>\n", option);
+      return true;
+    }
+    if (consume(option, "-D")) {
+      definitions += macro_directive(option);
+    } else if (consume(option, "-U")) {
+      removals += fmt::format("#undef {} /**/\n", option);
+    } else {
+      return false;
+    }
+    return !configures_nvrtc(option.substr(0, option.find('=')));
+  });
+  return definitions + removals + includes;
+}
+
 std::string macro_directive(std::string_view macro) {
   const std::size_t equals = macro.find('=');
   // The comment keeps a backslash at the end from joining the next line.

@@ -96,13 +96,13 @@ std::string Reflection::cache_key(const std::string& program_key) const {
   return key.finish();
 }
 
-DiskCache::Entry Reflection::compile(const Nvrtc& nvrtc, Program program) const {
+DiskCache::Entry Reflection::compile(const Frontend& frontend, Program program) const {
   program = without_debug_options(std::move(program));
   program.options.insert(program.options.end(), {"-G", "-w"});
   std::vector<std::string> distinct = expressions();
   sort_unique(distinct);
 
-  NvrtcOutput output = nvrtc.compile(program, distinct);
+  NvrtcOutput output = frontend.compile(program, distinct);
   if (!output.succeeded) throw InputError(fmt::format("it does not compile with -G: {}", trim(output.log)));
   const ptx::TranslationUnit unit = ptx::parse_declarations(output.code.bytes);
   DiskCache::Entry entry{ptx::section_bytes(unit, ".debug_abbrev"), ptx::section_bytes(unit, ".debug_info")};

@@ -26,7 +26,7 @@ class Reflection {
 
   /// Compiles `program` for its debug information, and returns that as the cache keeps it.
   /// Throws `InputError` with NVRTC's log when it fails.
-  [[nodiscard]] DiskCache::Entry compile(const Nvrtc& nvrtc, Program program) const;
+  [[nodiscard]] DiskCache::Entry compile(const Frontend& frontend, Program program) const;
   /// Covers the program, and the structs that are asked about.
   [[nodiscard]] std::string cache_key(const std::string& program_key) const;
 
