@@ -88,7 +88,7 @@ io::FileArray BufferCheck::open(const ir::Plan& plan, const dsl::FilePath& file,
       file, rank, file.stack ? plan.values.evaluate_int(plan.resolve(top_scope(plan), file.stack)) : 0);
   const ir::Buffer& buffer = plan.buffers[checked_.buffer];
   // A reference may be more precise than the buffer, so it keeps its own type if it has one.
-  const auto type = io::find_format(path) == &io::raw_format ? std::optional{buffer.type} : std::nullopt;
+  const auto type = io::find_format(path) == &io::raw_format ? std::optional{checked_.type} : std::nullopt;
   try {
     return files.open(path, {type, checked_.selection.shape()},
                       {tensors, file.stack != nullptr, buffer.name});

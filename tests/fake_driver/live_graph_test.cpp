@@ -5,6 +5,7 @@
 
 #include "hotgraph/hotgraph.hpp"
 #include "tests/fake_driver/each_call.hpp"
+#include "tests/support/scratch_folder.hpp"
 
 namespace hotgraph::test {
 namespace {
@@ -275,6 +276,25 @@ TEST(LiveGraphFailureTest, SupersededCodeAndMemoryAreFreedOnceTheirLaunchHasEnde
   scene.settle();
   EXPECT_EQ(count("module"), modules);
   EXPECT_EQ(count("device memory"), buffers);
+  expect_clean_end(scene, false, false);
+}
+
+TEST(LiveGraphFailureTest, AResetFromALargeFileNeedsNoRoomOnTheGpu) {
+  constexpr std::size_t bytes = 3 << 20;
+  const ScratchFolder folder;
+  LiveScene scene{{}};
+  scene.pipeline =
+      Pipeline::parse("{buffers: {w: {type: u8, file: w.bin}}, nodes: []}", {.directory = folder.path()});
+  folder.write("w.bin", std::string(bytes, 1));
+  scene.instantiate();
+  EXPECT_TRUE(scene.graph->read<std::uint8_t>("w") == std::vector<std::uint8_t>(bytes, 1));
+
+  folder.write("w.bin", std::string(bytes, 2));
+  constexpr int out_of_memory = 2;
+  scene.driver.inject({.function = "cuMemAlloc", .times = 2, .status = out_of_memory});
+  scene.graph->reset({"w"});
+  EXPECT_THAT(scene.driver.clear_faults(), ElementsAre("cuMemAlloc", "cuMemAlloc"));
+  EXPECT_TRUE(scene.graph->read<std::uint8_t>("w") == std::vector<std::uint8_t>(bytes, 2));
   expect_clean_end(scene, false, false);
 }
 
