@@ -147,6 +147,7 @@ TEST_P(Arguments, SizeALaunchFromTheDevice) {
 
 TEST_P(Arguments, FromTheDeviceLeaveTheGridOfClustersAndCooperativeKernels) {
   for (const char* attribute : {"cluster: 2", "cooperative: true", "priority: -1"}) {
+    if (!on_gpu() && std::string_view{attribute}.starts_with("cluster")) continue;
     Graph graph = with_nodes(fmt::format(
         "{{kernel: tally, grid: 2 * n, block: 1, {}, args: [total, 'count[1] * v']}}", attribute));
     EXPECT_THAT(run<int>(graph, "total"), ElementsAre(4, 12)) << attribute;

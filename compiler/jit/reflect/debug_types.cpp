@@ -7,6 +7,7 @@
 
 #include "compiler/jit/reflect/type_names.hpp"
 #include "compiler/jit/text.hpp"
+#include "runtime/support/demangle.hpp"
 
 namespace hotgraph::jit {
 namespace {
@@ -49,6 +50,12 @@ TypeLayout read_base_type(const DebugEntry& type) {
   return {.kind = TypeLayout::Kind::internal, .size = size};
 }
 
+/// NVRTC mangles those of a scoped enum, and of one in a namespace or a class.
+std::string enumerator_name(const DebugEntry& enumerator) {
+  const std::string qualified = readable_name(enumerator.name).id;
+  return qualified.substr(qualified.rfind(':') + 1);
+}
+
 /// NVRTC leaves out the underlying type, so the enumerators decide the sign of an untyped value.
 TypeLayout read_enumeration(const DebugEntry& type) {
   using enum ElementType;
@@ -64,7 +71,8 @@ TypeLayout read_enumeration(const DebugEntry& type) {
   TypeLayout layout = number_layout(
       is_signed ? std::array{i8, i16, i32, i64}[width] : std::array{u8, u16, u32, u64}[width], true);
   for (const DebugEntry* enumerator : type.children)
-    layout.enumerators.emplace_back(enumerator->name, enumerator->number(Attribute::const_value).value_or(0));
+    layout.enumerators.emplace_back(enumerator_name(*enumerator),
+                                    enumerator->number(Attribute::const_value).value_or(0));
   return layout;
 }
 
