@@ -109,7 +109,22 @@ std::string ExpressionWriter::compute(const Operand& result, bool may_be_skipped
     operands.push_back(write(id, may_be_skipped));
     if (!takes_complex(term)) require_real(operands.back(), dsl::quote(expr_.text_of(result.term)));
   }
+  if (term.op == Operator::divide && setting_.rows != nullptr && operators_.type_of(*result.facts) == "f32" &&
+      !(operands[0].facts->is_whole() && operands[1].facts->is_whole()) &&
+      is_constant_in_row(term.operands[1])) {
+    return fmt::format("divider({}, {})", operators_.convert(operands[0], result),
+                       operators_.convert(operands[1], result));
+  }
   return operators_.apply(term, result, operands);
+}
+
+bool ExpressionWriter::is_constant_in_row(TermId id) const {
+  if (id == dsl::no_term || facts_[id].uniform) return true;
+  const Term& term = expr_.terms[id];
+  if (term.op != Operator::name && term.op != Operator::subscript)
+    return std::ranges::all_of(term.operands, [&](TermId operand) { return is_constant_in_row(operand); });
+  const auto walk = setting_.rows->walks.find(facts_[id].first_alike);
+  return walk != setting_.rows->walks.end() && walk->second.in_row == Walk::InRow::constant;
 }
 
 /// The host would raise an error that the device may never meet, and would let a NaN pass a comparison.

@@ -46,6 +46,7 @@ class ExpressionWriter {
   Operand write(dsl::TermId id, bool may_be_skipped);
   std::string compute(const Operand& result, bool may_be_skipped);
   [[nodiscard]] bool belongs_on_host(dsl::TermId id, bool may_be_skipped) const;
+  [[nodiscard]] bool is_constant_in_row(dsl::TermId id) const;
   std::string hoist(const Operand& result);
   std::string choose(const Operand& result, bool may_be_skipped);
   std::string read(const Operand& result, bool may_be_skipped);

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "compiler/codegen/decisions.hpp"
@@ -50,6 +51,7 @@ struct FusionRequest {
   bool tail_waits{};      ///< Whether the tail must follow the statements before it.
   /// Asks for the kernel that serves only masks with all of `FusedCall::lean_mask`. It has the same
   /// parameters, and no code to load or store the late arrays that are optional, which saves registers.
+  /// Over rows, it asks for the kernel that serves only aligned rows that `are_dense`, and has few branches.
   bool is_lean{};
   bool is_over_rows{};
 };
@@ -76,7 +78,10 @@ struct FusedCall {
   std::vector<std::uint32_t> optional_arguments{};  ///< The addresses of the optional arrays.
   std::uint64_t lean_mask{};                        ///< 0 if a lean kernel would be no different.
   Grid grid{};
-  std::uint32_t first_reduce{};  ///< For `of_rows`: the part whose own grid and block it takes.
+  std::uint32_t first_reduce{};   ///< For `of_rows`: the part whose own grid and block it takes.
+  std::uint32_t rows_argument{};  ///< Likewise: the number of rows.
+  /// Likewise: arguments, each with what it must be a multiple of for every row to be aligned.
+  std::vector<std::pair<std::uint32_t, std::int64_t>> alignments{};
   ElementType widest{};
   std::size_t scratch_bytes{};
 

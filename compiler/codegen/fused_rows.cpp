@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "compiler/codegen/axis_launch.hpp"
 #include "compiler/codegen/fusion_writer.hpp"
 #include "compiler/codegen/statement_writer.hpp"
 
@@ -26,12 +27,13 @@ class RowWriter : FusionWriter {
       KernelWriter kernel{fmt::format("s{}_", part)};
       const std::string definitions = write_statement(part, kernel);
       definitions_ += take_parameters(part, kernel, Input::Kind::length) + definitions;
+      note_arguments(part);
     }
     // Every thread reads a row's values at the start, and one writes them at the end, with a barrier in
     // between: this one, or for a team of several warps that of a reduction.
     return finish(fmt::format("{}{}{}{}  __syncwarp();\n  if (!row.leads()) return;\n{}", definitions_, row_,
                               value_loads_, steps_, value_stores_),
-                  most_threads);
+                  axis_threads);
   }
 
  private:
@@ -41,6 +43,29 @@ class RowWriter : FusionWriter {
     bool is_one_value{};
     std::string offset{};
   };
+
+  /// Tells the host which of the part's arguments decide whether the lean kernel serves.
+  void note_arguments(std::size_t part) {
+    const FusedPart& source = request_.parts[part];
+    for (const auto [argument, k] : call_.sources[part]) {
+      const Input& input = source.inputs[k];
+      if (input.kind == Input::Kind::outputs) call_.rows_argument = argument;
+      const bool is_between_rows = input.kind == Input::Kind::group_stride && input.axis > 0 &&
+                                   source.layout.walks.at(input.term).in_row == Walk::InRow::contiguous;
+      if (is_between_rows && (source.kind == FusedPart::Kind::map || input.term != dsl::no_term))
+        call_.alignments.emplace_back(argument, row_lanes);
+    }
+  }
+
+  /// Returns whether the array is new.
+  bool define(const Use& use) {
+    if (is_defined_[use.array]) return false;
+    if (!use.is_one_value) {
+      call_.alignments.emplace_back(FusedCall::count_argument + 1 + use.array,
+                                    std::min(pack_bytes, row_lanes * size_of(request_.arrays[use.array])));
+    }
+    return is_defined_[use.array] = true;
+  }
 
   [[nodiscard]] Use use_of(std::size_t part, const StatementWriter& statement, dsl::TermId term,
                            std::string_view parameter) const {
@@ -52,8 +77,7 @@ class RowWriter : FusionWriter {
   }
 
   void load(const Use& use) {
-    if (is_defined_[use.array]) return;
-    is_defined_[use.array] = true;
+    if (!define(use)) return;
     if (use.is_one_value) {
       value_loads_ += fmt::format("  auto held{0} = Singly::load(array{0} + {1}, {2}row.exists).at[0];\n",
                                   use.array, use.offset, if_stored(use.array));
@@ -65,10 +89,9 @@ class RowWriter : FusionWriter {
 
   void assign(std::size_t part, const Use& use, std::string_view type, std::string_view value) {
     const std::uint32_t array = use.array;
-    if (!is_defined_[array])
+    if (define(use))
       steps_ +=
           fmt::format("  {} held{}{{}};\n", use.is_one_value ? type : fmt::format("Held<{}>", type), array);
-    is_defined_[array] = true;
     steps_ +=
         fmt::format(fmt::runtime(use.is_one_value ? "  if (row.exists) held{0} = {1};\n  forget(held{0});\n"
                                                   : "  held{0} = {1};\n"),
@@ -86,7 +109,7 @@ class RowWriter : FusionWriter {
   /// Returns the statement's definitions.
   std::string write_statement(std::size_t part, KernelWriter& kernel) {
     const FusedPart& source = request_.parts[part];
-    StatementWriter statement{kernel, source.target, source.value, source.layout};
+    StatementWriter statement{kernel, source.target, source.value, source.layout, /*has_divider=*/true};
     const std::string compute = kernel.local("compute");
     std::string sources;
     for (const auto& read : statement.expression.sources()) {
@@ -96,24 +119,24 @@ class RowWriter : FusionWriter {
     }
     std::string definitions;
     std::string value;
+    const bool is_careful = kernel.may_fault() || statement.expression.reads_memory();
     if (source.kind == FusedPart::Kind::reduce) {
       ReduceWriter reduce{statement, source.operation};
       if (part == call_.first_reduce) {
         const std::string rows = kernel.parameter({.kind = Input::Kind::outputs}, "i64");
         const std::string length = kernel.parameter({.kind = Input::Kind::length}, "i64");
-        row_ = fmt::format("  const HeldRow row{{{}, {}, {}}};\n", rows, length,
+        row_ = fmt::format("  const HeldRow<{}> row{{{}, {}, {}}};\n", request_.is_lean, rows, length,
                            kernel.parameter({.kind = Input::Kind::team_bits}, "i64"));
       }
       const std::string sums = kernel.local("sums");
-      steps_ += fmt::format("  row.combine({}, {}{});\n", sums, compute, sources);
+      steps_ += fmt::format("  row.combine<{}, {}>({}, {}{});\n", part, is_careful, sums, compute, sources);
       value = fmt::format("[&](auto total) {{ return {}; }}({}.total)",
                           reduce.result("count", "total.index() - row.first"), sums);
       definitions = reduce.define();
     } else {
-      const bool is_careful = kernel.may_fault() || statement.expression.reads_memory();
-      value = source.is_per_row
-                  ? fmt::format("{}(row.number{})", compute, sources)
-                  : fmt::format("row.map<{}, {}>({}{})", statement.type, is_careful, compute, sources);
+      value = source.is_per_row ? fmt::format("{}(row.number{})", compute, sources)
+                                : fmt::format("row.map<{}, {}>(divider, {}{})", statement.type, is_careful,
+                                              compute, sources);
       definitions = statement.define_map();
     }
     assign(part, use_of(part, statement, dsl::no_term, statement.target), statement.type, value);
@@ -124,7 +147,7 @@ class RowWriter : FusionWriter {
   std::vector<bool> is_defined_;  ///< By array.
 
   // The kernel's text, from top to bottom.
-  std::string definitions_;
+  std::string definitions_ = "  [[maybe_unused]] Divider divider;\n";
   std::string row_;
   std::string value_loads_;
   std::string steps_;

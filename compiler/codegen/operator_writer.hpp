@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "compiler/codegen/kernel_writer.hpp"
+#include "compiler/codegen/statements.hpp"
 #include "compiler/codegen/term_facts.hpp"
 
 namespace hotgraph::codegen {
@@ -14,6 +15,8 @@ namespace hotgraph::codegen {
 struct Setting {
   bool wide_floats{};  ///< Whether the statement's float type is `f64`. See `Precision`.
   bool is_condition{};
+  /// Set in a fused kernel over rows, whose `divider` takes the divisors that are the same all along a row.
+  const Layout* rows{};
 };
 
 /// A term, and the device code that names its value.

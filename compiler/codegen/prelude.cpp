@@ -1,8 +1,8 @@
 #include <fmt/core.h>
 
+#include "compiler/codegen/axis_launch.hpp"
 #include "compiler/codegen/generated_kernel.hpp"
 #include "compiler/codegen/kernel_writer.hpp"
-#include "compiler/codegen/statements.hpp"
 
 namespace hotgraph::codegen {
 
@@ -12,12 +12,12 @@ std::string_view prelude() {
       "namespace hg {{\n"
       "constexpr int fault_being_written = {};\n"
       "[[maybe_unused]] constexpr int most_threads = {};\n"
-      "constexpr int column_threads = {};\n"
+      "constexpr int axis_threads = {};\n"
       "constexpr int row_lanes = {};\n"
       "constexpr int held_runs = {};\n"
       "}}\n"
       "{}",
-      Fault::being_written, most_threads, column_threads, row_lanes, held_runs,
+      Fault::being_written, most_threads, axis_threads, row_lanes, held_runs,
 #include "device_code.inc"
   );
   return text;

@@ -13,15 +13,17 @@ using Operation = Reduction;
 
 bool is_wide(ElementType type) { return type == ElementType::f64 || type == ElementType::c128; }
 
-Setting statement_setting(ElementType target, const TypedExpr& value) {
+Setting statement_setting(ElementType target, const TypedExpr& value, const Layout* rows) {
   const auto gives_wide = [&](const dsl::Term& term) {
     if (term.op == dsl::Operator::cast) return is_wide(term.type);
     return reads_buffer(value, term) && is_wide(value.names[term.name].element);
   };
-  return {.wide_floats = is_wide(target) || std::ranges::any_of(value.expr->terms, gives_wide)};
+  return {.wide_floats = is_wide(target) || std::ranges::any_of(value.expr->terms, gives_wide), .rows = rows};
 }
 
-std::string_view device_name(Operation operation) {
+std::string_view device_name(Operation operation, const Layout& layout) {
+  if (layout.over != Layout::Over::all && operation == Operation::min) return "AxisMin";
+  if (layout.over != Layout::Over::all && operation == Operation::max) return "AxisMax";
   constexpr std::array names{"Sum", "Min", "Max", "Sum", "ArgMin", "ArgMax"};
   return names.at(static_cast<std::size_t>(operation));
 }
@@ -29,14 +31,14 @@ std::string_view device_name(Operation operation) {
 }  // namespace
 
 StatementWriter::StatementWriter(KernelWriter& writer, ElementType target_type, const TypedExpr& value,
-                                 const Layout& own_layout)
+                                 const Layout& own_layout, bool has_divider)
     : kernel(writer),
       layout(own_layout),
       is_whole(is_integer(target_type)),
       type(device_type(target_type)),
       target(kernel.parameter({.kind = Input::Kind::target}, type + "*")),
       count(kernel.parameter({.kind = Input::Kind::count}, "i64")),
-      expression(kernel, value, statement_setting(target_type, value)) {
+      expression(kernel, value, statement_setting(target_type, value, has_divider ? &own_layout : nullptr)) {
   if (!is_complex(target_type))
     expression.require_real(expression.value(), fmt::format("a target of type {}", to_string(target_type)));
   for (const auto& [term, way] : layout.walks) {
@@ -108,8 +110,8 @@ std::string ReduceWriter::define() const {
   const std::string& value = expression.value().code;
   return (finds_index() ? expression.define(run_, fmt::format("{}::at(i, {})", run_, value))
                         : expression.define(type_, value)) +
-         fmt::format("  Reduction<{}, {}, {}> {};\n", device_name(operation_), run_, total_,
-                     statement_.kernel.local("sums"));
+         fmt::format("  Reduction<{}, {}, {}> {};\n", device_name(operation_, statement_.layout), run_,
+                     total_, statement_.kernel.local("sums"));
 }
 
 std::string ReduceWriter::result(std::string_view count, std::string_view place) {
@@ -135,9 +137,10 @@ std::string ReduceWriter::result(std::string_view count, std::string_view place)
     code = fmt::format("fits<{}>({}) ? {} : ({}, convert<{}>(0.0f))", bound, total, code, fault, type);
   }
   // An infinity saturates to the extreme of any target.
-  return fmt::format(
-      "{} > 0 ? {} : convert<{}>({})", count, code, type,
-      is_mean ? "__uint_as_float(0x7FC00000)" : fmt::format("{}::identity<f32>()", device_name(operation_)));
+  return fmt::format("{} > 0 ? {} : convert<{}>({})", count, code, type,
+                     is_mean
+                         ? "__uint_as_float(0x7FC00000)"
+                         : fmt::format("{}::identity<f32>()", device_name(operation_, statement_.layout)));
 }
 
 std::string ReduceWriter::finish() {

@@ -3,20 +3,16 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <bit>
 
+#include "compiler/codegen/axis_launch.hpp"
 #include "compiler/codegen/statement_writer.hpp"
 
 namespace hotgraph::codegen {
 namespace {
 
-constexpr std::int64_t warp_threads = 32;
 constexpr std::int64_t most_map_blocks = 1 << 20;
 /// A longer expression is bound by arithmetic, so copying it for each lane would only slow its compilation.
 constexpr std::size_t most_unrolled_terms = 1024;
-
-/// Of a reduction over columns, when its axis is split. Each leaves up to a warp's worth of totals.
-constexpr std::int64_t most_column_blocks = 512;
 
 /// How many elements of every source, and of `also`, fit a pack.
 std::size_t lanes_of(const StatementWriter& statement, ElementType also) {
@@ -35,20 +31,10 @@ std::string loop_arguments(const StatementWriter& statement) {
   return list;
 }
 
-std::int64_t divide_up(std::int64_t count, std::int64_t unit) {
-  return count / unit + (count % unit > 0 ? 1 : 0);
-}
-
 /// Whole warps, and no more of them than there is work for.
 std::uint32_t block_threads(std::int64_t wanted, std::int64_t most) {
   return static_cast<std::uint32_t>(divide_up(std::clamp<std::int64_t>(wanted, 1, most), warp_threads) *
                                     warp_threads);
-}
-
-/// The least power of two that is at least `wanted`, or else `most`.
-std::int64_t power_of_two(std::int64_t wanted, std::int64_t most) {
-  return static_cast<std::int64_t>(
-      std::bit_ceil(static_cast<std::uint64_t>(std::clamp<std::int64_t>(wanted, 1, most))));
 }
 
 GeneratedKernel generate_axis_reduce(StatementWriter& statement, ReduceWriter& reduce,
@@ -74,55 +60,21 @@ GeneratedKernel generate_axis_reduce(StatementWriter& statement, ReduceWriter& r
     const std::string offset = statement.row_offset(source.term, "row", "axis.length");
     sources += statement.is_constant_in_row(source.term) ? "[" + offset + "]" : " + " + offset;
   }
-  if (!is_rows) {
+  if (is_rows) {
+    body += fmt::format(
+        "  const i64 row = row_of(axis.team_bits, axis.block());\n"
+        "  if (row < axis.outputs && axis.length > 0) combine_row(sums, axis, row, compute{});\n"
+        "  combine_team<0>(sums, axis.team());\n"
+        "  finish_outputs(sums, axis, row, member_of(axis.team_bits) == 0, {}, finish);\n",
+        sources, reduce.scratch());
+  } else {
     body += fmt::format("  reduce_columns<{}>(sums, axis, {}, {}, finish, compute{});\n",
                         is_worth_unrolling(value, row_lanes) ? row_lanes : 1, input(Input::Kind::inner),
                         reduce.scratch(), sources);
-    return std::move(kernel).finish("columns", std::move(body),
-                                    reduce.scratch_bytes(most_column_blocks * warp_threads), column_threads);
   }
-  body += fmt::format(
-      "  const i64 row = row_of(axis);\n"
-      "  if (row < axis.outputs && axis.length > 0) combine_row(sums, axis, row, compute{});\n"
-      "  combine_team(sums, axis.team());\n"
-      "  finish_outputs(sums, axis, row, (threadIdx.x & (axis.team() - 1)) == 0, {}, finish);\n",
-      sources, reduce.scratch());
-  return std::move(kernel).finish("rows", std::move(body), reduce.scratch_bytes(most_reduce_blocks),
-                                  most_threads);
-}
-
-AxisLaunch launch_of(const AxisShape& shape, std::int64_t threads, std::int64_t team, std::int64_t splits) {
-  splits = std::max<std::int64_t>(splits, 1);
-  return {divide_up(shape.outputs, threads / team) * splits, static_cast<std::uint32_t>(threads),
-          static_cast<std::uint32_t>(team), static_cast<std::uint32_t>(splits)};
-}
-
-AxisLaunch row_launch(const AxisShape& shape) {
-  constexpr std::int64_t busy_threads = 1 << 16;
-  constexpr std::int64_t least_threads = 128;
-  const std::int64_t runs = divide_up(shape.length, row_lanes);
-  if (shape.length > longest_held_row) {
-    return launch_of(shape, usual_threads, usual_threads,
-                     std::min(divide_up(runs, usual_threads), most_reduce_blocks / shape.outputs));
-  }
-  // The smallest team that holds a row spends the least on combining. It grows where a warp would otherwise
-  // read scattered runs, or the GPU would be idle.
-  std::int64_t team = power_of_two(divide_up(runs, held_runs), most_threads);
-  while (team < power_of_two(runs, most_threads) &&
-         (team < warp_threads || shape.outputs * team < busy_threads))
-    team *= 2;
-  return launch_of(shape, std::max({team, warp_threads, power_of_two(shape.outputs * team, least_threads)}),
-                   team, 1);
-}
-
-AxisLaunch column_launch(const AxisShape& shape) {
-  constexpr std::int64_t busy_elements = 1 << 22;
-  const std::int64_t share = row_lanes * (shape.outputs * shape.length < busy_elements ? 1 : 4);
-  const std::int64_t largest_team = column_threads / power_of_two(shape.inner, warp_threads);
-  const std::int64_t team = power_of_two(divide_up(shape.length, share), largest_team);
-  const std::int64_t tiles = divide_up(shape.outputs, column_threads / team);
-  return launch_of(shape, column_threads, team,
-                   std::min(shape.length / (largest_team * share), most_column_blocks / tiles));
+  return std::move(kernel).finish(is_rows ? "rows" : "columns", std::move(body),
+                                  reduce.scratch_bytes(most_split_totals(statement.layout.over)),
+                                  axis_threads);
 }
 
 }  // namespace
@@ -179,10 +131,6 @@ LaunchShape reduce_launch(std::int64_t count) {
   return {static_cast<std::uint32_t>(
               std::min({blocks, std::max<std::int64_t>(blocks / 4, 128), most_reduce_blocks})),
           threads};
-}
-
-AxisLaunch axis_launch(Layout::Over over, const AxisShape& shape) {
-  return over == Layout::Over::rows ? row_launch(shape) : column_launch(shape);
 }
 
 }  // namespace hotgraph::codegen

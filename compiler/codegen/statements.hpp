@@ -58,30 +58,6 @@ struct LaunchShape {
 /// For one over all elements. At least one block, since an empty reduction writes its identity.
 [[nodiscard]] LaunchShape reduce_launch(std::int64_t count);
 
-/// How many neighbours in a row a thread takes at a time.
-inline constexpr std::uint32_t row_lanes = 8;
-/// How many such runs of each array a thread of a fused kernel keeps in registers.
-inline constexpr std::uint32_t held_runs = 2;
-/// The longest row that the threads of one block hold in that way.
-inline constexpr std::int64_t longest_held_row = 1024 * row_lanes * held_runs;
-inline constexpr std::uint32_t column_threads = 512;
-
-struct AxisShape {
-  std::int64_t outputs{};
-  std::int64_t length{};  ///< Of the axis.
-  std::int64_t inner{};   ///< The product of the axes after it.
-};
-
-struct AxisLaunch {
-  std::int64_t blocks{};
-  std::uint32_t threads{};
-  std::uint32_t team{};    ///< The threads of a block that share an output: a power of two.
-  std::uint32_t splits{};  ///< The blocks that share an output.
-};
-
-/// For a reduction along an axis that has at least one output.
-[[nodiscard]] AxisLaunch axis_launch(Layout::Over over, const AxisShape& shape);
-
 /// The type that a term has for every value of its names. It is `floating` where it may be either.
 [[nodiscard]] Value::Type scalar_type(const TypedExpr& expr, dsl::TermId term);
 

@@ -1,9 +1,11 @@
+#include <algorithm>
 #include <bit>
 #include <cstring>
 #include <set>
 #include <tuple>
 #include <utility>
 
+#include "compiler/codegen/axis_launch.hpp"
 #include "compiler/ir/dag.hpp"
 #include "compiler/passes/passes.hpp"
 
@@ -128,14 +130,21 @@ bool bind_fusion(const ir::Fusion& fusion, OpIndex first, std::span<const runtim
   ir::store_at(launch.arguments, std::size_t{8} * FusedCall::mask_argument, mask);
   ir::store_at(launch.arguments, std::size_t{8} * FusedCall::scratch_argument, scratch.address());
   launch.accesses.push_back({scratch, true});
-  const auto& model = parts[fusion.call.first_reduce]->work;
-  const codegen::LaunchShape shape = is_over_rows
-                                         ? codegen::LaunchShape{std::get<runtime::KernelOp>(model).grid.x,
-                                                                std::get<runtime::KernelOp>(model).block.x}
-                                         : fusion.call.launch(count);
-  launch.kernel = resources.kernel((~mask & fusion.call.lean_mask) == 0 ? fusion.lean_kernel : fusion.kernel);
-  launch.grid.x = shape.blocks;
-  launch.block.x = shape.threads;
+  bool is_lean = (~mask & fusion.call.lean_mask) == 0;
+  if (is_over_rows) {
+    const auto& model = std::get<runtime::KernelOp>(parts[fusion.call.first_reduce]->work);
+    launch.grid = model.grid;
+    launch.block = model.block;
+    is_lean = codegen::are_dense(argument(launch, fusion.call.rows_argument), count) &&
+              std::ranges::all_of(fusion.call.alignments, [&](const auto& alignment) {
+                return argument(launch, alignment.first) % alignment.second == 0;
+              });
+  } else {
+    const codegen::LaunchShape shape = fusion.call.launch(count);
+    launch.grid.x = shape.blocks;
+    launch.block.x = shape.threads;
+  }
+  launch.kernel = resources.kernel(is_lean ? fusion.lean_kernel : fusion.kernel);
   op.enabled = true;
   return true;
 }

@@ -365,7 +365,7 @@ ir::Fusion write_kernel(ir::Plan& plan, const FusedNodes& fusion) {
   const ir::KernelId kernel = add(general);
   request.is_lean = true;
   const ir::KernelId lean_kernel =
-      general.call.lean_mask == 0 ? kernel : add(codegen::generate_fused(request));
+      general.call.lean_mask == 0 && !fusion.may_be_dense ? kernel : add(codegen::generate_fused(request));
   return {kernel, lean_kernel, std::move(general.call), std::move(optional_buffers)};
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/codegen/axis_launch.hpp"
 #include "runtime/support/diagnostics.hpp"
 
 namespace hotgraph::passes {
@@ -10,8 +11,9 @@ namespace {
 using InRow = codegen::Walk::InRow;
 using Over = codegen::Layout::Over;
 
-/// What a thread holds of all rows at once, for each of its elements. More would spill from its registers.
-constexpr std::size_t most_row_bytes = 24;
+/// What a thread keeps from one statement to the next, for each of its elements. More would spill from its
+/// registers.
+constexpr std::size_t most_row_bytes = 16;
 
 const nodes::GeneratedWork& generated_work(const ir::Node& node) {
   return *node.work_as<nodes::GeneratedWork>();
@@ -38,6 +40,9 @@ std::optional<RowGroup> RowGroup::start(const ir::Plan& plan, ir::Linearizer& li
     group.size_ = *size;
     const ir::Linear& length = group.length_;
     if (length.is_constant() && (length.constant < 2 || length.constant > codegen::longest_held_row)) break;
+    group.fusion_.may_be_dense = !length.is_constant() || !group.rows_.is_constant() ||
+                                 codegen::are_dense(static_cast<std::int64_t>(group.rows_.constant),
+                                                    static_cast<std::int64_t>(length.constant));
     return group;
   }
   return std::nullopt;
@@ -68,7 +73,7 @@ bool RowGroup::add(ir::NodeId id) {
   inputs_ += work.inputs.size();
   terms_ += work.formula->expr->terms.size() * (is_per_row ? 1 : codegen::row_lanes * codegen::held_runs);
   return fusion_.nodes.size() <= codegen::most_fused_parts && inputs_ <= most_fused_inputs &&
-         terms_ <= most_fused_terms && held_bytes() <= most_row_bytes;
+         terms_ <= 2 * most_fused_terms && held_bytes() <= most_row_bytes;
 }
 
 bool RowGroup::add_operands(const ir::Node& node, const nodes::GeneratedWork& work) {
@@ -123,7 +128,7 @@ std::size_t RowGroup::held_bytes() const {
     std::size_t held = 0;
     for (const Access& access : accesses_) {
       if (access.array != ir::none && !access.is_per_row && access.first <= statement &&
-          statement <= access.last)
+          statement < access.last)
         held += size_of(fusion_.arrays[access.array]);
     }
     most = std::max(most, held);

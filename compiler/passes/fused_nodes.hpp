@@ -28,6 +28,7 @@ struct FusedNodes {
   // By node, for a kernel over rows alone. See `codegen::FusedPart`.
   std::vector<codegen::Layout> row_layouts{};
   std::vector<bool> is_per_row{};
+  bool may_be_dense{};  ///< Whether such a kernel is worth compiling a lean version of.
 };
 
 }  // namespace hotgraph::passes

@@ -245,8 +245,9 @@ constexpr const char* norm_and_softmax = R"(
 
 TEST_P(Shapes, ANormAndASoftmaxAreOneKernelForAsLongAsABlockHoldsARow) {
   start(norm_and_softmax);
-  std::vector<Shape> cases{{3, 64, 0, 1},   {70, 3, 0, 1},     {1, 1, 0, 1},  {5, 577, 1, 1},
-                           {2, 4096, 8, 1}, {1, 32'769, 0, 1}, {2, 40, 0, 0}, {2, 40, 3, 1}};
+  std::vector<Shape> cases{{3, 64, 0, 1},   {70, 3, 0, 1},     {1, 1, 0, 1},      {5, 577, 1, 1},
+                           {2, 4096, 8, 1}, {1, 16'385, 0, 1}, {1, 12'288, 8, 1}, {1, 12'288, 4, 1},
+                           {2, 40, 0, 0},   {2, 40, 3, 1}};
   if (on_gpu())
     cases.insert(cases.end(),
                  {{1025, 4096, 0, 1}, {100, 16'384, 0, 1}, {100'000, 40, 0, 1}, {600, 5001, 1, 1}});
@@ -256,7 +257,7 @@ TEST_P(Shapes, ANormAndASoftmaxAreOneKernelForAsLongAsABlockHoldsARow) {
     const bool scales = sizes[3] == 1;
     graph().set({{"rows", sizes[0]}, {"d", d}, {"k", sizes[2]}, {"scales", scales}});
     twin().set({{"rows", sizes[0]}, {"d", d}, {"k", sizes[2]}, {"scales", scales}});
-    EXPECT_EQ(is_one_kernel(9), scales && d < 32'769);
+    EXPECT_EQ(is_one_kernel(9), scales && d <= 16'384);
     expect_same_results();
 
     const Doubles x = numbers("x");
@@ -299,18 +300,55 @@ TEST_P(Shapes, AKernelOverRowsUpdatesInPlaceWhatItReadsAndNamesTheNodeThatFails)
   EXPECT_THAT(launch_and_compare(), testing::AllOf(HasSubstr("'divide'"), HasSubstr("division by zero")));
 }
 
-TEST_P(Shapes, ARegionOfAScratchBufferLeavesZerosAroundIt) {
-  start(R"(
+TEST_P(Shapes, DividingARowByOneNumberRoundsAsADivisionDoes) {
+  // Ordinary rows, and rows whose numbers, totals or quotients are zero, subnormal, huge or infinite.
+  start(fmt::format(R"(
+      params: {{rows: {}}}
+      buffers:
+        u: {{type: f32, shape: [rows, 12288], init: {{random: uniform}}}}
+        scale: {{type: f64, shape: [rows, 1], init: "select(i % 2, 2.0 ** (i * 37 % 277 - 149), i + 1)"
+}
+}
+x : {
+  {
+  type:
+    f32, shape : [ rows, 12288 ]
+  }
+}
+total : {
+  {
+  type:
+    f32, shape : [ rows, 1 ]
+  }
+}
+y : {
+  {
+  type:
+    f32, shape : [ rows, 12288 ]
+  }
+}
+      nodes:
+        - map: x = select(i % 97 == 0, 2.0 ** -(i % 160), u - 0.25) * scale
+        - memset: {{to: total}}
+        - reduce: total = sum(x, axis=1)
+        - map: y = x / total
+  )", on_gpu() ? 2000 : 16));
+  EXPECT_TRUE(is_one_kernel(2));
+      expect_same_results();
+      }
+
+      TEST_P(Shapes, ARegionOfAScratchBufferLeavesZerosAroundIt) {
+        start(R"(
       buffers: {t: {type: f32, shape: [2, 3], scratch: true}, y: {type: f32, shape: [2, 3]}}
       nodes: [{map: "t[:, 0:2] = 1"}, {map: y = t}, {memset: {to: t, value: 7}}]
   )");
-  expect_same_results();
-  expect_same_results();
-  EXPECT_THAT(numbers("y"), ElementsAre(1, 1, 0, 1, 1, 0));
-}
+        expect_same_results();
+        expect_same_results();
+        EXPECT_THAT(numbers("y"), ElementsAre(1, 1, 0, 1, 1, 0));
+      }
 
-TEST_P(Shapes, ComplexNumbersAreMadeAndTakenApartAndTheirNamesAreNotReserved) {
-  start(R"(
+      TEST_P(Shapes, ComplexNumbersAreMadeAndTakenApartAndTheirNamesAreNotReserved) {
+        start(R"(
       params: {angle: 0.5, f32: 2, axis: 3.0}
       buffers:
         real: {type: i16, init: [[3, 4], [0, -2]]}
@@ -322,10 +360,10 @@ TEST_P(Shapes, ComplexNumbersAreMadeAndTakenApartAndTheirNamesAreNotReserved) {
         - map: mean = angle(imag) - angle
         - map: sigmoid = real(imag) ** 2 + imag(c128(imag)) ** 2 + axis
   )");
-  expect_same_results();
-  EXPECT_THAT(numbers("mean"), Pointwise(DoubleNear(1e-6), {std::atan2(4, 3), std::atan2(-2, 0)}));
-  EXPECT_THAT(numbers("sigmoid"), Pointwise(DoubleNear(1e-4), {103, 19}));
-}
+        expect_same_results();
+        EXPECT_THAT(numbers("mean"), Pointwise(DoubleNear(1e-6), {std::atan2(4, 3), std::atan2(-2, 0)}));
+        EXPECT_THAT(numbers("sigmoid"), Pointwise(DoubleNear(1e-4), {103, 19}));
+      }
 
-}  // namespace
-}  // namespace hotgraph::conformance
+      }  // namespace
+      }  // namespace hotgraph::conformance

@@ -1,7 +1,33 @@
-// Reductions along one axis. Each output has a team of threads in one block, a power of two. Where there are
-// few outputs, an axis is also split over several blocks.
+// Reductions along one axis. Each output has a team of threads in one block: a power of two, or the whole
+// block. Where there are few outputs, an axis is also split over several blocks.
 
 namespace hg {
+
+// One instruction where `Extreme` takes three. It keeps a NaN too, but not its payload.
+template <bool Smallest>
+struct AxisExtreme : Extreme<Smallest> {
+  template <class T>
+  static HG_INLINE T combine(T a, T b) {
+#if __CUDA_ARCH__ >= 800
+    if constexpr (same<T, f32> && Smallest) {
+      asm("min.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+    } else if constexpr (same<T, f32>) {
+      asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+    } else
+#endif
+      a = Extreme<Smallest>::combine(a, b);
+    return a;
+  }
+};
+using AxisMin = AxisExtreme<true>;
+using AxisMax = AxisExtreme<false>;
+
+// A team has 2^`bits` threads, unless the block has fewer.
+HG_INLINE u32 team_of(u32 bits) { return smaller(1u << bits, blockDim.x); }
+HG_INLINE u32 teams_of(u32 bits) { return larger(blockDim.x >> bits, 1u); }
+// For teams of neighbouring threads.
+HG_INLINE u32 member_of(u32 bits) { return threadIdx.x & ((1u << bits) - 1); }
+HG_INLINE i64 row_of(u32 bits, u32 block) { return u64(block) * teams_of(bits) + (threadIdx.x >> bits); }
 
 struct Axis {
   i64 outputs;
@@ -9,33 +35,28 @@ struct Axis {
   i64 team_bits;
   i64 splits;
 
-  HG_INLINE u32 team() const { return 1u << u32(team_bits); }
-  HG_INLINE u32 teams() const { return blockDim.x >> u32(team_bits); }
+  HG_INLINE u32 team() const { return team_of(team_bits); }
   HG_INLINE u32 split() const { return blockIdx.x % u32(splits); }
-  HG_INLINE i64 first_output() const { return i64(blockIdx.x / u32(splits)) * teams(); }
+  HG_INLINE u32 block() const { return blockIdx.x / u32(splits); }
 };
 
-template <class T>
-HG_INLINE T share_first(T value, u32 lanes) {
-  auto words = bit_cast<Words<T>>(value);
-  for (u32& word : words.at) word = __shfl_sync(~0u, word, threadIdx.x & 31 & -lanes);
-  return bit_cast<T>(words);
-}
-
-// Gives each `team` neighbouring threads their total, combined in a fixed tree. For all threads of a block.
-template <class Operation, class Run, class Total>
+// Gives each `team` neighbouring threads their total, combined in a fixed order. For all threads of a block.
+// A team is part of a warp or the whole block. Calls with no barrier between them need different `Tag`s.
+template <int Tag, class Operation, class Run, class Total>
 HG_INLINE void combine_team(Reduction<Operation, Run, Total>& sums, u32 team) {
-  __shared__ Total warp_totals[most_threads / 32];
-  u32 lanes = team;
-  if (team > 32) {
-    lanes = team / 32;
-    const Total own = combine_warp<Operation>(sums.total);
-    if (threadIdx.x % 32 == 0) warp_totals[threadIdx.x / 32] = own;
-    __syncthreads();
-    sums.total = warp_totals[(threadIdx.x & -team) / 32 + (threadIdx.x & (lanes - 1))];
-    __syncthreads();
+  if (team <= 32) {
+    auto words = bit_cast<Words<Total>>(combine_warp<Operation>(sums.total, team));
+    for (u32& word : words.at) word = __shfl_sync(~0u, word, threadIdx.x & 31 & -team);
+    sums.total = bit_cast<Total>(words);
+    return;
   }
-  sums.total = share_first(combine_warp<Operation>(sums.total, lanes), lanes);
+  __shared__ Total warp_totals[axis_threads / 32];
+  const Total own = combine_warp<Operation>(sums.total);
+  if (threadIdx.x % 32 == 0) warp_totals[threadIdx.x / 32] = own;
+  __syncthreads();
+  sums.total = Operation::combine(warp_totals[0], warp_totals[1]);
+#pragma unroll 1
+  for (u32 warp = 2; warp < team / 32; ++warp) sums.total = Operation::combine(sums.total, warp_totals[warp]);
 }
 
 // Calls `finish(output, total)` once for each output. The leaders of the teams come with their totals. If the
@@ -56,21 +77,23 @@ HG_INLINE void finish_outputs(Reduction<Operation, Run, Total>& sums, const Axis
     for (int k = 0; k < size; ++k) totals[(axis.split() * outputs + output) * size + k] = words.at[k];
   }
   if (!is_last_block(scratch)) return;
-  u32 team = 1;
-  while (team < axis.splits && 2 * team * outputs <= blockDim.x) team *= 2;
+  // It forms new teams: the whole block for one output with many totals, and otherwise up to a warp.
+  u32 bits = outputs == 1 && axis.splits > 32 ? 10 : 0;
+  while (bits < 5 && 1 << bits < axis.splits && outputs << (bits + 1) <= blockDim.x) ++bits;
+  const u32 team = team_of(bits);
 #pragma unroll 1
-  for (u32 first = 0; first < outputs; first += blockDim.x / team) {
-    const u32 own = first + threadIdx.x / team;
+  for (u32 round = 0; round * teams_of(bits) < outputs; ++round) {
+    const u32 own = row_of(bits, round);
     const u32 splits = own < outputs ? axis.splits : 0;
     sums.total = Operation::template identity<Total>();
 #pragma unroll 4
-    for (u32 split = threadIdx.x & (team - 1); split < splits; split += team) {
+    for (u32 split = member_of(bits); split < splits; split += team) {
       Words<Total> words;
       for (int k = 0; k < size; ++k) words.at[k] = totals[(split * outputs + own) * size + k];
       sums.total = Operation::combine(sums.total, bit_cast<Total>(words));
     }
-    combine_team(sums, team);
-    if (own < outputs && (threadIdx.x & (team - 1)) == 0) finish(own, sums.total);
+    combine_team<0>(sums, team);
+    if (own < outputs && member_of(bits) == 0) finish(own, sums.total);
   }
 }
 
@@ -115,7 +138,6 @@ HG_INLINE void take_run(Sums& sums, const Element& element, i64 first, int left,
   for (int lane = 0; lane < row_lanes; ++lane) {
     if (lane < left) sums.take_one(element(first + lane, runs.at[lane]...));
   }
-  sums.end_run();
 }
 
 // A source of a row is the address of its first element there, or its one value there.
@@ -128,18 +150,17 @@ HG_INLINE Run<T> run_at(T value, i64, int) {
   return repeated(value);
 }
 
-HG_INLINE i64 row_of(const Axis& axis) { return axis.first_output() + (threadIdx.x >> u32(axis.team_bits)); }
-
 // Along the last axis, where the threads of a team take turns at runs.
 template <class Sums, class Element, class... Sources>
 HG_INLINE void combine_row(Sums& sums, const Axis& axis, i64 row, const Element& element,
                            Sources... sources) {
-  const u32 member = axis.split() * axis.team() + (threadIdx.x & (axis.team() - 1));
+  const u32 member = axis.split() * axis.team() + member_of(axis.team_bits);
 #pragma unroll 1
   for (i64 column = member * row_lanes; column < axis.length;
        column += axis.splits * axis.team() * row_lanes) {
     const int left = smaller<i64>(axis.length - column, row_lanes);
     take_run(sums, element, row * axis.length + column, left, run_at(sources, column, left)...);
+    sums.end_run();
   }
 }
 
@@ -149,8 +170,9 @@ template <int Unroll, class Operation, class Run, class Total, class Finish, cla
 HG_INLINE void reduce_columns(Reduction<Operation, Run, Total>& sums, const Axis& axis, i64 inner,
                               u32* scratch, const Finish& finish, const Element& element,
                               const T*... sources) {
-  const u32 member = threadIdx.x / axis.teams();
-  const i64 output = axis.first_output() + (threadIdx.x & (axis.teams() - 1));
+  const u32 teams = teams_of(axis.team_bits);
+  const u32 member = threadIdx.x / teams;
+  const i64 output = i64(axis.block()) * teams + threadIdx.x % teams;
   if (output < axis.outputs) {
     const i64 stride = axis.splits * axis.team() * inner;
     const i64 first = output / inner * axis.length * inner + output % inner;
@@ -166,13 +188,13 @@ HG_INLINE void reduce_columns(Reduction<Operation, Run, Total>& sums, const Axis
     for (; k < end; k += stride) sums.take_one(element(k, sources[k]...));
     sums.end_run();
   }
-  __shared__ Total totals[column_threads];
+  __shared__ Total totals[axis_threads];
 #pragma unroll 1
   for (u32 distance = axis.team() / 2; distance > 0; distance /= 2) {
     if (member >= distance && member < 2 * distance) totals[threadIdx.x] = sums.total;
     __syncthreads();
     if (member < distance)
-      sums.total = Operation::combine(sums.total, totals[threadIdx.x + distance * axis.teams()]);
+      sums.total = Operation::combine(sums.total, totals[threadIdx.x + distance * teams]);
   }
   finish_outputs(sums, axis, output, member == 0, scratch, finish);
 }

@@ -8,6 +8,7 @@
 #include <limits>
 #include <utility>
 
+#include "compiler/codegen/axis_launch.hpp"
 #include "hotgraph/array.hpp"
 #include "runtime/support/diagnostics.hpp"
 
@@ -202,7 +203,7 @@ void store_input(const ir::Binding& binding, const GeneratedWork& work, std::siz
     case InputKind::inner:
       return store(sizes.axis.inner);
     case InputKind::team_bits:
-      return store(std::int64_t{std::countr_zero(sizes.teams.team)});
+      return store(static_cast<std::int64_t>(std::bit_width(sizes.teams.team - 1)));
     case InputKind::splits:
       return store(std::int64_t{sizes.teams.splits});
     case InputKind::scratch:
