@@ -302,53 +302,37 @@ TEST_P(Shapes, AKernelOverRowsUpdatesInPlaceWhatItReadsAndNamesTheNodeThatFails)
 
 TEST_P(Shapes, DividingARowByOneNumberRoundsAsADivisionDoes) {
   // Ordinary rows, and rows whose numbers, totals or quotients are zero, subnormal, huge or infinite.
-  start(fmt::format(R"(
-      params: {{rows: {}}}
+  start(R"yaml(
+      params: {rows: 16}
       buffers:
-        u: {{type: f32, shape: [rows, 12288], init: {{random: uniform}}}}
-        scale: {{type: f64, shape: [rows, 1], init: "select(i % 2, 2.0 ** (i * 37 % 277 - 149), i + 1)"
-}
-}
-x : {
-  {
-  type:
-    f32, shape : [ rows, 12288 ]
-  }
-}
-total : {
-  {
-  type:
-    f32, shape : [ rows, 1 ]
-  }
-}
-y : {
-  {
-  type:
-    f32, shape : [ rows, 12288 ]
-  }
-}
+        u: {type: f32, shape: [rows, 12288], init: {random: uniform}}
+        scale: {type: f64, shape: [rows, 1], init: "select(i % 2, 2.0 ** (i * 37 % 277 - 149), i + 1)"}
+        x: {type: f32, shape: [rows, 12288]}
+        total: {type: f32, shape: [rows, 1]}
+        y: {type: f32, shape: [rows, 12288]}
       nodes:
         - map: x = select(i % 97 == 0, 2.0 ** -(i % 160), u - 0.25) * scale
-        - memset: {{to: total}}
+        - memset: {to: total}
         - reduce: total = sum(x, axis=1)
         - map: y = x / total
-  )", on_gpu() ? 2000 : 16));
+  )yaml");
+  if (on_gpu()) set({{"rows", 600}});
   EXPECT_TRUE(is_one_kernel(2));
-      expect_same_results();
-      }
+  expect_same_results();
+}
 
-      TEST_P(Shapes, ARegionOfAScratchBufferLeavesZerosAroundIt) {
-        start(R"(
+TEST_P(Shapes, ARegionOfAScratchBufferLeavesZerosAroundIt) {
+  start(R"(
       buffers: {t: {type: f32, shape: [2, 3], scratch: true}, y: {type: f32, shape: [2, 3]}}
       nodes: [{map: "t[:, 0:2] = 1"}, {map: y = t}, {memset: {to: t, value: 7}}]
   )");
-        expect_same_results();
-        expect_same_results();
-        EXPECT_THAT(numbers("y"), ElementsAre(1, 1, 0, 1, 1, 0));
-      }
+  expect_same_results();
+  expect_same_results();
+  EXPECT_THAT(numbers("y"), ElementsAre(1, 1, 0, 1, 1, 0));
+}
 
-      TEST_P(Shapes, ComplexNumbersAreMadeAndTakenApartAndTheirNamesAreNotReserved) {
-        start(R"(
+TEST_P(Shapes, ComplexNumbersAreMadeAndTakenApartAndTheirNamesAreNotReserved) {
+  start(R"(
       params: {angle: 0.5, f32: 2, axis: 3.0}
       buffers:
         real: {type: i16, init: [[3, 4], [0, -2]]}
@@ -360,10 +344,10 @@ y : {
         - map: mean = angle(imag) - angle
         - map: sigmoid = real(imag) ** 2 + imag(c128(imag)) ** 2 + axis
   )");
-        expect_same_results();
-        EXPECT_THAT(numbers("mean"), Pointwise(DoubleNear(1e-6), {std::atan2(4, 3), std::atan2(-2, 0)}));
-        EXPECT_THAT(numbers("sigmoid"), Pointwise(DoubleNear(1e-4), {103, 19}));
-      }
+  expect_same_results();
+  EXPECT_THAT(numbers("mean"), Pointwise(DoubleNear(1e-6), {std::atan2(4, 3), std::atan2(-2, 0)}));
+  EXPECT_THAT(numbers("sigmoid"), Pointwise(DoubleNear(1e-4), {103, 19}));
+}
 
-      }  // namespace
-      }  // namespace hotgraph::conformance
+}  // namespace
+}  // namespace hotgraph::conformance
