@@ -65,4 +65,4 @@ endfunction()
 hotgraph_test(layers_test FOLDERS layers)
 
 hotgraph_folders(runtime/support runtime/backends runtime/ptx fake_driver dsl schemas compiler/jit compiler/codegen compiler engine/io
-                 engine/update engine/profile engine/runner ranks soak conformance api_compat python differential docs fuzz benchmarks)
+                 engine/update engine/profile engine/runner ranks soak conformance api_compat python llama differential docs fuzz benchmarks)

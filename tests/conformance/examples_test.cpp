@@ -96,8 +96,8 @@ EXAMPLE(Orbits, "orbits")
 EXAMPLE(Bfs, "bfs")
 
 TEST(ExamplesFolder, HoldsNoPipelineThatIsNotTested) {
-  // The runner's tests have the one that needs a plugin.
-  std::set<std::string> tested{"plugin/median.yaml"};
+  // The runner's tests have the one that needs a plugin, and tests/llama the one that needs a checkpoint.
+  std::set<std::string> tested{"plugin/median.yaml", "llama/llama.yaml"};
   for (const Example& one : examples) tested.insert(one.file);
   std::set<std::string> present;
   for (const auto& entry : fs::recursive_directory_iterator{examples_folder}) {

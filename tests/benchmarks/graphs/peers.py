@@ -249,7 +249,7 @@ class Server:
         return (time.perf_counter() - start) / count
 
     def decoder(self) -> None:
-        self.subject = importlib.import_module("models").Decoder()
+        self.subject = importlib.import_module("decoder").Decoder()
 
     def gemms(self) -> None:
         self.subject = importlib.import_module("models").Gemms()

@@ -3,20 +3,25 @@
 #include "tests/benchmarks/graphs/groups/groups.hpp"
 
 // hotgraph beside `torch.cuda.graph`. Both run in PyTorch's process, so that they can share their buffers;
-// `models.py` and `axes.py` have the work and the checks.
+// `decoder.py`, `models.py` and `axes.py` have the work and the checks.
 
 namespace hotgraph::bench {
 namespace {
 
 /// The contenders are numbered as in those files.
-std::vector<Timing> race_model(Peer& peer, const char* request, const char* third = "`--no-optimize`") {
+std::vector<Timing> race_in(Peer& peer, const char* request, int rounds,
+                            std::initializer_list<const char*> names) {
   std::vector<Contender> all;
-  for (const char* name : {"hotgraph", "`torch.cuda.graph`", third}) {
+  for (const char* name : names) {
     all.push_back({name,
                    [&peer, request, k = all.size()] { return peer.ask(fmt::format("{} {}", request, k)); },
                    [&peer, k = all.size()] { peer.ask(fmt::format("verify {}", k)); }});
   }
-  return race(9, all);
+  return race(rounds, all);
+}
+
+std::vector<Timing> race_model(Peer& peer, const char* request, const char* third = "`--no-optimize`") {
+  return race_in(peer, request, 9, {"hotgraph", "`torch.cuda.graph`", third});
 }
 
 }  // namespace
@@ -25,9 +30,15 @@ void measure_decoding(Session& session) {
   if (session.installed({"CuPy", "hotgraph"}).size() < 2) return;
   for (Peer* peer : session.installed({"PyTorch"})) {
     peer->ask("decoder");
-    const std::vector<Timing> times = race_model(*peer, "replay");
-    session.table.add(slowdown("A token of a decoder shaped like SmolLM2-135M", times[0], times[1], 0.87,
-                               std::span{times}.subspan(2)));
+    const std::vector<Timing> times =
+        race_in(*peer, "replay", 5,
+                {"hotgraph", "its kernels in `torch.cuda.graph`", "`--no-optimize`", "not compiled",
+                 "`torch.compile`", "reading the weights"});
+    const std::span all{times};
+    session.table.add(slowdown("A token of the Llama example", all[0], all[1], 0.87, all.subspan(2, 1)));
+    session.table.add(slowdown("That token, beside PyTorch's operators in `torch.cuda.graph`", all[0], all[4],
+                               1, all.subspan(3, 1)));
+    session.table.add(slowdown("That token, beside the bandwidth floor", all[0], all[5], {}));
   }
 }
 
