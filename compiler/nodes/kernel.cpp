@@ -8,6 +8,7 @@
 #include "compiler/nodes/kinds.hpp"
 #include "compiler/nodes/support/builtin_kernels.hpp"
 #include "compiler/nodes/support/coverage.hpp"
+#include "compiler/nodes/support/descriptor_arguments.hpp"
 #include "compiler/nodes/support/kernel_arguments.hpp"
 #include "compiler/nodes/support/launched_kernel.hpp"
 #include "compiler/nodes/support/prologue.hpp"
@@ -82,6 +83,7 @@ struct KernelWork final : ir::Work {
   std::optional<ir::SideEffects::Resource> variables;  ///< Of its module, if any of them can change.
   ir::KernelId swap_kernel = ir::none;
   std::optional<LaunchPrologue> prologue;
+  DescriptorArguments descriptors;
   std::shared_ptr<const effects::Effects> effects;  ///< Null for machine code.
   std::vector<ir::CellId>
       other_reads;  ///< The cells that the node reads anywhere but in whole scalar arguments.
@@ -92,8 +94,12 @@ struct KernelWork final : ir::Work {
 
   void bind(const ir::Binding& binding) const override {
     const ir::Binding inner = bind_content_swaps(binding, swap_kernel);
-    bind_launch(inner, launch, inner.ops.back());
-    if (prologue) prologue->bind(inner, launch, inner.ops.back(), inner.ops.front());
+    const std::span<runtime::Op> ops = descriptors.between(inner.ops);
+    // First, since a backend that lacks tensor maps would refuse the kernel less clearly.
+    const DescriptorArguments::Evaluated evaluated = descriptors.evaluate(inner);
+    bind_launch(inner, launch, ops.back());
+    descriptors.bind(inner, evaluated, ops.back());
+    if (prologue) prologue->bind(inner, launch, ops.back(), ops.front());
   }
 
   [[nodiscard]] bool overwrites(const ir::Plan& plan, const ir::Node& node, std::uint32_t operand,
@@ -111,7 +117,9 @@ struct KernelWork final : ir::Work {
   [[nodiscard]] std::span<const ir::ScalarSlot> scalars_if_alone(
       std::span<const ir::CellId> changed) const override {
     const auto is_changed = [&](ir::CellId cell) { return std::ranges::binary_search(changed, cell); };
-    if (swap_kernel != ir::none || prologue || std::ranges::any_of(other_reads, is_changed)) return {};
+    if (swap_kernel != ir::none || prologue || descriptors.has_copies() ||
+        std::ranges::any_of(other_reads, is_changed))
+      return {};
     return launch.scalars;
   }
 };
@@ -262,6 +270,7 @@ void KernelNode::lower(NodeBuilder& builder) const {
     launch.argument_bytes = std::max(launch.argument_bytes, parameter.offset + parameter.size);
   }
   lower_arguments(builder, *this, *found.signature, launch);
+  work.descriptors = DescriptorArguments{builder, launch.descriptors};
   if (launch.is_deferred() || !launch.tables.empty()) work.prologue.emplace(builder, launch);
   work.swap_kernel = add_kernel_effects(builder, *this, launch, found.signature->effects.get());
   work.other_reads = reads_outside_scalars(builder.node(), launch);

@@ -38,7 +38,7 @@ class UseChecker {
     if (use == Use::argument || use == Use::kernel_argument) {
       if (term.op == Operator::name) return check_name(root, Use::field, true);
       if (term.op == Operator::subscript && (use == Use::argument || has_range(term)))
-        return check_reference(root, Use::buffer);
+        return check_reference(root, use == Use::argument ? Use::buffer : Use::region);
       return check_value(root, use == Use::argument ? Use::field : Use::launch_value);
     }
     if (use == Use::expected) {

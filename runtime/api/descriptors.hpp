@@ -59,14 +59,15 @@ struct TextureRequest {
   std::uint32_t channels{1};                      ///< 1, 2 or 4.
   std::array<std::uint32_t, 3> extents{1, 1, 1};  ///< In texels. The layers are the last axis in use.
   Sampler sampler{};
-  /// The texels, in rows of `pitch` bytes. With no memory, the descriptor gets storage of its own.
+  /// The texels, in rows of `pitch` bytes. With no memory, the descriptor gets storage of its own. A
+  /// `line` is one such row, which unlike a 1D array may have 131,072 texels.
   Span texels{};
   std::size_t pitch{};
 
   [[nodiscard]] std::size_t texel_bytes() const { return size_of(type) * channels; }
   [[nodiscard]] std::size_t bytes() const { return texel_bytes() * extents[0] * extents[1] * extents[2]; }
   /// Whether its own storage is a CUDA array, which only a surface can fill, and not linear memory.
-  [[nodiscard]] bool needs_array() const { return !texels.memory && geometry != TextureGeometry::flat; }
+  [[nodiscard]] bool needs_array() const { return !texels.memory && (is_surface || axes_of(geometry) > 1); }
 
   friend bool operator==(const TextureRequest&, const TextureRequest&) = default;
 };

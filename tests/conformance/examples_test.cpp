@@ -25,6 +25,7 @@ const std::vector<Example> examples{
     {"heat/heat.yaml", {{"steps", 6}, {"rate", 0.1}}, {{"n", 2048}, {"steps", 5000}}},
     {"heat_ranks/heat_ranks.yaml", {{"pairs", 3}, {"rate", 0.1}}, {{"n", 4096}, {"pairs", 25}}},
     {"viewfinder/viewfinder.yaml", {{"edge_level", 4}, {"zebra_level", 180}}, {{"w", 3840}, {"h", 2160}}},
+    {"lens/lens.yaml", {{"k", -0.2}, {"w", 101}}, {{"w", 3840}, {"h", 2160}}},
     {"decode/decode.yaml",
      {{"window", 3}, {"temperature", 0.5}},
      {{"batch", 16}, {"heads", 16}, {"head_size", 64}, {"prompt", 512}, {"window", 1024}}},
@@ -88,6 +89,7 @@ EXAMPLE(ConjugateGradient, "conjugate_gradient")
 EXAMPLE(Heat, "heat")
 EXAMPLE(HeatRanks, "heat_ranks")
 EXAMPLE(Viewfinder, "viewfinder")
+EXAMPLE(Lens, "lens")
 EXAMPLE(Decode, "decode")
 EXAMPLE(MonteCarlo, "monte_carlo")
 EXAMPLE(FftFilter, "fft_filter")

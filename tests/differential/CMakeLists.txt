@@ -1,1 +1,1 @@
-hotgraph_test(differential_test LINK ptx_rig hotgraph_cuda)
+hotgraph_test(differential_test LINK hotgraph ptx_rig hotgraph_cuda)

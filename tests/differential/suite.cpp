@@ -38,6 +38,7 @@ void collect(const Trial& trial, const Words& output, Answers& answers) {
 }
 
 Answers ask_interpreter(const Suite& suite) {
+  if (suite.ask) return suite.ask(Backend::cpu);
   const auto module = ptx::load_module({suite.ptx});
   const runtime::Span input = rig::allocate("input", suite.input.size() * word_bytes);
   std::ranges::copy(suite.input, rig::elements<std::uint64_t>(input).begin());
@@ -51,6 +52,7 @@ Answers ask_interpreter(const Suite& suite) {
 }
 
 Answers ask_gpu(const Suite& suite) {
+  if (suite.ask) return suite.ask(Backend::cuda);
   const auto gpu = cuda::open_backend({});
   const auto queue = gpu->create_queue();
   const auto upload = [&](const Words& words) {

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
+#include "hotgraph/engine.hpp"
 #include "runtime/api/device.hpp"
 #include "tests/differential/answers.hpp"
 
@@ -30,13 +32,15 @@ struct Trial {
 };
 
 struct Suite {
-  std::string name;
-  runtime::Image ptx;
-  Words input;
-  std::vector<Trial> trials;
+  std::string name{};
+  runtime::Image ptx{};
+  Words input{};
+  std::vector<Trial> trials{};
   /// For results that differ between GPUs, the one that the interpreter follows: 90 for sm_90. Any other
   /// counts as no GPU.
   int architecture = 0;
+  /// If set, it gives each case's answer on that backend, and the trials are not launched.
+  std::function<Answers(Backend)> ask{};
 };
 
 /// Fails the test for each case where the interpreter is not within tolerance of the GPU, which runs the

@@ -298,6 +298,29 @@ TEST(LiveGraphFailureTest, AResetFromALargeFileNeedsNoRoomOnTheGpu) {
   expect_clean_end(scene, false, false);
 }
 
+TEST(LiveGraphFailureTest, ALoopsCopiesShareTheirArraysWhichOutliveTheirLaunchAndNoMore) {
+  const auto prepare = [](LiveScene& scene) {
+    scene.pipeline = Pipeline::parse(R"(
+      params: {n: 3}
+      modules: {m: {source: "__global__ void k(cudaTextureObject_t t, cudaSurfaceObject_t s) { surf1Dwrite(tex1D<float>(t, 0), s, 0); }"}}
+      buffers: {x: {type: f32, shape: n}, y: {type: f32, shape: n}}
+      nodes: [{repeat: 100, swap: [x, y], nodes: [{kernel: k, threads: 1, args: [{texture: x}, {surface: y}]}]}])");
+    scene.start();
+  };
+  const auto resize = [](LiveScene& scene) { scene.graph->set("n", 5); };
+  const auto verify = [](LiveScene& scene, bool threw) {
+    const auto arrays = [&] { return std::ranges::count(scene.driver.live_objects(), "array"); };
+    EXPECT_GE(arrays(), threw ? 2 : 4);
+    scene.settle();
+    EXPECT_EQ(arrays(), 2);
+  };
+  for (const char* function : {"cuArray3DCreate", "cuTexObjectCreate", "cuSurfObjectCreate"}) {
+    std::size_t calls = 0;
+    while (fail_one_call<LiveScene>({prepare, resize, verify}, function, calls)) ++calls;
+    EXPECT_GT(calls, 0) << function;
+  }
+}
+
 TEST(LiveGraphFailureTest, ManagedMemoryWithoutConcurrentAccessIsWarnedAboutAndStaged) {
   LiveScene scene{{.concurrent_managed_access = false}};
   scene.pipeline = Pipeline::parse(R"({

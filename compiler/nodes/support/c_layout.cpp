@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/nodes/support/descriptor_forms.hpp"
 #include "compiler/nodes/support/members.hpp"
 #include "runtime/support/bytes.hpp"
 #include "runtime/support/diagnostics.hpp"
@@ -23,6 +24,13 @@ struct CLayout {
 /// With `has_vectors`, a typed list of 2 or 4 numbers is aligned as CUDA's vector of them is.
 CLayout c_layout_of(const Argument& member, const Destination& destination, bool has_vectors) {
   refuse_word(member);
+  if (const auto form = descriptor_form(member); form && destination.is_buffer) {
+    constexpr std::uint32_t tensor_map_alignment = 64;
+    const std::uint32_t bytes = descriptor_bytes(*form);
+    return {bytes,
+            std::min(bytes, tensor_map_alignment),
+            {{.given = &member, .role = destination.role, .is_descriptor = true}}};
+  }
   if (member.kind == Argument::Kind::map && !is_pointer_table(member)) {
     fail(member.position, destination.role + " comes without C++ source, so its members have no names",
          "write a list of typed scalars, as in [{f32: a}, {i32: n}]");

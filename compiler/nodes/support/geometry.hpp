@@ -6,6 +6,7 @@
 #include "compiler/codegen/prologue.hpp"
 #include "compiler/ir/plan.hpp"
 #include "compiler/jit/compiled_module.hpp"
+#include "compiler/nodes/support/descriptor_forms.hpp"
 #include "runtime/api/device.hpp"
 
 namespace hotgraph::nodes {
@@ -46,6 +47,7 @@ struct KernelLaunch {
   std::vector<ir::ScalarSlot> scalars{};
   std::vector<PointerSlot> pointers{};
   std::vector<TableSlot> tables{};
+  std::vector<DescriptorSlot> descriptors{};
   std::vector<DefaultSlot> defaults{};
   /// The scalars that read elements, and whether each axis of `extent` does. A launch with any is *deferred*.
   std::vector<ir::ScalarSlot> deferred_scalars{};

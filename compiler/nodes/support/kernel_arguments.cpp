@@ -102,14 +102,16 @@ void add_scalar(NodeBuilder& builder, const Leaf& leaf, KernelLaunch& work) {
 }
 
 void fill_parameter(NodeBuilder& builder, const Argument& argument, const Parameter& parameter,
-                    std::string role, KernelLaunch& work) {
+                    std::string role, const effects::Effects* effects, KernelLaunch& work) {
   const auto is_buffer = [&](const dsl::ExprPtr& value) {
     return is_reference(builder.plan().values, builder.plan().resolve(builder.node().scope, value));
   };
   const Destination destination{std::move(role), is_buffer};
   for (Leaf& leaf : match_parameter(argument, parameter, destination)) {
     leaf.offset += parameter.offset;
-    if (!leaf.pointee) {
+    if (leaf.is_descriptor) {
+      work.descriptors.push_back(lower_descriptor(builder, leaf, effects));
+    } else if (!leaf.pointee) {
       add_scalar(builder, leaf, work);
     } else if (is_pointer_table(*leaf.given)) {
       work.tables.push_back(lower_table(builder, leaf, *leaf.pointee, destination));
@@ -229,6 +231,16 @@ bool goes_to_argument(const KernelLaunch& work, const effects::Dereference& acce
   return nulls > 0 && nulls == access.summands.size() && !access.adds_loaded_word;
 }
 
+/// Whether the handle can only be a descriptor that the node gives. A tensor map is taken by its address, so
+/// the integers beside it in a struct do not matter.
+bool is_given_descriptor(const KernelLaunch& work, const effects::HandleUse& use) {
+  const auto is_there = [&](const DescriptorSlot& slot) {
+    return slot.kind == use.kind && use.where.holds(slot.offset);
+  };
+  return std::ranges::any_of(work.descriptors, is_there) &&
+         (use.kind == effects::HandleKind::tensor_map || is_pointer(work, use.where));
+}
+
 IndirectAccess indirect_access(const KernelLaunch& work, const effects::Effects* effects) {
   if (effects == nullptr) return IndirectAccess::writes;
   IndirectAccess most = IndirectAccess::none;
@@ -239,8 +251,10 @@ IndirectAccess indirect_access(const KernelLaunch& work, const effects::Effects*
     if (!goes_to_argument(work, access) && std::ranges::none_of(access.tables, is_table))
       most = std::max(most, access.writes ? IndirectAccess::writes : IndirectAccess::reads);
   }
-  for (const effects::HandleUse& use : effects->handles)
-    most = std::max(most, use.writes ? IndirectAccess::writes : IndirectAccess::reads);
+  for (const effects::HandleUse& use : effects->handles) {
+    if (!is_given_descriptor(work, use))
+      most = std::max(most, use.writes ? IndirectAccess::writes : IndirectAccess::reads);
+  }
   return most;
 }
 
@@ -268,7 +282,9 @@ void lower_arguments(NodeBuilder& builder, const KernelNode& launch, const jit::
         fmt::format("argument {} of '{}' ({})",
                     launch.argument_names.empty() ? std::to_string(k + 1) : '\'' + parameter.name + '\'',
                     launch.kernel.text, spell(parameter));
-    mistakes.attempt([&] { fill_parameter(builder, *given[k], parameter, std::move(role), work); });
+    mistakes.attempt([&] {
+      fill_parameter(builder, *given[k], parameter, std::move(role), signature.effects.get(), work);
+    });
   }
   mistakes.throw_if_any();
 }

@@ -7,6 +7,7 @@
 #include <bit>
 #include <utility>
 
+#include "compiler/nodes/support/descriptor_forms.hpp"
 #include "hotgraph/array.hpp"
 #include "runtime/support/diagnostics.hpp"
 
@@ -145,6 +146,10 @@ class MemberMatcher {
       fail(value.position, role(place) + " can only be set by compiled code",
            "a class with virtual functions or bases must be constructed in a kernel");
     }
+    if (value.kind == Argument::Kind::map && destination_.is_buffer &&
+        is_descriptor_for(value, layout, role(place)))
+      return leaves_.push_back(
+          {.given = &value, .offset = place.offset, .role = role(place), .is_descriptor = true});
     if (value.kind == Argument::Kind::word) return match_enumerator(value, layout, place);
     if (layout.kind == TypeLayout::Kind::pointer) return match_pointer(value, layout, place);
     if (!is_aggregate(layout)) return match_number(value, layout, place);

@@ -25,6 +25,7 @@ struct Leaf {
   std::optional<jit::DataType> pointee{};
   bool read_only{};
   dsl::ExprPtr enumerator{};  ///< The value of `given`, when that is a word.
+  bool is_descriptor{};       ///< Whether `given` is a texture, a surface or a tensor map.
 };
 
 /// What a value is for.

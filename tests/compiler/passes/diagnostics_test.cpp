@@ -9,7 +9,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// What `check` says of a pipeline in a folder that also holds `kernels.cu`.
+/// What `check` says of a pipeline in a folder that also holds the `.cu` files of this one.
 std::string errors_of(const std::string& text) {
   write_file("p.yaml", {text});
   try {
@@ -25,6 +25,7 @@ TEST(PlanDiagnostics, EachBadPipelineGivesExactlyItsErrors) {
   const test::ScratchFolder folder;
   fs::current_path(folder.path());
   fs::copy(HOTGRAPH_SOURCE_DIR "/tests/compiler/passes/kernels.cu", ".");
+  fs::copy(HOTGRAPH_SOURCE_DIR "/tests/compiler/passes/descriptors.cu", ".");
 
   expect_error_cases(HOTGRAPH_SOURCE_DIR "/tests/compiler/passes/diagnostics.txt", errors_of);
   fs::current_path(before);

@@ -140,7 +140,11 @@ template <bool IsSurface>
 void query_extent(Warp& warp, const Instruction& instruction, Mask lanes) {
   for_each_lane(lanes, [&](unsigned lane) {
     const Texture& texture = find_texture(warp, lane, warp.row<u64>(instruction.slots[1])[lane], IsSurface);
-    warp.row<u32>(instruction.slots[0])[lane] = texture.layout().extents[instruction.immediate];
+    const runtime::TextureRequest& layout = texture.layout();
+    // To the hardware, a 1D texture is a 2D one of one row.
+    const u32 axes = !IsSurface && layout.geometry == TextureGeometry::line ? 2 : axes_of(layout.geometry);
+    warp.row<u32>(instruction.slots[0])[lane] =
+        instruction.immediate < axes ? layout.extents[instruction.immediate] : 0;
   });
 }
 

@@ -30,6 +30,9 @@ class Texture final : public runtime::Descriptor {
   [[nodiscard]] Texel gather(const Point& point, std::uint32_t layer, std::uint32_t channel) const;
 
  private:
+  /// As it is stored, and zero outside the texture.
+  [[nodiscard]] Texel load(const Index& index) const;
+
   const runtime::TextureRequest& layout_;
   runtime::Span storage_;
   std::size_t pitch_;
