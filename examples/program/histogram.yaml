@@ -26,4 +26,4 @@ nodes:
   - {id: count, kernel: count, threads: n, args: [values, n, counts]}
 
 outputs: [counts]
-checks: [{buffer: counts, equals: "rounds * (2 if i == 0 else 1) + (1 if i < rest else 0)"}]
+checks: [{buffer: counts, equals: "rounds * select(i == 0, 2, 1) + select(i < rest, 1, 0)"}]
