@@ -39,9 +39,12 @@ nb::object from_param(const ParamInfo& param) {
                              from_bound(param.max), to_str(param.doc));
 }
 
+nb::object name_or_none(const std::string& name) {
+  return name.empty() ? nb::none() : nb::object(to_str(name));
+}
+
 nb::object from_node(const NodeInfo& node) {
-  return report("NodeInfo")(to_str(node.id), to_str(node.kind),
-                            node.parent.empty() ? nb::object(nb::none()) : nb::object(to_str(node.parent)),
+  return report("NodeInfo")(to_str(node.id), to_str(node.kind), name_or_none(node.parent),
                             to_str(node.detail), node.enabled);
 }
 
@@ -53,9 +56,16 @@ nb::object from_not_merged(const NotMerged& pair) {
   return report("NotMerged")(to_str(pair.from), to_str(pair.to), to_str(pair.reason));
 }
 
+nb::object from_usage(const KernelUsage& kernel) {
+  return report("KernelUsage")(kernel.registers, kernel.local_bytes, kernel.shared_bytes, kernel.occupancy,
+                               kernel.waves);
+}
+
 nb::object from_node_profile(const NodeProfile& node) {
   return report("NodeProfile")(node.calls, node.time, node.own_time, node.least, node.most, node.critical,
-                               node.fused_into.empty() ? nb::none() : nb::object(to_str(node.fused_into)));
+                               name_or_none(node.fused_into),
+                               node.bytes ? nb::object(nb::float_(*node.bytes)) : nb::none(),
+                               node.bytes_at_most, node.kernel ? from_usage(*node.kernel) : nb::none());
 }
 
 template <class Items, class Convert>
@@ -145,8 +155,11 @@ nb::object from_diagnostic(const Diagnostic& diagnostic) {
 }
 
 nb::object from_buffer_info(const BufferInfo& buffer) {
+  const char* place =
+      !buffer.prefetched_to ? "" : (buffer.prefetched_to == Location::host ? "host" : "device");
   return report("BufferInfo")(to_str(buffer.name), to_str(to_string(buffer.type)), from_shape(buffer.shape),
-                              to_str(to_string(buffer.memory)), buffer.scratch);
+                              to_str(to_string(buffer.memory)), buffer.scratch, name_or_none(buffer.view_of),
+                              name_or_none(buffer.symbol), name_or_none(place));
 }
 
 nb::object from_description(const Description& description) {
@@ -179,10 +192,16 @@ nb::object from_profile(const Profile& profile) {
   nb::dict nodes;
   for (std::size_t k = 0; k < profile.nodes.size(); ++k)
     nodes[id_of(k)] = from_node_profile(profile.nodes[k]);
+  nb::dict groups;
+  for (const NodeGroup& group : profile.groups)
+    groups[to_str(group.id)] =
+        report("NodeGroup")(to_tuple(group.nodes, id_of), from_node_profile(group.total));
+  const MemoryUse& use = profile.memory;
+  const nb::object memory = report("MemoryUse")(use.device, use.pinned, use.managed, use.bound, use.scratch);
   const nb::tuple timeline = to_tuple(profile.timeline, [&](const TimeSpan& span) {
     return report("TimeSpan")(id_of(span.node), span.start, span.duration, span.lane);
   });
-  return report("Profile")(from_description(profile.description), nodes, profile.launches,
+  return report("Profile")(from_description(profile.description), nodes, groups, memory, profile.launches,
                            profile.launches_differ, profile.launch_time, profile.timed_launch_time,
                            profile.timestamps, profile.timestamp_time, profile.work_time,
                            profile.critical_time, timeline, profile.timeline_is_cut);

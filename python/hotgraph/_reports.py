@@ -53,6 +53,9 @@ class BufferInfo:
     shape: tuple[int, ...]
     memory: Literal["device", "pinned", "managed"]
     scratch: bool = False
+    view_of: str | None = None
+    symbol: str | None = None
+    prefetched_to: Literal["device", "host"] | None = None
 
 
 @dataclass(frozen=True)
@@ -116,6 +119,17 @@ class DataFile:
 
 
 @dataclass(frozen=True)
+class KernelUsage:
+    """Registers and local bytes are for each thread, shared bytes for each block. `occupancy` is 0 to 1."""
+
+    registers: int
+    local_bytes: int
+    shared_bytes: int
+    occupancy: float
+    waves: float
+
+
+@dataclass(frozen=True)
 class NodeProfile:
     """What a node cost in one launch, in microseconds. `time` includes the nodes inside it."""
 
@@ -127,6 +141,29 @@ class NodeProfile:
     critical: bool
     fused_into: str | None
     """The node whose `time` includes this one's kernel."""
+    bytes: float | None
+    """What its calls read and write, by the sizes of its operands."""
+    bytes_at_most: bool
+    kernel: KernelUsage | None
+
+
+@dataclass(frozen=True)
+class NodeGroup:
+    """The nodes that a `for` makes of one node of its body."""
+
+    nodes: tuple[str, ...]
+    total: NodeProfile
+
+
+@dataclass(frozen=True)
+class MemoryUse:
+    """The bytes of a graph's buffers. The first three leave out `bound`, and include `scratch`."""
+
+    device: int
+    pinned: int
+    managed: int
+    bound: int
+    scratch: int
 
 
 @dataclass(frozen=True)
@@ -145,6 +182,8 @@ class Profile:
 
     description: Description = field(repr=False)
     nodes: dict[str, NodeProfile] = field(hash=False)
+    groups: dict[str, NodeGroup] = field(hash=False)
+    memory: MemoryUse
     launches: int
     launches_differ: bool
     launch_time: float
