@@ -83,11 +83,11 @@ double float8_value(const std::string& type, std::uint8_t bits) {
 }
 
 void define_array_files(nb::module_& module) {
-  using File = const std::filesystem::path&;
-  module.def("load_array", [](File file, const std::string& tensor) {
+  module.def("load_array", [](const std::filesystem::path& file, const std::string& tensor) {
     return from_array(call_engine([&] { return load_array(file, {}, tensor); }));
   });
-  module.def("save_array", [](File file, const std::string& type, const Shape& shape, const Bytes& bytes) {
+  module.def("save_array", [](const std::filesystem::path& file, const std::string& type, const Shape& shape,
+                              const Bytes& bytes) {
     const std::span<const std::byte> given = as_span(bytes);
     call_engine([&] {
       save_array(file, {parse_element_type(type).value(), shape, {given.begin(), given.end()}});
