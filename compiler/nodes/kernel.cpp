@@ -10,6 +10,7 @@
 #include "compiler/nodes/support/coverage.hpp"
 #include "compiler/nodes/support/descriptor_arguments.hpp"
 #include "compiler/nodes/support/kernel_arguments.hpp"
+#include "compiler/nodes/support/kernel_effects.hpp"
 #include "compiler/nodes/support/launched_kernel.hpp"
 #include "compiler/nodes/support/prologue.hpp"
 #include "runtime/support/diagnostics.hpp"

@@ -9,10 +9,4 @@ namespace hotgraph::nodes {
 void lower_arguments(NodeBuilder& builder, const KernelNode& launch, const jit::KernelSignature& signature,
                      KernelLaunch& work);
 
-/// Widens what a kernel node declares to all that its code may do, and adds its `reads` and `writes`. The
-/// node's operands so far are its arguments. `effects` is null for machine code. Returns what
-/// `add_content_swaps` does.
-[[nodiscard]] ir::KernelId add_kernel_effects(NodeBuilder& builder, const KernelNode& launch,
-                                              const KernelLaunch& work, const effects::Effects* effects);
-
 }  // namespace hotgraph::nodes

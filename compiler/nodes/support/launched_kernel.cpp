@@ -6,7 +6,7 @@
 
 #include "compiler/nodes/support/builtin_kernels.hpp"
 #include "compiler/nodes/support/calls.hpp"
-#include "compiler/nodes/support/kernel_arguments.hpp"
+#include "compiler/nodes/support/kernel_effects.hpp"
 #include "compiler/nodes/support/library.hpp"
 #include "compiler/nodes/support/prologue.hpp"
 #include "runtime/support/diagnostics.hpp"
