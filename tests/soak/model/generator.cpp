@@ -103,7 +103,7 @@ void Generator::add_phrase(Nodes& nodes, const Pipeline& pipeline, Place place) 
 void Generator::add_soak_phrase(Nodes& nodes, Place place) {
   const int roll = below(20);
   if (roll < 5) return add_idle_run(nodes, place);
-  if (roll < 8) return nodes.push_back(leaf(any_of({Kind::by_list, Kind::counted, Kind::counted}), place));
+  if (roll < 9) return add_argument_form(nodes, place);
   if (roll < 13 || place.in_child) return nodes.push_back(leaf(raw_kind(), place));
   if (roll < 17) return nodes.push_back(leaf(hidden_kind(), place));
   if (roll < 18) return add_library_calls(nodes, place);
@@ -112,6 +112,14 @@ void Generator::add_soak_phrase(Nodes& nodes, Place place) {
         leaf(any_of({Kind::allgather, Kind::exchange, Kind::allreduce, Kind::broadcast}), place));
   nodes.push_back(leaf(Kind::sweep, place));
   nodes.back().number = below(profile_.has_clusters ? 3 : 2);
+}
+
+void Generator::add_argument_form(Nodes& nodes, Place place) {
+  using enum Kind;
+  const Kind kind = any_of({by_list, counted, counted, fetched, sampled, painted, raised});
+  if (kind == raised && !place.in_child)
+    nodes.push_back({.kind = scale, .to = {"level"}, .from = {any_of({"s0", "s1"})}, .by = scalar(place)});
+  nodes.push_back(leaf(kind, place));
 }
 
 /// A slow writer, nodes on its buffer that mostly have nothing to do, and a reader.
@@ -142,7 +150,8 @@ void Generator::add_idle_run(Nodes& nodes, Place place) {
     node.gate = Gate::always;
     node.to.part = Part::nothing;
   }
-  add_with(raw ? any_of({Kind::raw_copy, Kind::mix}) : any_of({Kind::blend, Kind::copy}), &Node::from);
+  add_with(raw ? any_of({Kind::raw_copy, Kind::mix}) : any_of({Kind::blend, Kind::copy, Kind::fetched}),
+           &Node::from);
 }
 
 /// From a vector, through the columns, to a vector.
@@ -251,9 +260,11 @@ void Generator::choose_operands(Node& node, Place place) {
     if (place.in_child) return {any_of({"p", "q"})};
     const char* name =
         !follows_pointers(kind) && one_in(8) ? any_of({"v4", "v5"}) : any_of({"v0", "v1", "v2", "v3"});
-    if (size == 0) return {name};
+    const bool is_viewed = profile_.is_soak && takes_parts && one_in(6);
+    if (size == 0) return {name, Part::whole, is_viewed};
     return {name,
-            size == 1 ? any_of({Part::first_k, Part::last_k}) : any_of({Part::after_k, Part::before_last_k})};
+            size == 1 ? any_of({Part::first_k, Part::last_k}) : any_of({Part::after_k, Part::before_last_k}),
+            is_viewed};
   };
   node.to = vector();
   // A statement may read its own target, at the same index.

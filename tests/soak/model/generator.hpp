@@ -51,6 +51,7 @@ class Generator : public Random {
   Nodes list(const Pipeline& pipeline, Place place, int phrases);
   void add_phrase(Nodes& nodes, const Pipeline& pipeline, Place place);
   void add_soak_phrase(Nodes& nodes, Place place);
+  void add_argument_form(Nodes& nodes, Place place);
   void add_idle_run(Nodes& nodes, Place place);
   void add_library_calls(Nodes& nodes, Place place);
   Kind raw_kind();

@@ -43,10 +43,10 @@ struct Layout {
 struct Buffer {
   const char* name;
   const char* type;
-  bool is_vector;  ///< Of `n` elements; otherwise of one.
-  bool has_init;   ///< `i % 7 * 0.3 + 0.6`
-  const char* memory = "device";
-  bool is_column{};  ///< Of shape `[n, 1]`.
+  bool is_vector;                 ///< Of `n` elements; otherwise of one.
+  bool has_init;                  ///< `i % 7 * 0.3 + 0.6`
+  const char* memory = "device";  ///< Null for a module's variable of that name.
+  bool is_column{};               ///< Of shape `[n, 1]`.
 };
 extern const std::vector<Buffer> buffers;
 
@@ -76,6 +76,7 @@ enum class Part : std::uint8_t {
 struct Operand {
   std::string buffer{};
   Part part{};
+  bool is_viewed{};  ///< Whether it is spelled through a view of its buffer.
 
   friend bool operator==(const Operand&, const Operand&) = default;
 };
@@ -101,6 +102,10 @@ enum class Kind : std::uint8_t {
   // Kernels with the other forms of argument:
   by_list,  // to = from + 1, given `{pointers: [from, to]}` by name, and 1 as a default
   counted,  // to += by for the first `counted_thirds`; the device sets its bound, its grid or both
+  fetched,  // to = from + 1, through a texture on the buffer's own memory
+  sampled,  // the same for the first `most_texels`, through a filtered texture
+  painted,  // likewise, through a surface
+  raised,   // to += level, which is a `__constant__` and a buffer
   copy,
   fill,
   gemm,       // to = from * by, on columns
@@ -167,6 +172,7 @@ struct Pipeline {
 };
 
 inline constexpr int for_limit = 3;
+inline constexpr std::size_t most_texels = 4096;
 
 /// What the capture functions do.
 inline constexpr std::uint16_t clearing_pattern = 0x3C07;

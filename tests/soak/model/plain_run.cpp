@@ -186,6 +186,7 @@ class Runner {
     const std::span<const float> other = find(node.other, scope);
     const double exact_by = value(node.by, scope);
     const auto by = static_cast<float>(exact_by);
+    const float level = state_.contents.vectors.at("level")[0];
     const bool reads_integers = node.from.buffer == "whole";
     const auto element = [&](std::size_t i) {
       switch (node.kind) {
@@ -201,6 +202,12 @@ class Runner {
           return (to[i] + from[i] + static_cast<float>(params_.a)) * 0.5F;
         case Kind::counted:
           return i < counted(node, to.size(), other[0]) ? to[i] + by : to[i];
+        case Kind::sampled:
+        case Kind::painted:
+          return i < most_texels ? from[i] + 1 : to[i];
+        case Kind::raised:
+          return to[i] + level;
+        case Kind::fetched:
         case Kind::by_list:
         case Kind::by_table:
         case Kind::by_struct:

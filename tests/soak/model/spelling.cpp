@@ -37,6 +37,16 @@ constexpr const char* plain_source = R"(
       __global__ void sneak(int n, int lag, float by, const float* near, int shift) { EACH const_cast<float*>(near)[i + shift] += by; }
       __global__ void flip(int n, int lag, float by, const float* from, float* to) { EACH to[i] = from[(2 * n - 1 - i) % n] + by; }
       __global__ void by_list(int n, int lag, float* const* list, float by = 1) { EACH list[1][i] = list[0][i] + by; }
+      __global__ void fetched(int n, int lag, cudaTextureObject_t from, float* to) { EACH to[i] = tex1Dfetch<float>(from, i) + 1; }
+      __global__ void sampled(int n, int lag, cudaTextureObject_t from, float* to) { EACH to[i] = tex1D<float>(from, i + 0.5f) + 1; }
+      __global__ void painted(int n, int lag, const float* from, cudaSurfaceObject_t to) { EACH surf1Dwrite(from[i] + 1, to, 4 * i); }
+)";
+
+constexpr const char* symbol_module = R"(  s:
+    source: |)";
+constexpr const char* symbol_source = R"(
+      __constant__ float level;
+      __global__ void raised(int n, int lag, float* to) { EACH to[i] += level; }
 )";
 
 constexpr const char* pointer_module = R"(  p:
@@ -67,6 +77,10 @@ constexpr const char* plain_names = R"(  - {kernel: add, threads: 0, args: [0, 0
   - {kernel: sneak, threads: 0, args: [0, 0, 0, null, 0]}
   - {kernel: flip, threads: 0, args: [0, 0, 0, null, null]}
   - {kernel: by_list, threads: 0, args: {n: 0, lag: 0, list: null}}
+  - {kernel: fetched, threads: 0, args: [0, 0, 0, null], reads: []}
+  - {kernel: sampled, threads: 0, args: [0, 0, 0, null], reads: []}
+  - {kernel: painted, threads: 0, args: [0, 0, null, 0], writes: []}
+  - {kernel: raised, threads: 0, args: [0, 0, null]}
 )";
 constexpr const char* pointer_names = R"(  - {kernel: by_table, threads: 0, args: [0, 0, null, 0, 0, 0, 0]}
   - {kernel: by_struct, threads: 0, args: [0, 0, null, 0, 0, 0, 0]}
@@ -97,7 +111,8 @@ const PartText& text_of(Part part) {
   return texts.at(static_cast<std::size_t>(part));
 }
 
-std::string spell(const Operand& operand) { return operand.buffer + text_of(operand.part).subscript; }
+std::string name_of(const Operand& operand) { return operand.buffer + (operand.is_viewed ? "_view" : ""); }
+std::string spell(const Operand& operand) { return name_of(operand) + text_of(operand.part).subscript; }
 
 std::string elements_in(const Operand& operand) {
   return operand.part == Part::whole ? operand.buffer + ".size" : text_of(operand.part).size;
@@ -161,6 +176,21 @@ std::string kernel_fields(const Node& node, const Layout& layout, const std::str
     case Kind::by_list:
       return fmt::format("kernel: by_list, {}, args: {{list: {{pointers: [{}, {}]}}, n: {}, lag: {}}}",
                          geometry, from, to, count, node.is_slow ? "lag" : "0");
+    case Kind::fetched:
+      return launch("fetched", "{texture: " + from + "}", to);
+    case Kind::sampled:
+    case Kind::painted: {
+      const bool paints = node.kind == Kind::painted;
+      const Operand& texels = paints ? node.to : node.from;
+      const std::string size = fmt::format("min({}, {})", count, most_texels);
+      const std::string slice =
+          fmt::format(R"("{0}[{1}:{1} + {2}]")", name_of(texels), text_of(texels.part).start, size);
+      count = '"' + size + '"';
+      return paints ? launch("painted", from, "{surface: " + slice + "}")
+                    : launch("sampled", "{texture: " + slice + ", filter: linear}", to);
+    }
+    case Kind::raised:
+      return launch("raised", to);
     case Kind::counted: {
       const std::string part =
           fmt::format(R"-("floor(min({}[0], 50) * 8) % 4 * ({}) // 3")-", node.other.buffer, count);
@@ -337,6 +367,7 @@ const std::vector<Buffer> buffers{
     {"s1", "f32", false, false},
     {"total", "f32", false, false},
     {"passes", "i32", false, false},
+    {"level", "f32", false, false, nullptr},
     {"m0", "f32", true, false, "device", true},
     {"m1", "f32", true, false, "device", true},
     {"spectrum", "c64", true, false, "device", true},
@@ -347,7 +378,8 @@ const std::vector<std::string> raw_buffers{"r0", "r1", "r2", "t0", "t1"};
 std::string to_yaml(const Pipeline& pipeline, int first_launch) {
   const Params usual;
   const Layout& layout = pipeline.layout;
-  std::string text = std::string{plain_module} + common_source + plain_source;
+  std::string text = std::string{plain_module} + common_source + plain_source + symbol_module +
+                     common_source + symbol_source;
   if (layout.has_pointers) text.append(pointer_module).append(common_source).append(pointer_source);
   text += fmt::format(
       "params: {{n: {}, k: {}, a: {}, on: {}, times: {}, mode: {}, depth: {}, step: {}, lo: {}, len: {}}}\n",
@@ -361,6 +393,11 @@ std::string to_yaml(const Pipeline& pipeline, int first_launch) {
                         name == "r2" ? ", memory: pinned" : "");
   }
   for (const Buffer& buffer : buffers) {
+    if (buffer.name[0] == 'v') text += fmt::format("  {0}_view: {{view: {0}}}\n", buffer.name);
+    if (buffer.memory == nullptr) {
+      text += fmt::format("  {0}: {{symbol: {0}}}\n", buffer.name);
+      continue;
+    }
     text += fmt::format("  {}: {{type: {}, shape: {}, memory: {}{}}}\n", buffer.name, buffer.type,
                         buffer.is_column   ? "[n, 1]"
                         : buffer.is_vector ? "n"
