@@ -276,6 +276,6 @@ def test_the_arrays_of_ml_dtypes_pass_bit_for_bit(backend, element_type, name):
 
 
 def test_data_files_are_saved_and_loaded(tmp_path):
-    image = np.arange(6, dtype="uint8").reshape(2, 3)
+    image = np.arange(6, dtype="uint8").reshape(2, 1, 3)
     hotgraph.save_array(tmp_path / "a.png", image)
     np.testing.assert_array_equal(hotgraph.load_array(tmp_path / "a.png"), image, strict=True)

@@ -35,7 +35,8 @@ def test_a_profile_times_each_node_and_knows_which_are_fused(backend):
 @only_on("cpu")
 def test_each_object_says_what_it_is(saxpy):
     objects = {
-        "<hotgraph.Graph 'saxpy' on the CPU: nodes=2, buffers=2>": saxpy,
+        "<hotgraph.Graph on the CPU: nodes=2, buffers=2>": saxpy,
+        "<hotgraph.Graph 'a \"chain\"' on the CPU: nodes=4, buffers=2>": hotgraph.load(CHAIN),
         "<hotgraph.Param a = 2.0>": saxpy.param("a"),
         "<hotgraph.Engine: backend='cpu', device=0>": hotgraph.Engine(backend="cpu"),
         "<hotgraph.Pipeline from '<dict>'>": hotgraph.Pipeline.from_dict(CHAIN),
