@@ -87,8 +87,9 @@ RegisteredKernel adopt_foreign_kernel(const std::shared_ptr<EngineState>& engine
 
 RegisteredKernel adopt_launcher(const std::string& name, KernelLauncher launcher) {
   if (!launcher.launch) throw InputError(fmt::format("the launcher of kernel '{}' has no function", name));
-  auto function = std::make_shared<const Callback>(CallSignature{}, std::exchange(launcher.launch, {}));
-  return {.signature = {.symbol = name}, .launcher = {std::move(function), std::move(launcher)}};
+  auto function = std::make_shared<const Callback>(CallSignature{}, std::move(launcher.launch));
+  return {.signature = {.symbol = name},
+          .launcher = {std::move(function), launcher.block, launcher.is_block_fixed, launcher.shared_bytes}};
 }
 
 }  // namespace hotgraph::detail

@@ -59,6 +59,23 @@ def _from_cupy_jit(kernel: Any, device: int) -> _Kernel:
     return _launcher(launch, device)
 
 
+def _check_numba_types(dispatcher: Any, args: list[Any]) -> None:
+    """Numba passes anything to a kernel that has a single signature."""
+    types = importlib.import_module("numba.core.types")
+    for number, (wanted, given) in enumerate(zip(dispatcher.signatures[0], args, strict=True), 1):
+        is_number = isinstance(given, int | float)
+        found = dispatcher.typeof_pyval(given)
+        if isinstance(wanted, types.Array):
+            fits = not is_number and (wanted.dtype, wanted.ndim) == (found.dtype, found.ndim)
+            fits = fits and (wanted.layout != "F" or wanted.ndim < 2)
+        elif isinstance(wanted, types.Integer):
+            fits = isinstance(given, int) and wanted.minval <= given <= wanted.maxval
+        else:
+            fits = is_number and isinstance(wanted, types.Number | types.Boolean)
+        if not fits:
+            raise InputError(f"argument {number} must be {wanted}, not {given if is_number else found}")
+
+
 def _from_numba(kernel: Any, device: int) -> _Kernel:
     """`kernel[grid, block, stream, shared]` brings its block and its shared memory."""
     cuda = importlib.import_module("numba.cuda")
@@ -66,6 +83,8 @@ def _from_numba(kernel: Any, device: int) -> _Kernel:
 
     def launch(call: Recording) -> None:
         args = _in_order(dispatcher.py_func, call, cuda.as_cuda_array)
+        if dispatcher.specialized:
+            _check_numba_types(dispatcher, args)
         dispatcher[call.grid, call.block, cuda.external_stream(call.stream), call.shared_bytes](*args)
 
     if dispatcher is kernel:

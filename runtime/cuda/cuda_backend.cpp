@@ -106,7 +106,10 @@ class Backend final : public runtime::Backend {
 
   std::shared_ptr<const runtime::Descriptor> create_descriptor(
       const runtime::DescriptorRequest& request) override {
-    return context_->run([&] { return cuda::create_descriptor(context_, request); });
+    return context_->run([&] {
+      const RelaxedCaptureMode relaxed{*context_};
+      return cuda::create_descriptor(context_, request);
+    });
   }
 
   std::shared_ptr<runtime::Event> create_event() override {

@@ -87,6 +87,7 @@ class Executable final : public runtime::ShadowExecutable {
   [[nodiscard]] CUgraphExec exec() const { return parts_->exec.get(); }
 
   [[nodiscard]] std::shared_ptr<Parts> instantiate() {
+    const RelaxedCaptureMode relaxed{context_};
     auto parts = std::make_shared<Parts>();
     parts->graph_template.emplace(*timeline_, placeholders_, graph());
     const auto flags =
@@ -102,6 +103,7 @@ class Executable final : public runtime::ShadowExecutable {
   }
 
   void upload(CUgraphExec uploaded) {
+    const RelaxedCaptureMode relaxed{context_};
     timeline_->submit("uploading the graph", {},
                       [&](CUstream stream) { return driver_.cuGraphUpload(uploaded, stream); });
     needs_upload_ = false;
@@ -216,6 +218,7 @@ class Executable final : public runtime::ShadowExecutable {
 
   // It reads the template, which knows nothing of earlier per-node updates.
   [[nodiscard]] CUresult update_whole_graph() {
+    const RelaxedCaptureMode relaxed{context_};
     for (OpIndex index = 0; index < graph().size(); ++index) {
       if (!is_leaf(graph()[index].op)) continue;
       const CUresult status =

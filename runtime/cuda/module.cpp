@@ -100,7 +100,9 @@ class Module final : public runtime::Module, public std::enable_shared_from_this
     return context_->run([&] {
       const std::lock_guard lock{mutex_};
       std::shared_ptr<T> result = known[symbol].lock();
-      if (!result) known[symbol] = result = load();
+      if (result) return result;
+      const RelaxedCaptureMode relaxed{*context_};  // The driver may load the code only now.
+      known[symbol] = result = load();
       return result;
     });
   }

@@ -146,7 +146,8 @@ TEST_F(CallersCaptureTest, WhatNeedsTheHostIsRefusedAndLeavesTheCaptureEmpty) {
 
 TEST_F(CallersCaptureTest, AForeignKernelHasTheTypesOfItsSourceOrElseOfItsMangledName) {
   const auto calling = [](const std::string& kernel) {
-    return "buffers: {y: {type: i32, shape: 4}}\nnodes: [{kernel: " + kernel + ", grid: 1, args: [3, y]}]";
+    return "buffers: {y: {type: i32, shape: 4}}\nnodes: [{kernel: " + kernel +
+           ", grid: 1, args: [{i32: 3}, y]}]";
   };
   engine->register_foreign_kernel("mangled", {.handle = load_function("_Z1kiPf")});
   EXPECT_THAT(refusal_of([&] { load(calling("mangled")); }), HasSubstr("needs a buffer of f32"));

@@ -13,10 +13,14 @@ import hotgraph
 SAXPY = Path(__file__).resolve().parents[2] / "examples" / "saxpy.yaml"
 
 
+# It keeps the GPU's context, which each test would otherwise create and destroy.
+CUDA_ENGINE = functools.cache(lambda: hotgraph.Engine(backend="cuda"))
+
+
 @functools.cache
 def why_no_gpu():
     try:
-        return None if hotgraph.Engine(backend="cuda").device_name else "the GPU has no name"
+        return None if CUDA_ENGINE().device_name else "the GPU has no name"
     except hotgraph.DeviceError as error:
         return error.message
 

@@ -156,10 +156,6 @@ def cuda_core(linkage=""):
     return program.compile("cubin", name_expressions=["axpy"]).get_kernel("axpy")
 
 
-def cuda_core_extern_c():
-    return cuda_core('extern "C" ')
-
-
 def working_numba():
     cuda = pytest.importorskip("numba.cuda")
     try:
@@ -190,7 +186,7 @@ TYPED = [cupy_raw, cupy_template, cuda_core, numba_typed]
 
 @on_gpu
 @quiet_numba
-@pytest.mark.parametrize("make", [*TYPED, cupy_jit, cuda_core_extern_c, numba_lazy])
+@pytest.mark.parametrize("make", [*TYPED, cupy_jit, numba_lazy])
 def test_a_kernel_follows_updates(backend, make):
     graph = hotgraph.load(launching(threads="n", args=["x[start:]", "y", "n", "a"]), kernels={"k": make()})
     expect_scaled(graph)
@@ -203,8 +199,20 @@ def test_a_kernel_follows_updates(backend, make):
 @quiet_numba
 @pytest.mark.parametrize("make", TYPED)
 def test_types_are_checked_where_the_library_knows_them(backend, make):
-    with pytest.raises(hotgraph.PipelineError, match="holds i32|No matching definition"):
+    with pytest.raises(hotgraph.PipelineError, match=r"holds i32|must be array\(float32"):
         hotgraph.load(launching("i32", threads="n", args=["x", "y", "n", "a"]), kernels={"k": make()})
+
+
+@on_gpu
+def test_a_kernel_that_has_only_sizes_takes_typed_scalars(backend):
+    pipeline = launching(threads="n", args=["x", "y", {"i32": "n"}, {"f32": "a"}])
+    expect_scaled(hotgraph.load(pipeline, kernels={"k": cuda_core('extern "C" ')}), a=3.0)
+
+
+@on_gpu
+def test_the_source_of_a_cupy_kernel_names_its_parameters(backend):
+    pipeline = launching(threads="n", args={"a": "a", "n": "n", "y": "y", "x": "x"})
+    expect_scaled(hotgraph.load(pipeline, kernels={"k": cupy_raw()}), a=3.0)
 
 
 @on_gpu

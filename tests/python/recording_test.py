@@ -79,7 +79,7 @@ def test_control_flow_library_calls_and_scratch_buffers_are_recorded(torch, tens
             {"gemm": {"a": "x", "b": "x", "c": "y"}},
             {"gemm": {"a": "x", "b": "x", "c": "y", "alpha": 9}, "enabled": "k == 0"},
             {"map": "s = s + 1"},
-            {"while": "y[0, 0] < 10", "nodes": [{"map": "y = 2 * y"}]},
+            {"while": "y[0, 0] < 10", "limit": 9, "nodes": [{"map": "y = 2 * y"}]},
             {"capture": "f", "args": ["y", "s", "k"]},
         ],
     }
@@ -122,10 +122,19 @@ def test_what_cannot_be_recorded_is_refused_and_leaves_the_capture_valid(torch, 
 
 
 def test_other_graphs_and_their_cleanup_do_not_invalidate_a_capture(torch, tensors):
+    buffers = PIPELINE["buffers"] | {name: {"type": "f32", "shape": [20, 4]} for name in ("m", "product")}
+    buffers["spectrum"] = {"type": "c64", "shape": 3}
+    more_kinds = [
+        {"memcpy": {"from": "y", "to": "x"}, "enabled": "n > 99"},
+        {"kernel": "add", "grid": "i32(x[0])", "block": 1, "args": ["t"]},
+        {"fft": {"from": "x", "to": "spectrum"}},
+        {"gemm": {"a": "m[0:n]", "b": "m[0:4]", "c": "product[0:n]"}},
+    ]
+
     def live_and_die():
-        graph = hotgraph.load(PIPELINE)
+        graph = hotgraph.load({**PIPELINE, "buffers": buffers, "nodes": [*PIPELINE["nodes"], *more_kinds]})
         for n in range(1, 20):
-            graph.set(n=n)
+            graph.set(n=n, step=n // 10, allow_rebuild=True)
             results.append(result_of(graph)[0])
         graph.optimize()
 
@@ -142,7 +151,7 @@ def test_other_graphs_and_their_cleanup_do_not_invalidate_a_capture(torch, tenso
         time.sleep(0.1)
         tensors["x"] += 1
     outer.replay()
-    assert (results, tensors["x"].tolist()) == ([21] * 19, [1] * 4)
+    assert (results, tensors["x"].tolist()) == ([21] * 9 + [22] * 10, [1] * 4)
 
 
 def test_the_callers_graph_holds_a_bound_tensor_until_it_is_destroyed(torch, tensors):

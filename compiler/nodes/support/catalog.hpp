@@ -1,13 +1,14 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "compiler/jit/compiled_module.hpp"
 #include "hotgraph/callback.hpp"
-#include "hotgraph/external.hpp"
 #include "runtime/api/channel.hpp"
 
 namespace hotgraph::nodes {
@@ -19,10 +20,12 @@ struct Callable {
   std::function<void(const Call&)> vet{};
 };
 
-/// A registered `KernelLauncher`.
+/// A registered `KernelLauncher`, whose members these are.
 struct Launcher {
   std::shared_ptr<const Callback> function{};
-  KernelLauncher settings{};  ///< Its `launch` has moved to `function`.
+  std::optional<Dim3> block{};
+  bool is_block_fixed{};
+  std::uint32_t shared_bytes{};
 };
 
 /// What nodes can name besides the pipeline's own declarations. The engine supplies it.

@@ -101,13 +101,12 @@ void lower_launched_kernel(NodeBuilder& builder, const KernelNode& node, const L
   refuse_launch_attributes(node);
   auto& work = builder.make<LaunchedKernelWork>();
   work.call = {node.kernel.text, {launcher.function}};
-  work.default_shared_bytes = launcher.settings.shared_bytes;
+  work.default_shared_bytes = launcher.shared_bytes;
   work.launch = {.counts_threads = node.counts_threads,
                  .extent = builder.use(node.extent),
                  .block = builder.use(node.block),
                  .shared = builder.use_optional(node.shared)};
-  if (node.block.empty() || launcher.settings.is_block_fixed)
-    work.launch.required.block = launcher.settings.block;
+  if (node.block.empty() || launcher.is_block_fixed) work.launch.required.block = launcher.block;
 
   for (const ir::Formula& axis : work.launch.extent) {
     if (reads_elements(axis)) refuse_element(axis.position(), work.call.name);

@@ -36,6 +36,7 @@ CUresult LibraryNode::replace(CUgraphExec exec, const CapturedGraph& recording) 
   if (recording.is_chain() && recording.attributes() == attributes_) status = set_kernels(exec, recording);
   if (child_ == nullptr || !is_refusal(status)) return status;
 
+  const RelaxedCaptureMode relaxed{context_};
   const auto lock = recording.lock();
   settle_clusters(recording.all_nodes());
   status = context_.driver().cuGraphExecChildGraphNodeSetParams(exec, child_, recording.graph());
