@@ -21,6 +21,10 @@ class BufferCheck {
   /// An element passes when it equals the expected value rounded to its type, or lies within
   /// `atol + rtol * |expected|` of it. A NaN passes only where one is expected.
   [[nodiscard]] CheckResult test(const Fetch& fetch) const;
+  /// The files that hold the expected values, if any.
+  [[nodiscard]] std::vector<std::filesystem::path> files() const {
+    return file_ ? file_->files() : std::vector<std::filesystem::path>{};
+  }
 
  private:
   struct Part {

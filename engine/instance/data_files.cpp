@@ -6,6 +6,7 @@
 
 #include "compiler/nodes/host.hpp"
 #include "dsl/rank_paths.hpp"
+#include "engine/data/checks.hpp"
 
 namespace hotgraph::detail {
 namespace {
@@ -76,9 +77,18 @@ std::vector<DataFile> declared_files(const ir::Plan& plan) {
       files.push_back({DataFile::Use::buffer, buffer.name, shard});
   }
   const Value rank = plan.values.value(plan.find(0, "rank")).scalar;
+  io::DataFiles opened;
   for (const dsl::Check& check : plan.document->checks) {
-    if (const auto* file = std::get_if<dsl::FilePath>(&check.expected))
-      files.push_back({DataFile::Use::check, check.buffer->text, dsl::for_rank(*file, rank).path});
+    const auto* file = std::get_if<dsl::FilePath>(&check.expected);
+    if (file == nullptr) continue;
+    files.push_back({DataFile::Use::check, check.buffer->text, dsl::for_rank(*file, rank).path});
+    if (io::find_format(file->path) != &io::shard_index_format) continue;
+    try {
+      for (const std::filesystem::path& shard : data::BufferCheck{plan, check, opened}.files())
+        files.push_back({DataFile::Use::check, check.buffer->text, shard});
+    } catch (const PipelineError&) {
+      // The check will report it.
+    }
   }
   return files;
 }

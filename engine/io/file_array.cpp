@@ -148,7 +148,7 @@ void FileArray::read_pieces(const std::function<void(const Piece&)>& deliver) co
   const std::size_t width = size_of(type_);
   // Smaller pieces keep all lanes busy on a small array, but each costs a call of the driver.
   const std::size_t share = parts_.size() * count * width / most_lanes;
-  const std::size_t per_piece = std::clamp(share, piece_bytes / 8, piece_bytes) / width;
+  const std::size_t per_piece = std::clamp(share, piece_bytes / 4, piece_bytes) / width;
   const std::size_t pieces_each = (count + per_piece - 1) / per_piece;
   const auto deliver_piece = [&](std::size_t part, std::size_t piece, std::size_t lane,
                                  std::span<const std::byte> decoded) {

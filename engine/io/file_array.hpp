@@ -23,9 +23,9 @@ class FileArray {
     std::size_t lane{};  ///< Below `most_lanes`. The pieces of one lane come one after another.
     std::function<void(std::span<std::byte>)> read{};  ///< Fills a span of `bytes` bytes.
   };
-  /// On an H100, eight threads that read from the file cache nearly fill the bus.
-  static constexpr std::size_t most_lanes = 8;
-  static constexpr std::size_t piece_bytes = std::size_t{2} << 20;  ///< No piece is larger.
+  /// About what it takes to fill PCIe 5 from the file cache.
+  static constexpr std::size_t most_lanes = 12;
+  static constexpr std::size_t piece_bytes = std::size_t{1} << 20;  ///< No piece is larger.
 
   /// The elements of `parts` one after another, converted to `type`.
   FileArray(ElementType type, Shape shape, std::vector<StoredArray> parts)

@@ -60,10 +60,13 @@ TEST_P(Checkpoint, AReloadFollowsTheTensorsNameAndItsShard) {
   write("m.safetensors.index.json", R"({"weight_map": {"w.0": "a.safetensors", "w.1": "a.safetensors"}})");
   write_layers(folder() / "a.safetensors", 2, 0);
   const auto pipeline = [&](const std::string& name) {
-    return write("p.yaml", "buffers: {w: {file: m.safetensors.index.json, tensor: " + name + "}}\nnodes: []");
+    return write("p.yaml",
+                 "buffers: {w: {file: m.safetensors.index.json, tensor: " + name +
+                     "}}\nnodes: []\nchecks: [{buffer: w, file: m.safetensors.index.json, tensor: w.0}]");
   };
   Graph graph = engine().instantiate(Pipeline::load(pipeline("w.0")));
-  EXPECT_THAT(graph.data_files(), Contains(testing::Field(&DataFile::path, folder() / "a.safetensors")));
+  EXPECT_THAT(graph.data_files(),
+              Contains(testing::Field(&DataFile::path, folder() / "a.safetensors")).Times(2));
   pipeline("w.1");
   graph.reload();
   EXPECT_THAT(graph.read<std::int32_t>("w"), ElementsAre(2, 3));
