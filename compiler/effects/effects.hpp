@@ -112,7 +112,7 @@ struct HandleUse {
   bool writes{};
   bool is_certain{};         ///< Whether it can be no other.
   bool gives_floats{};       ///< Of a fetch, whose results are otherwise integers.
-  std::uint32_t channels{};  ///< Of a fetch: how many it takes, up to the last whose value is used.
+  std::uint32_t channels{};  ///< Of a fetch: how many it takes, up to the last that is used; 0 if unknown.
 
   friend auto operator<=>(const HandleUse&, const HandleUse&) = default;
 };
@@ -135,7 +135,7 @@ struct Effects {
 // Effects as the kernel cache keeps them.
 
 /// Part of the cache's key. Raise it with any change to what the analysis finds, or to how that is stored.
-inline constexpr std::string_view version = "5";
+inline constexpr std::string_view version = "6";
 
 [[nodiscard]] std::string to_text(const std::optional<Effects>& effects);
 /// Text that `to_text` did not write gives nothing.

@@ -24,15 +24,27 @@ TextureGeometry geometry_of(const Instruction& instruction) {
   return cube;
 }
 
-bool is_read(const Function& function, const Term& result) {
+/// Whether `result` is an operand of an instruction that `counts`.
+bool is_read(const Function& function, const Term& result, bool (*counts)(const Instruction&)) {
   const auto is_it = [&](const Term& term) {
     return term.kind == Term::Kind::storage && term.id == result.id;
   };
-  return std::ranges::any_of(function.instructions, [&](const Instruction& instruction) {
-    const auto sources = std::span{instruction.operands}.subspan(instruction.results().empty() ? 0 : 1);
-    return std::ranges::any_of(
-        sources, [&](const Operand& operand) { return std::ranges::any_of(operand.terms, is_it); });
-  });
+  return result.kind == Term::Kind::storage &&
+         std::ranges::any_of(function.instructions, [&](const Instruction& instruction) {
+           const auto sources =
+               std::span{instruction.operands}.subspan(instruction.results().empty() ? 0 : 1);
+           return counts(instruction) && std::ranges::any_of(sources, [&](const Operand& operand) {
+                    return std::ranges::any_of(operand.terms, is_it);
+                  });
+         });
+}
+
+bool is_any_instruction(const Instruction& /*instruction*/) { return true; }
+
+/// A debug build keeps all four results on the stack, whichever it then uses.
+bool stores_on_stack(const Instruction& instruction) {
+  return instruction.opcode == "st" &&
+         (instruction.has("local") || instruction.operands.at(0).terms.at(0).name == "%SP");
 }
 
 /// In PTX, `tex2D<float>` has four results as `tex2D<float4>` does, and leaves three unused.
@@ -41,9 +53,8 @@ std::uint32_t channels_used(const Function& function, const Instruction& instruc
     return instruction.has("a") ? 4 : instruction.has("b") ? 3 : instruction.has("g") ? 2 : 1;
   const std::span<const Term> results = instruction.results();
   auto count = static_cast<std::uint32_t>(results.size());
-  while (count > 1 &&
-         (results[count - 1].kind != Term::Kind::storage || !is_read(function, results[count - 1])))
-    --count;
+  if (count > 0 && is_read(function, results.back(), stores_on_stack)) return 0;
+  while (count > 1 && !is_read(function, results[count - 1], is_any_instruction)) --count;
   return count;
 }
 

@@ -163,6 +163,16 @@ struct Found {
                      : suggest(name.text, known));
 }
 
+/// libcu++ declares its TMA functions for sm_90 alone, so the compiler's own errors would not name the cause.
+void explain_failed_tma(const NodeBuilder& builder, const std::vector<ir::ModuleId>& searched,
+                        const KernelNode& launch) {
+  const auto has_failed = [&](ir::ModuleId id) { return builder.plan().modules[id].compiled == nullptr; };
+  const auto map = std::ranges::find(launch.args, effects::HandleKind::tensor_map, descriptor_form);
+  if (map != launch.args.end() && builder.catalog().is_interpreted() &&
+      std::ranges::any_of(searched, has_failed))
+    fail(map->position, "a tensor map needs a GPU, and this engine runs on the CPU backend");
+}
+
 Found find_kernel(const NodeBuilder& builder, const KernelNode& launch) {
   const ir::Plan& plan = builder.plan();
   const std::vector<ir::ModuleId> searched = launch.searched_modules(plan, builder.node());
@@ -180,8 +190,9 @@ Found find_kernel(const NodeBuilder& builder, const KernelNode& launch) {
   }
   if (found.signature == nullptr && !launch.module)
     found.signature = builder.catalog().registered_kernel(launch.kernel.text);
-  if (found.signature == nullptr) refuse_unknown(plan, searched, launch);
-  return found;
+  if (found.signature != nullptr) return found;
+  explain_failed_tma(builder, searched, launch);
+  refuse_unknown(plan, searched, launch);
 }
 
 void check_module(const dsl::Reader& reader, const KernelNode& kernel) {

@@ -23,6 +23,7 @@ class EngineCatalog final : public nodes::Catalog {
   [[nodiscard]] bool host_can_reach(MemoryKind kind) const override {
     return detail::host_can_reach(session_.device(), kind);
   }
+  [[nodiscard]] bool is_interpreted() const override { return session_.target().interpreted; }
   [[nodiscard]] std::shared_ptr<const runtime::Channel> channel() const override {
     return session_.engine().channel(session_.is_dry());
   }

@@ -31,6 +31,18 @@ __global__ void bump(unsigned* to, unsigned amount) {
   dawdle(20000);
   to[i] = value + amount;
 }
+__global__ void fetch(int n, cudaTextureObject_t from, unsigned* to) {
+  INDEX;
+  const unsigned value = min(tex1Dfetch<unsigned>(from, i), tex1Dfetch<unsigned>(from, (i + 777) % n));
+  dawdle(20000);
+  to[i] = value + 1;
+}
+__global__ void paint(cudaTextureObject_t from, cudaSurfaceObject_t to) {
+  INDEX;
+  const unsigned value = tex1D<unsigned>(from, i);
+  dawdle(20000);
+  surf1Dwrite(value + 1, to, 4 * i);
+}
 __global__ void join(const unsigned* __restrict__ x, const unsigned* __restrict__ y, unsigned* to) {
   INDEX;
   to[i] = min(x[i], y[i]) + 1;
@@ -90,6 +102,17 @@ INSTANTIATE_TEST_SUITE_P(On, Overlap, testing::Values(Backend::cuda), backend_na
 ParamValues switches(int bits) {
   return {
       {"first", (bits & 1) != 0}, {"second", (bits & 2) != 0}, {"sized", bits >> 2 & 1}, {"fused", bits < 8}};
+}
+
+TEST_P(Overlap, TheTextureCacheHoldsNothingFromBeforeTheWait) {
+  Graph graph = instantiate(overlapping(R"({for: k, to: 20, nodes: [
+      {<<: *launch, kernel: fetch, args: [n, {texture: a}, b]}, {<<: *launch, kernel: fetch, args: [n, {texture: b}, a]},
+      {<<: *launch, kernel: paint, args: [{texture: a}, {surface: c}]},
+      {<<: *launch, kernel: paint, args: [{texture: c}, {surface: a}]}]})"),
+                            {.params = {{"blocks", 100}}});
+  for (int launch = 0; launch < 10; ++launch) graph.launch();
+  graph.optimize();
+  EXPECT_THAT(run<std::uint32_t>(graph, "a"), Each(11 * 20 * 4));
 }
 
 TEST_P(Overlap, OrderHoldsAcrossDisabledEmptyAndFusedNodesInDiamondsAndLoops) {

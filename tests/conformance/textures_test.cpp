@@ -16,7 +16,8 @@ using testing::IsEmpty;
 constexpr const char* texture_source = R"(
 using Texture = cudaTextureObject_t;
 using Surface = cudaSurfaceObject_t;
-#define AT const int x = threadIdx.x, y = threadIdx.y, z = threadIdx.z, k = (z * blockDim.y + y) * blockDim.x + x
+#define AT const int x = threadIdx.x, y = threadIdx.y, z = threadIdx.z, k = (z * blockDim.y + y) * blockDim.x + x; (void)k
+
 template <class T> __global__ void flat(Texture t, T* out) { AT; out[k] = tex1Dfetch<T>(t, k); }
 template <class T> __global__ void plane(Texture t, T* out) { AT; out[k] = tex2D<T>(t, x, y); }
 __global__ void line(Texture t, float* out) { AT; out[k] = tex1D<float>(t, x + 0.5f); }
@@ -274,10 +275,38 @@ TEST_P(Textures, WorkInADebugBuildAndWithALaunchThatTheDeviceSizes) {
                                               launch_of("bump<float1>", "[w, h]", "{surface: z}"),
                                           "-G"));
   EXPECT_EQ(run(graph, "z"), counting(16, 1));
+  EXPECT_THAT(error_of([&] { graph.set("w", 4); }), HasSubstr("add 'channels: 1' or 'channels: 4'"));
   Graph sized = start("x: *image, y: *image, count: {type: i32, shape: 1, init: 1}",
                       "{kernel: bump<float1>, grid: 'count[0]', block: [w, h], args: [{surface: x}]}, " +
                           launch_of("sample", "1", "{texture: x}, 'count[0]', 1, y"));
   EXPECT_EQ(run(sized, "y").front(), 10);
+}
+
+TEST_P(Textures, AFetchThatCannotBeTracedNeedsUsedBy) {
+  write("k.ptx", R"(.version 8.0
+    .target sm_80
+    .address_size 64
+    .visible .entry k(.param .u64 t, .param .u64 out) {
+      .reg .u64 %rd<3>;
+      .reg .f32 %f<4>;
+      ld.param.u64 %rd0, [t];
+      ld.param.u64 %rd1, [out];
+      st.u64 [%rd1 + 8], %rd0;
+      ld.volatile.u64 %rd2, [%rd1 + 8];
+      tex.1d.v4.f32.s32 {%f0, %f1, %f2, %f3}, [%rd2, {2}];
+      st.f32 [%rd1], %f0;
+      ret;
+    })");
+  const auto with_keys = [&](const char* keys) {
+    return instantiate(fmt::format(R"(
+      modules: {{m: {{file: k.ptx}}}}
+      buffers: {{x: {{type: f32, shape: 4, init: i}}, y: {{type: f32, shape: 4}}}}
+      nodes: [{{kernel: k, grid: 1, block: 1, args: [{{texture: x{}}}, y]}}])",
+                                   keys));
+  };
+  EXPECT_THAT(error_of([&] { with_keys(""); }), HasSubstr("may call tex1Dfetch or tex1D"));
+  Graph graph = with_keys(", used_by: tex1Dfetch");
+  EXPECT_EQ(run(graph, "y").front(), 2);
 }
 
 TEST_P(Textures, TheCpuBackendStopsABadAccess) {
@@ -340,6 +369,8 @@ constexpr const char* tiles_pipeline = R"(
 TEST_P(Textures, ATensorMapFollowsItsBufferThroughResizesAndSwapOnAGpu) {
   write("tiles.cu", tiles_source);
   if (!on_gpu()) {
+    EXPECT_THAT(error_of([&] { (void)instantiate(tiles_pipeline); }), HasSubstr("a tensor map needs a GPU"));
+    write("tiles.cu", "#if __CUDA_ARCH__ < 900\n#error as in libcu++\n#endif");
     EXPECT_THAT(error_of([&] { (void)instantiate(tiles_pipeline); }), HasSubstr("a tensor map needs a GPU"));
     return;
   }

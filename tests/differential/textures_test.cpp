@@ -117,9 +117,9 @@ class TextureCases {
 };
 
 TEST(Textures, GiveTheResultsOfAGpu) {
-  using Size = std::vector<int>;
+  using Extents = std::vector<int>;
   TextureCases cases;
-  const std::vector<std::pair<std::string, Size>> kernels{
+  const std::vector<std::pair<std::string, Extents>> kernels{
       {"line", {37}},     {"plane", {7, 5}},     {"plane", {12, 3}}, {"volume", {5, 3, 6}},
       {"lines", {11, 3}}, {"planes", {5, 6, 3}}, {"gather", {7, 5}}, {"level", {7, 5}}};
   for (const auto& [kernel, size] : kernels) {
@@ -133,7 +133,7 @@ TEST(Textures, GiveTheResultsOfAGpu) {
       cases.fetch(kernel, type, size, "filter: linear, read: normalized");
   }
   for (const char* kernel : {"flat", "plane", "gather"}) {
-    const Size size = kernel == std::string_view{"flat"} ? Size{300} : Size{19, 17};
+    const Extents size = kernel == std::string_view{"flat"} ? Extents{300} : Extents{19, 17};
     for (const char* type : {"u8", "i8", "u16", "i16", "u32", "i32", "f16", "f32"})
       cases.fetch(kernel, type, size, "filter: point");
     for (const char* type : {"u8", "i8", "u16", "i16"}) cases.fetch(kernel, type, size, "read: normalized");
@@ -142,11 +142,19 @@ TEST(Textures, GiveTheResultsOfAGpu) {
   // A normalized coordinate keeps more bits in a larger texture.
   for (const int extent : {2047, 8191, 8192, 8193, 16383, 32767, 32769, 65535, 65537, 131071})
     cases.fetch("line", "u8", {extent}, "filter: linear, read: normalized, normalized: true, address: wrap");
-  for (const Size& size : {Size{3, 9001}, Size{9001, 3}})
-    cases.fetch("plane", "u8", size, "filter: linear, read: normalized, normalized: true, address: wrap");
+  for (const auto& [kernel, size] : std::vector<std::pair<std::string, Extents>>{{"plane", {3, 9001}},
+                                                                                 {"plane", {9001, 3}},
+                                                                                 {"plane", {65537, 3}},
+                                                                                 {"volume", {9001, 3, 5}},
+                                                                                 {"volume", {11, 2, 9001}},
+                                                                                 {"lines", {16383, 2}},
+                                                                                 {"lines", {16385, 2}},
+                                                                                 {"planes", {16383, 2, 2}},
+                                                                                 {"planes", {5, 16385, 2}}})
+    cases.fetch(kernel, "u8", size, "filter: linear, read: normalized, normalized: true, address: wrap");
 
   cases.query("texture", "tex1Dfetch", {5});
-  const std::vector<std::tuple<std::string, std::string, Size>> geometries{
+  const std::vector<std::tuple<std::string, std::string, Extents>> geometries{
       {"1D", "line", {40}},
       {"2D", "plane", {40, 3}},
       {"3D", "volume", {40, 3, 2}},

@@ -302,8 +302,8 @@ TEST(LiveGraphFailureTest, ALoopsCopiesShareTheirArraysWhichOutliveTheirLaunchAn
   const auto prepare = [](LiveScene& scene) {
     scene.pipeline = Pipeline::parse(R"(
       params: {n: 3}
-      modules: {m: {source: "__global__ void k(cudaTextureObject_t t, cudaSurfaceObject_t s) { surf1Dwrite(tex1D<float>(t, 0), s, 0); }"}}
-      buffers: {x: {type: f32, shape: n}, y: {type: f32, shape: n}}
+      modules: {m: {source: "__global__ void k(cudaTextureObject_t t, cudaSurfaceObject_t s) { surf2Dwrite(tex2D<float>(t, 0, 0), s, 0, 0); }"}}
+      buffers: {x: {type: f32, shape: [2, n]}, y: {type: f32, shape: [2, n]}}
       nodes: [{repeat: 100, swap: [x, y], nodes: [{kernel: k, threads: 1, args: [{texture: x}, {surface: y}]}]}])");
     scene.start();
   };

@@ -40,6 +40,8 @@ class Catalog {
   [[nodiscard]] virtual std::vector<std::string> callable_names(bool is_capture) const = 0;
   /// Whether a host callback may touch such memory while the device is busy.
   [[nodiscard]] virtual bool host_can_reach(MemoryKind kind) const = 0;
+  /// Whether kernels run in the CPU backend's interpreter.
+  [[nodiscard]] virtual bool is_interpreted() const = 0;
   /// What carries communication nodes.
   [[nodiscard]] virtual std::shared_ptr<const runtime::Channel> channel() const = 0;
 

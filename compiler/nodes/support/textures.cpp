@@ -152,16 +152,27 @@ class TextureEvaluator {
            "one more axis, the last, may hold up to 4 channels");
   }
 
+  /// `tex1Dfetch` takes any shape, so only its results show whether the last axis holds channels. An element
+  /// gives `parts`.
+  [[nodiscard]] bool has_flat_channel_axis(std::int64_t parts) const {
+    if (!can_last_axis_be_channels() || last_extent() == 1) return false;
+    const auto takes_more = [&](const HandleUse& use) { return use.is_certain && use.channels > parts; };
+    if (given_channels_ || std::ranges::any_of(slot_.uses, takes_more)) return true;
+    const auto is_unclear = [&](const HandleUse& use) { return use.channels == 0 || use.channels > parts; };
+    if (slot_.uses.empty() ? slot_.may_have_unseen_uses : std::ranges::any_of(slot_.uses, is_unclear)) {
+      refuse("the kernel's code does not show how many channels it fetches",
+             fmt::format("add 'channels: 1' or 'channels: {}'", last_extent()));
+    }
+    return false;
+  }
+
   /// Finds the extents and the channels, and where they lie in the buffer.
   void lay_out() {
     const bool is_flat = request_.geometry == TextureGeometry::flat;
     const auto element_bytes = static_cast<std::int64_t>(size_of(element_));
     const std::int64_t parts = element_bytes / static_cast<std::int64_t>(size_of(request_.type));
-    const auto takes_more = [&](const HandleUse& use) { return use.is_certain && use.channels > parts; };
     const bool has_channel_axis =
-        is_flat
-            ? can_last_axis_be_channels() && (given_channels_ || std::ranges::any_of(slot_.uses, takes_more))
-            : selection_.rank > axes_of(request_.geometry);
+        is_flat ? has_flat_channel_axis(parts) : selection_.rank > axes_of(request_.geometry);
     const std::int64_t elements = has_channel_axis ? last_extent() : given_channels_.value_or(1);
     if (elements * parts > most_channels)
       refuse(fmt::format("{} elements of {} are more than the 16 bytes of a texel", elements,

@@ -14,12 +14,21 @@ namespace {
 using runtime::AddressMode;
 using runtime::TextureRequest;
 
+/// How many bits of fraction the hardware keeps of a normalized coordinate. It keeps more in a larger
+/// texture.
+int coordinate_bits(const TextureRequest& layout, std::size_t axis) {
+  const std::uint32_t extent = axis == 2 ? layout.extents[2] : std::ranges::max(layout.extents);
+  if (extent > (is_layered(layout.geometry) ? 16384U : 65536U)) return 23;
+  return extent > 8192 ? 22 : 21;
+}
+
 /// One axis of a texture, and how its coordinates turn into texels.
 struct TextureAxis {
   TextureAxis(const TextureRequest& layout, std::size_t axis)
       : extent(layout.extents[axis]),
         mode(layout.sampler.address[axis]),
-        is_normalized(layout.sampler.has_normalized_coordinates) {}
+        is_normalized(layout.sampler.has_normalized_coordinates),
+        bits(coordinate_bits(layout, axis)) {}
 
   /// In texels, as exactly as the hardware knows it.
   [[nodiscard]] double position(float coordinate) const {
@@ -28,7 +37,6 @@ struct TextureAxis {
     const bool counts_as_zero = std::isinf(coordinate) ? repeats : !std::isnormal(coordinate);
     double at = counts_as_zero ? 0 : coordinate;
     if (is_normalized) {
-      const int bits = extent > 8192 ? 22 : 21;
       at = std::ldexp(std::floor(std::ldexp(at, bits)), -bits);
       at = (repeats ? std::fmod(at, 2) : at) * static_cast<double>(extent);
     }
@@ -53,6 +61,7 @@ struct TextureAxis {
   std::int64_t extent;
   AddressMode mode;
   bool is_normalized;
+  int bits;
 };
 
 std::size_t sampled_axes(const TextureRequest& layout) {
@@ -164,8 +173,13 @@ Texture::Texel Texture::gather(const Point& point, std::uint32_t layer, std::uin
   for (std::size_t axis = 0; axis < sampled_axes(layout_); ++axis)
     first[axis] = TextureAxis{layout_, axis}.fine_position(point[axis]) >> weight_bits;
   Texel gathered{};
-  std::ranges::transform(std::array{2U, 3U, 1U, 0U}, gathered.begin(),
-                         [&](unsigned corner) { return fetch(neighbour(layout_, first, corner))[channel]; });
+  std::ranges::transform(std::array{2U, 3U, 1U, 0U}, gathered.begin(), [&](unsigned corner) {
+    const std::uint32_t bits = load(neighbour(layout_, first, corner))[channel];
+    if (layout_.type != ElementType::f16 && !layout_.sampler.reads_normalized) return bits;
+    // These pass through the filter, which shows in an `i8` and in a NaN.
+    return std::bit_cast<std::uint32_t>(
+        blend(layout_.type, {channel_value(layout_.type, bits)}, FilterWeights{{0, 0, 0}}));
+  });
   return gathered;
 }
 
