@@ -11,7 +11,7 @@ from ._captures import to_capture
 from ._errors import InputError
 from ._graph import Graph
 from ._kernels import to_kernel
-from ._libraries import KNOWN_LIBRARIES
+from ._libraries import KNOWN_LIBRARIES, library_of
 from ._pipeline import Definition, File, to_pipeline
 from ._reports import Description, Finding
 from ._streams import Event, handle_of, ordinal_of
@@ -68,7 +68,7 @@ class Engine(CallbackOwner):
         )
         self._device = self._core.device() if handle else ordinal
         self._requested_backend = backend
-        self._has_captures = False
+        self._nodes_bring_tensors = False
 
     def __repr__(self) -> str:
         return f"<hotgraph.Engine: backend={self._requested_backend!r}, device={self._device}>"
@@ -99,8 +99,8 @@ class Engine(CallbackOwner):
         core = self._core.instantiate(definition._core, options)
         graph = Graph(core, self.backend, self._device, self._held.new_child(dict(definition._held)))
         graph._take(bound.values())
-        if self._has_captures:
-            # They may use tensors of their own, such as a module's weights.
+        if self._nodes_bring_tensors:
+            # Such as a module's weights, which launches must be ordered with as if they were bound.
             graph._share_with(KNOWN_LIBRARIES)
         return graph
 
@@ -151,7 +151,7 @@ class Engine(CallbackOwner):
         callback, held = to_capture(name, work, self._device)
         self._core.register_capture(name, callback)
         self._held[f"capture {name}"] = held
-        self._has_captures = True
+        self._nodes_bring_tensors = True
 
     def register_kernel(self, name: str, kernel: object) -> None:
         """Registers a kernel of Triton, CuPy, Numba or cuda.core for `kernel` nodes."""
@@ -159,6 +159,8 @@ class Engine(CallbackOwner):
         self._core.register_kernel(name, core)
         if held is not None:
             self._held[f"kernel {name}"] = held
+        if any(library_of(value) for value in getattr(kernel, "keywords", {}).values()):
+            self._nodes_bring_tensors = True
 
     def load_plugin(self, library: File) -> None:
         """Registers the callbacks and capture functions of a library written against `plugin.h`."""
