@@ -1,6 +1,7 @@
 #include "hotgraph/array_files.hpp"
 
 #include <fmt/core.h>
+#include <utility>
 
 #include "engine/io/file_array.hpp"
 #include "runtime/support/files.hpp"
@@ -21,12 +22,14 @@ io::FileArray open_array(const fs::path& path, const ArrayLayout& expected, std:
 }  // namespace
 
 Array load_array(const fs::path& path, const ArrayLayout& expected, std::string_view tensor) {
-  return open_array(path, expected, tensor).read();
+  Array array = open_array(path, expected, tensor).read();
+  array.structure = expected.structure;
+  return array;
 }
 
 ArrayLayout probe_array(const fs::path& path, const ArrayLayout& expected, std::string_view tensor) {
   const io::FileArray array = open_array(path, expected, tensor);
-  return {array.type(), array.shape()};
+  return {array.type(), array.shape(), expected.structure};
 }
 
 void check_savable(const fs::path& path, ElementType type, const Shape& shape) {
@@ -43,6 +46,11 @@ void save_array(const fs::path& path, const Array& array) {
   if (io::byte_count(array.type, array.shape) != array.bytes.size()) {
     throw InputError(fmt::format("cannot write '{}': {} bytes do not make {}", path.string(),
                                  array.bytes.size(), io::describe(array.type, array.shape)));
+  }
+  if (array.structure && (array.type != ElementType::u8 || array.shape.empty() ||
+                          std::cmp_not_equal(array.shape.back(), array.structure->size))) {
+    throw InputError(fmt::format("cannot write '{}': {} does not make structs of {} bytes", path.string(),
+                                 io::describe(array.type, array.shape), array.structure->size));
   }
   io::format_of(path, "write").write(path, array);
 }

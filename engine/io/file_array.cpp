@@ -8,6 +8,7 @@
 #include <new>
 
 #include "engine/io/elements.hpp"
+#include "engine/io/structs.hpp"
 #include "runtime/support/diagnostics.hpp"
 #include "runtime/support/sort_unique.hpp"
 #include "runtime/support/thread_pool.hpp"
@@ -204,6 +205,8 @@ FileArray DataFiles::open(const fs::path& path, const ArrayLayout& expected, con
   } catch (const std::bad_alloc&) {
     throw InputError(fmt::format("cannot read '{}': it does not fit in memory", path.string()));
   }
+
+  for (StoredArray& part : parts) fit_to_struct(part, expected.structure.get());
 
   const StoredArray& first = parts.front();
   const bool is_stacked = tensors.is_stacked && format.open == nullptr;

@@ -26,6 +26,7 @@ struct StoredArray {
   InputFile file;
   /// Makes the row-major bytes from `file`. Null when they lie at its position just as they do in memory.
   std::function<std::vector<std::byte>(InputFile file)> decode{};
+  std::shared_ptr<const StructType> structure{};  ///< As in `Array`.
 };
 
 /// A file of named arrays, whose directory has been read.

@@ -10,6 +10,7 @@
 
 #include "engine/io/elements.hpp"
 #include "engine/io/format.hpp"
+#include "engine/io/structs.hpp"
 #include "hotgraph/error.hpp"
 #include "hotgraph/types.hpp"
 #include "runtime/support/files.hpp"
@@ -22,6 +23,7 @@ struct NpyHeader {
   bool big_endian{};
   bool fortran_order{};
   Shape shape{};
+  std::shared_ptr<const StructType> structure{};  ///< Then `type` is `u8`, and the last axis is its bytes.
 };
 
 struct NumpyType {
@@ -72,6 +74,10 @@ class HeaderParser {
     skip_space();
     if (!rest_.empty()) damaged("text follows its end");
     if (keys_.size() != 3) damaged("it lacks one of 'descr', 'fortran_order' and 'shape'");
+    if (header_.structure) {
+      if (header_.shape.empty()) header_.shape = {1};
+      header_.shape.push_back(static_cast<std::int64_t>(header_.structure->size));
+    }
     return header_;
   }
 
@@ -81,30 +87,77 @@ class HeaderParser {
     if (std::ranges::count(keys_, key) != 0) damaged(fmt::format("it repeats '{}'", key));
     keys_.push_back(key);
     expect(":");
-    if (key == "descr") return element_type();
-    if (key == "shape") return shape();
+    if (key == "descr") return descr();
+    if (key == "shape") {
+      header_.shape = shape();
+      return;
+    }
     if (key != "fortran_order") damaged(fmt::format("it has the unknown key '{}'", excerpt(key)));
     header_.fortran_order = accept("True");
     if (!header_.fortran_order) expect("False");
   }
 
-  void element_type() {
-    if (next_is("[")) refuse_type("a structured array");
+  void descr() {
+    if (next_is("[")) {
+      header_.type = ElementType::u8;
+      header_.structure = fields(0);
+      if (header_.structure->size == 0) refuse_type("structs of no bytes");
+      return;
+    }
     const std::string_view spelling = string();
+    header_.type = element_type(spelling);
+    header_.big_endian = spelling.starts_with('>');
+  }
+
+  static ElementType element_type(std::string_view spelling) {
     const std::string_view code = spelling.substr(spelling.find_first_of("<>|=") == 0 ? 1 : 0);
     if (code.starts_with('O')) refuse_type("Python objects");
     const auto* const found = std::ranges::find(numpy_types, code, &NumpyType::code);
     if (found == numpy_types.end()) refuse_type(fmt::format("the NumPy type '{}'", excerpt(spelling)));
-    header_.type = found->type;
-    header_.big_endian = spelling.starts_with('>');
+    return found->type;
   }
 
-  void shape() {
+  /// Reads `[('x', '<f4'), ('', '|V4'), ('ids', '<i8', (2,))]`, where a field with no name is padding.
+  std::shared_ptr<const StructType> fields(int depth) {
+    constexpr int deepest = 32;
+    constexpr std::size_t most_fields = 4096;
+    constexpr std::uint64_t largest = std::uint64_t{1} << 31;
+    StructType type;
+    expect("[");
+    while (!accept("]")) {
+      if (depth == deepest || type.members.size() == most_fields) damaged("it has too many fields");
+      expect("(");
+      StructType::Member member{std::string{string()}, type.size};
+      expect(",");
+      if (next_is("[")) {
+        member.nested = fields(depth + 1);
+      } else if (member.name.empty() && accept("'|V")) {
+        member.shape = {extent()};
+        expect("'");
+      } else {
+        const std::string_view spelling = string();
+        if (spelling.starts_with('>')) refuse_type("a big-endian field");
+        member.type = element_type(spelling);
+      }
+      if (accept(",") && !next_is(")")) member.shape = shape();
+      expect(")");
+      const std::uint64_t count = byte_count(ElementType::u8, member.shape).value_or(largest);
+      if (count >= largest || (type.size += count * member.element_bytes()) >= largest)
+        damaged("a field is too large");
+      if (!member.name.empty()) type.members.push_back(std::move(member));
+      if (!next_is("]")) expect(",");
+    }
+    return std::make_shared<const StructType>(std::move(type));
+  }
+
+  Shape shape() {
+    Shape extents;
     expect("(");
     while (!accept(")")) {
-      header_.shape.push_back(extent());
+      extents.push_back(extent());
       if (!next_is(")")) expect(",");
     }
+    return extents;
   }
 
   std::int64_t extent() {
@@ -154,12 +207,41 @@ class HeaderParser {
 /// Reads the Python dictionary at the front of a `.npy` file. Throws an `InputError` with the cause alone.
 NpyHeader parse_npy_header(std::string_view text) { return HeaderParser(text).parse(); }
 
-/// The dictionary for a row-major, little-endian array.
-std::string format_npy_header(ElementType type, const Shape& shape) {
+std::string as_tuple(const Shape& shape) {
   const std::string list = to_string(shape);
-  return fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{}), }}",
-                     size_of(type) == 1 ? '|' : '<', numpy_type(type).code, list.substr(1, list.size() - 2),
-                     shape.size() == 1 ? "," : "");
+  return fmt::format("({}{})", list.substr(1, list.size() - 2), shape.size() == 1 ? "," : "");
+}
+
+std::string spell_descr(ElementType type) {
+  return fmt::format("'{}{}'", size_of(type) == 1 ? '|' : '<', numpy_type(type).code);
+}
+
+std::string spell_descr(const StructType& type) {
+  std::string text = "[";
+  std::size_t end = 0;
+  const auto pad_to = [&](std::size_t offset) {
+    if (offset > end) text += fmt::format("('', '|V{}'), ", offset - end);
+  };
+  for (const StructType::Member& member : type.members) {
+    pad_to(member.offset);
+    const std::string own = member.nested
+                                ? spell_descr(*member.nested)
+                                : (member.is_bool ? "'|b1'" : spell_descr(numpy_member_type(member.type)));
+    std::string name;
+    for (const char c : member.name) name += c == '\'' || c == '\\' || c == '\n' ? '_' : c;
+    text +=
+        fmt::format("('{}', {}{}), ", name, own, member.shape.empty() ? "" : ", " + as_tuple(member.shape));
+    end = member.offset + static_cast<std::size_t>(element_count(member.shape)) * member.element_bytes();
+  }
+  pad_to(type.size);
+  return text + "]";
+}
+
+/// The dictionary for a row-major, little-endian array.
+std::string format_npy_header(const Array& array) {
+  return fmt::format("{{'descr': {}, 'fortran_order': False, 'shape': {}, }}",
+                     array.structure ? spell_descr(*array.structure) : spell_descr(array.type),
+                     as_tuple({array.shape.begin(), array.shape.end() - (array.structure ? 1 : 0)}));
 }
 
 constexpr std::string_view magic = "\x93NUMPY";
@@ -241,13 +323,15 @@ std::vector<std::byte> reorder(InputFile file, const NpyHeader& header) {
   std::vector<std::byte> bytes(file.remaining());
   file.read(bytes);
   if (header.big_endian) swap_byte_order(bytes, size_of(part_type(header.type)));
+  if (header.fortran_order && header.structure)
+    return to_row_major(bytes, {header.shape.begin(), header.shape.end() - 1}, header.structure->size);
   if (header.fortran_order) bytes = to_row_major(bytes, header.shape, size_of(header.type));
   return bytes;
 }
 
 StoredArray open_npy(InputFile file, const ArrayLayout& /*expected*/) {
   const NpyHeader header = read_header(file);
-  StoredArray array{header.type, header.shape, std::move(file)};
+  StoredArray array{header.type, header.shape, std::move(file), {}, header.structure};
   if (header.big_endian || header.fortran_order)
     array.decode = [header](InputFile data) { return reorder(std::move(data), header); };
   return array;
@@ -255,15 +339,21 @@ StoredArray open_npy(InputFile file, const ArrayLayout& /*expected*/) {
 
 /// Calls `take` with the start of the file and with its data.
 void with_npy_parts(const Array& array, const std::function<void(std::string_view, std::string_view)>& take) {
-  constexpr std::string_view version{"\x01\x00", 2};
-  std::string header = format_npy_header(array.type, array.shape);
-  const std::size_t unpadded = magic.size() + version.size() + sizeof(std::uint16_t) + header.size() + 1;
+  std::string header = format_npy_header(array);
+  // Version 3 is for long headers, and for names that are not ASCII.
+  const bool is_plain = header.size() < 65000 && std::ranges::all_of(header, [](char c) {
+                          return static_cast<unsigned char>(c) < 128;
+                        });
+  const std::string_view version{is_plain ? "\x01\x00" : "\x03\x00", 2};
+  const std::size_t length_bytes = is_plain ? 2 : 4;
+  const std::size_t unpadded = magic.size() + version.size() + length_bytes + header.size() + 1;
   header.append((data_alignment - unpadded % data_alignment) % data_alignment, ' ').push_back('\n');
-  const auto length = static_cast<std::uint16_t>(header.size());
+  const auto length = static_cast<std::uint32_t>(header.size());
 
   const bool widen = numpy_lacks(array.type);
   const Array widened = widen ? convert_array(array, ElementType::f32) : Array{};
-  take(fmt::format("{}{}{}{}", magic, version, as_text(std::as_bytes(std::span{&length, 1})), header),
+  take(fmt::format("{}{}{}{}", magic, version,
+                   as_text(std::as_bytes(std::span{&length, 1}).first(length_bytes)), header),
        as_text(widen ? widened.bytes : array.bytes));
 }
 

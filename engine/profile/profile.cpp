@@ -4,6 +4,7 @@
 
 #include "engine/profile/range.hpp"
 #include "engine/profile/time_attribution.hpp"
+#include "engine/profile/traffic.hpp"
 #include "engine/update/exclusive.hpp"
 #include "hotgraph/graph.hpp"
 
@@ -29,6 +30,7 @@ class Profiler {
     }
     time_nodes();
     result_.launch_time = typical(plain, result_);
+    result_.memory = count_memory(graph_.instance());
     return std::move(result_);
   }
 

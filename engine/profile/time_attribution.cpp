@@ -1,6 +1,8 @@
 #include "engine/profile/time_attribution.hpp"
+#include "engine/profile/traffic.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
 namespace hotgraph::detail {
@@ -16,6 +18,13 @@ std::uint64_t visits(const ir::Plan& plan, const ir::Node& node, const std::vect
   return 1;
 }
 
+/// `layer[*]/norm` for `layer[3]/norm`. An id cannot hold a `[` of its own.
+std::string without_passes(std::string path) {
+  for (std::size_t at = path.find('['); at != std::string::npos; at = path.find('[', at + 1))
+    path.replace(at + 1, path.find(']', at) - at - 1, "*");
+  return path;
+}
+
 }  // namespace
 
 double typical(std::vector<double> samples, const Profile& profile) {
@@ -29,7 +38,7 @@ double typical(std::vector<double> samples, const Profile& profile) {
 TimeAttribution::TimeAttribution(Profile& profile)
     : profile_(profile), runners_(profile.description.nodes.size()) {
   for (const NodeInfo& node : profile.description.nodes) numbers_.emplace(node.id, numbers_.size());
-  profile.nodes.resize(numbers_.size());
+  profile.nodes.resize(numbers_.size(), {.bytes = 0});
 }
 
 const std::size_t* TimeAttribution::parent_of(std::size_t node) const {
@@ -75,6 +84,9 @@ void TimeAttribution::add_launch(const Instance& instance, const std::vector<OpT
     if (times[op].time > 0) samples_[{op, owners_[op]}].push_back(times[op].time);
     spent[owners_[op]] += times[op].time;
   }
+  for (const auto& [op, traffic] : count_traffic(instance))
+    add_traffic(profile_.nodes[owners_[op]], traffic,
+                static_cast<double>(times[op].calls) / static_cast<double>(profile_.launches));
   for (std::size_t number = calls.size(); number-- > 0;) {
     if (const std::size_t* parent = parent_of(number)) spent[*parent] += spent[number];
     NodeProfile& node = profile_.nodes[number];
@@ -95,20 +107,62 @@ void TimeAttribution::finish(const runtime::OpGraph& ops, std::vector<TimeSpan> 
     profile_.nodes[owner].own_time += time;
     profile_.work_time += time;
   }
+  // Of a node's ops, the slowest is its own kernel. Those of control flow are hotgraph's.
+  std::vector<double> slowest(runners_.size(), -1);
+  for (OpIndex op = 0; op < ops.size(); ++op) {
+    const auto* launch = std::get_if<runtime::KernelOp>(&ops[op].op.work);
+    const std::size_t owner = owners_[op];
+    const std::size_t* const holder = owner + 1 < runners_.size() ? parent_of(owner + 1) : nullptr;
+    if (launch == nullptr || !ops[op].op.enabled || (holder != nullptr && *holder == owner) ||
+        op_times[op] <= slowest[owner])
+      continue;
+    slowest[owner] = op_times[op];
+    profile_.nodes[owner].kernel = launch->kernel->usage(launch->grid, launch->block, launch->shared_bytes);
+  }
   const CriticalPath path = find_critical_path(ops, op_times);
   profile_.critical_time = path.time;
   for (std::size_t number = runners_.size(); number-- > 0;) {
     NodeProfile& node = profile_.nodes[number];
     node.calls /= static_cast<double>(profile_.launches);
     node.time += node.own_time;
+    if (node.bytes) node.bytes = std::round(*node.bytes);
     node.critical |= std::ranges::any_of(runners_[number], [&](OpIndex op) { return path.holds[op]; });
     if (const std::size_t* parent = parent_of(number)) {
       profile_.nodes[*parent].time += node.time;
       profile_.nodes[*parent].critical |= node.critical;
+      add_traffic(profile_.nodes[*parent], {node.bytes, node.bytes_at_most});
     }
   }
   for (TimeSpan& span : spans) span.node = owners_[span.node];
   profile_.timeline = std::move(spans);
+  group_passes();
+}
+
+void TimeAttribution::group_passes() {
+  std::map<std::string, std::size_t> known;
+  std::vector<double> slowest;
+  for (std::size_t number = 0; number < profile_.nodes.size(); ++number) {
+    const std::string& path = profile_.description.nodes[number].id;
+    if (path.find('[') == std::string::npos) continue;
+    const NodeProfile& node = profile_.nodes[number];
+    const auto [entry, is_new] = known.try_emplace(without_passes(path), known.size());
+    if (is_new) {
+      profile_.groups.push_back({.id = entry->first, .total = {.bytes = 0}});
+      slowest.push_back(-1);
+    }
+    NodeGroup& group = profile_.groups[entry->second];
+    group.nodes.push_back(number);
+    for (const auto field : {&NodeProfile::calls, &NodeProfile::time, &NodeProfile::own_time,
+                             &NodeProfile::least, &NodeProfile::most})
+      group.total.*field += node.*field;
+    group.total.critical |= node.critical;
+    add_traffic(group.total, {node.bytes, node.bytes_at_most});
+    if (!node.fused_into.empty()) group.total.fused_into = without_passes(node.fused_into);
+    if (node.kernel && node.time > slowest[entry->second]) {
+      slowest[entry->second] = node.time;
+      group.total.kernel = node.kernel;
+    }
+  }
 }
 
 }  // namespace hotgraph::detail

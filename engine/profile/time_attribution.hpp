@@ -31,6 +31,9 @@ class TimeAttribution {
  private:
   /// Returns each node's calls, and brings `owners_` up to date.
   std::vector<std::uint64_t> count_calls(const Instance& instance, const std::vector<OpTime>& times);
+  /// Fills in `Profile::groups` from its nodes.
+  void group_passes();
+
   /// The node that holds this one, or null.
   [[nodiscard]] const std::size_t* parent_of(std::size_t node) const;
 

@@ -225,6 +225,7 @@ class CommandLine {
               });
     profile.add_flag("--reset", options_.profile.reset, "Reset the buffers before each launch");
     profile.add_flag("--serial", options_.profile.serial, "Time the nodes one at a time, not concurrently");
+    profile.add_flag("--each-pass", options_.profile.each_pass, "Give each pass of a `for` its own rows");
     add_value(profile, "--top", "N", "Print only the slowest nodes (default: 40)",
               [this](const std::string& text) {
                 options_.profile.top = parse_number<std::size_t>(text, "--top", "a number of nodes");

@@ -42,6 +42,7 @@ struct Options {
     std::optional<std::uint64_t> launches{};
     bool reset{};
     bool serial{};
+    bool each_pass{};
     std::size_t top{40};
     std::optional<std::string> trace{};
     std::optional<std::string> html{};

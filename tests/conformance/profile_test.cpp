@@ -45,6 +45,49 @@ std::vector<std::string> timeline_of(const Profile& result) {
   return ids;
 }
 
+TEST_P(ProfileTest, BytesAreExactOrABoundOrUnknown) {
+  auto graph = instantiate(R"(
+    modules:
+      m:
+        source: |
+          __global__ void row(const float* table, int k, float* y) { y[threadIdx.x] = table[k * 64 + threadIdx.x]; }
+          __global__ void follow(float* const* p) { if (*p) **p = 1; }
+    buffers:
+      table: {type: f32, shape: [100, 64]}
+      x: {type: f32, shape: 64}
+      y: {type: f32, shape: 64}
+      t: {type: f32, shape: 64, scratch: true}
+      p: {type: u64, shape: 1}
+    nodes:
+      - {id: fused, map: t = x * x}
+      - {id: guest, map: y = t + y}
+      - {id: row, kernel: row, grid: 1, block: 64, args: [table, 7, x]}
+      - {id: stencil, map: "y[0:62] = x[0:62] + x[2:64]"}
+      - {id: loop, repeat: 3, nodes: [{id: column, memset: {to: "table[:, 0:2]"}}]}
+      - {id: each, for: k, to: 2, nodes: [{id: follow, kernel: follow, grid: 1, block: 1, args: [p]}]}
+  )");
+
+  const Profile result = profile(graph, {.launches = 3});
+
+  EXPECT_EQ(node(result, "fused").bytes, 3 * 256);
+  EXPECT_EQ(node(result, "guest").bytes, 0);
+  EXPECT_EQ(node(result, "stencil").bytes, 256 + 248);
+  EXPECT_EQ(node(result, "loop").bytes, 3 * 800);
+  EXPECT_FALSE(node(result, "loop").bytes_at_most || node(result, "fused").bytes_at_most);
+  EXPECT_EQ(node(result, "row").bytes, 2 * 256);
+  EXPECT_TRUE(node(result, "row").bytes_at_most);
+  EXPECT_EQ(node(result, "each").bytes, std::nullopt);
+  EXPECT_EQ(result.groups.at(0).id, "each[*]/follow");
+  EXPECT_EQ(result.memory.device, 102 * 256 + 8);
+
+  const std::optional<KernelUsage>& kernel = node(result, "row").kernel;
+  ASSERT_EQ(kernel.has_value(), on_gpu());
+  if (!kernel) return;
+  EXPECT_GT(kernel->registers, 0);
+  EXPECT_THAT(kernel->occupancy, testing::AllOf(testing::Ge(0.5), testing::Le(1)));
+  EXPECT_LT(kernel->waves, 0.1);
+}
+
 TEST_P(ProfileTest, TimeGoesToTheNodeThatTookItInEveryKindOfHolder) {
   auto graph = instantiate(spin_module + R"(
     buffers: {x: {type: f32, shape: 1}}

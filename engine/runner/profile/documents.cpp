@@ -13,17 +13,51 @@ namespace {
 /// No clock is finer than a nanosecond.
 Value rounded(double microseconds) { return std::round(microseconds * 1000) / 1000; }
 
-Json node_json(const ProfileReport& report, std::size_t number) {
-  const NodeProfile& node = report.profile.nodes[number];
-  return to_json(report.profile.description.nodes[number])
-      .add("calls", Value{node.calls})
+Json kernel_json(const KernelUsage& kernel) {
+  return Json::object({{"registers", kernel.registers},
+                       {"local_bytes", kernel.local_bytes},
+                       {"shared_bytes", kernel.shared_bytes},
+                       {"occupancy", Value{kernel.occupancy}},
+                       {"waves", Value{kernel.waves}}});
+}
+
+/// Adds what was measured to the object that says of what.
+Json with_figures(Json subject, const ProfileReport& report, const NodeProfile& node) {
+  const std::optional<double> rate = gigabytes_per_second(node);
+  return subject.add("calls", Value{node.calls})
       .add("time_us", rounded(node.time))
       .add("own_time_us", rounded(node.own_time))
       .add("min_us", rounded(node.least))
       .add("max_us", rounded(node.most))
       .add("share", Value{report.share(node)})
       .add("critical", node.critical)
-      .add("fused_into", node.fused_into.empty() ? Json(nullptr) : Json(node.fused_into));
+      .add("fused_into", node.fused_into.empty() ? Json(nullptr) : Json(node.fused_into))
+      .add("bytes", node.bytes ? Json(std::llround(*node.bytes)) : Json(nullptr))
+      .add("bytes_at_most", node.bytes_at_most)
+      .add("gb_per_s", rate ? Json(Value{*rate}) : Json(nullptr))
+      .add("kernel", node.kernel ? kernel_json(*node.kernel) : Json(nullptr));
+}
+
+Json group_json(const ProfileReport& report, const NodeGroup& group) {
+  const std::vector<NodeInfo>& nodes = report.profile.description.nodes;
+  return with_figures(
+      Json::object(
+          {{"id", group.id},
+           {"kind", nodes[group.nodes.front()].kind},
+           {"nodes", Json::list(group.nodes, [&](std::size_t number) { return nodes[number].id; })}}),
+      report, group.total);
+}
+
+Json memory_json(const Profile& profile) {
+  const MemoryUse& use = profile.memory;
+  Json buffers = Json::object();
+  for (const auto& [buffer, bytes] : buffers_by_size(profile)) buffers.add(buffer->name, bytes);
+  return Json::object({{"device", use.device},
+                       {"pinned", use.pinned},
+                       {"managed", use.managed},
+                       {"bound", use.bound},
+                       {"scratch", use.scratch},
+                       {"buffers", buffers}});
 }
 
 /// `[[key, value], ...]`, without the nodes inside it.
@@ -62,7 +96,8 @@ Json to_json(const ProfileReport& report) {
   Json params = Json::object();
   for (const ParamInfo& param : profile.description.params) params.add(param.name, param.value);
   Json nodes = Json::verbatim("[]");
-  for (std::size_t number = 0; number < profile.nodes.size(); ++number) nodes.push(node_json(report, number));
+  for (std::size_t number = 0; number < profile.nodes.size(); ++number)
+    nodes.push(with_figures(to_json(profile.description.nodes[number]), report, profile.nodes[number]));
   return Json::object(
       {{"name", report.title},
        {"backend", report.backend},
@@ -77,7 +112,10 @@ Json to_json(const ProfileReport& report) {
        {"measuring", Json::object({{"launch_us", rounded(profile.timed_launch_time)},
                                    {"timestamps", Value{profile.timestamps}},
                                    {"timestamp_us", rounded(profile.timestamp_time)}})},
+       {"memory", memory_json(profile)},
        {"nodes", nodes},
+       {"groups",
+        Json::list(profile.groups, [&](const NodeGroup& group) { return group_json(report, group); })},
        {"edges", Json::list(profile.description.edges, [](const EdgeInfo& edge) { return to_json(edge); })}});
 }
 

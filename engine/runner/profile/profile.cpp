@@ -52,7 +52,8 @@ Status profile_command(const Options& options) {
   const std::string& name = report.profile.description.name;
   report.title = name.empty() ? options.file.filename().string() : name;
 
-  console::print(options.json ? to_json(report).text() + '\n' : to_text(report, options.profile.top));
+  console::print(options.json ? to_json(report).text() + '\n'
+                              : to_text(report, options.profile.top, options.profile.each_pass));
   if (report.profile.launches_differ && !options.profile.reset)
     console::say("note: the launches did not all run the same nodes; --reset starts each one afresh");
   if (report.profile.timeline_is_cut && (options.profile.trace || options.profile.html)) {

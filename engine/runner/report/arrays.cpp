@@ -3,6 +3,7 @@
 
 #include <fmt/core.h>
 
+#include <array>
 #include <charconv>
 #include <cmath>
 #include <limits>
@@ -107,14 +108,83 @@ std::string elements_text(const Array& array, std::size_t begin, std::size_t end
   return text;
 }
 
+/// Spells structs as JSON, or for people.
+class StructSpeller {
+ public:
+  explicit StructSpeller(bool as_json) : as_json_(as_json) {}
+
+  [[nodiscard]] std::string operator()(const StructType& type, const std::byte* bytes) const {
+    std::string text;
+    for (const StructType::Member& member : type.members) {
+      text +=
+          fmt::format("{}{}: {}", text.empty() ? "" : ", ", as_json_ ? Json(member.name).text() : member.name,
+                      value(member, bytes + member.offset));
+    }
+    return "{" + text + "}";
+  }
+
+ private:
+  /// An array is a flat list.
+  [[nodiscard]] std::string value(const StructType::Member& member, const std::byte* bytes) const {
+    if (member.shape.empty()) return element(member, bytes);
+    const auto count = static_cast<std::size_t>(element_count(member.shape));
+    const std::size_t shown = as_json_ || count <= most_text_elements ? count : elements_at_each_end;
+    std::string text;
+    for (std::size_t k = 0; k < shown; ++k)
+      text += (k == 0 ? "" : ", ") + element(member, bytes + k * member.element_bytes());
+    return fmt::format("[{}{}]", text, shown < count ? ", ..." : "");
+  }
+
+  [[nodiscard]] std::string element(const StructType::Member& member, const std::byte* bytes) const {
+    if (member.nested) return (*this)(*member.nested, bytes);
+    if (member.is_bool) return *bytes == std::byte{} ? "false" : "true";
+    const Array one{member.type, {}, {bytes, bytes + size_of(member.type)}};
+    if (!as_json_) return element_text(one, 0);
+    const Json first = number_json(one.type, part_at(one, 0));
+    return (is_complex(one.type) ? Json::list(std::array{first, number_json(one.type, part_at(one, 1))})
+                                 : first)
+        .text();
+  }
+
+  bool as_json_;
+};
+
+Shape without_last_axis(const Shape& shape) { return {shape.begin(), shape.end() - 1}; }
+
+std::string structs_text(const Array& array) {
+  constexpr std::size_t most_shown = 4;
+  const StructType& type = *array.structure;
+  const std::size_t count = array.size() / type.size;
+  std::string text;
+  for (std::size_t k = 0; k < count; ++k) {
+    text += (k == 0 ? "" : ", ") + StructSpeller{false}(type, &array.bytes[k * type.size]);
+    if (k != 1 || count <= most_shown) continue;
+    text += ", ...";
+    k = count - 2;
+  }
+  return fmt::format("{}{} = [{}]", type.name.empty() ? "struct" : type.name,
+                     to_string(without_last_axis(array.shape)), text);
+}
+
 }  // namespace
 
-Json layout_json(ElementType type, const Shape& shape) {
-  return Json::object({{"type", to_string(type)}, {"shape", Json::list(shape)}});
+Json layout_json(ElementType type, const Shape& shape, const StructType* structure) {
+  if (structure == nullptr) return Json::object({{"type", to_string(type)}, {"shape", Json::list(shape)}});
+  return Json::object({{"type", "struct"},
+                       {"shape", Json::list(without_last_axis(shape))},
+                       {"struct", structure->name},
+                       {"struct_bytes", structure->size}});
 }
 
 Json to_json(const Array& array) {
-  Json result = layout_json(array.type, array.shape);
+  Json result = layout_json(array.type, array.shape, array.structure.get());
+  if (array.structure) {
+    if (array.size() > most_json_elements * sizeof(double)) return result;
+    Json values = Json::verbatim("[]");
+    for (std::size_t at = 0; at < array.size(); at += array.structure->size)
+      values.push(Json::verbatim(StructSpeller{true}(*array.structure, &array.bytes[at])));
+    return result.add("values", values);
+  }
   if (array.size() > most_json_elements) {
     const Summary summary = summarize(array);
     return result.add("min", number_json(summary.type, summary.min))
@@ -128,6 +198,7 @@ Json to_json(const Array& array) {
 }
 
 std::string to_text(const Array& array) {
+  if (array.structure) return structs_text(array);
   const std::string layout = fmt::format("{}{}", to_string(array.type), to_string(array.shape));
   const std::size_t count = array.size();
   if (count <= most_text_elements) return fmt::format("{} = [{}]", layout, elements_text(array, 0, count));

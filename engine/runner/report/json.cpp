@@ -24,7 +24,12 @@ Json param_json(const ParamInfo& param) {
 }
 
 Json buffer_json(const BufferInfo& buffer) {
-  Json json = layout_json(buffer.type, buffer.shape).add("memory", to_string(buffer.memory));
+  Json json =
+      layout_json(buffer.type, buffer.shape, buffer.structure.get()).add("memory", to_string(buffer.memory));
+  if (!buffer.view_of.empty()) json.add("view_of", buffer.view_of);
+  if (!buffer.symbol.empty()) json.add("symbol", buffer.symbol);
+  if (buffer.prefetched_to)
+    json.add("prefetched_to", buffer.prefetched_to == Location::host ? "host" : "device");
   return buffer.scratch ? json.add("scratch", true) : json;
 }
 

@@ -62,8 +62,8 @@ class Json {
 [[nodiscard]] Json to_json(const Description& description);
 [[nodiscard]] Json to_json(const std::vector<Diagnostic>& diagnostics);
 
-/// An object with `type` and `shape`.
-[[nodiscard]] Json layout_json(ElementType type, const Shape& shape);
+/// An object with `type` and `shape`. `structure` may be null.
+[[nodiscard]] Json layout_json(ElementType type, const Shape& shape, const StructType* structure);
 
 /// The layout and `values`, which read back exactly; for a large array `min`, `max` and `mean` instead.
 [[nodiscard]] Json to_json(const Array& array);

@@ -72,7 +72,7 @@ class MethodCall {
     if (find("path") == nullptr) return to_json(graph_.read(name));
     graph_.save(name, text("path"));
     const BufferInfo buffer = graph_.describe(name);
-    return layout_json(buffer.type, buffer.shape).add("path", text("path"));
+    return layout_json(buffer.type, buffer.shape, buffer.structure.get()).add("path", text("path"));
   }
 
   Json write() {

@@ -28,6 +28,30 @@ std::string npy(const std::string& type, const std::string& shape, const std::st
       data);
 }
 
+std::string structured_npy(const std::string& fields, const std::string& data) {
+  return npy_with_header("{'descr': [" + fields + "], 'fortran_order': False, 'shape': (1,), }\n", data);
+}
+
+TEST_F(NpyTest, FieldsFillTheMembersOfAStructByName) {
+  const auto pair =
+      std::make_shared<const StructType>(StructType{"uchar2", 2, 2, {{"x", 0, u8}, {"y", 1, u8}}});
+  const auto node =
+      std::make_shared<const StructType>(StructType{"Node", 8, 4, {{"at", 0, u8, {}, pair}, {"id", 4, i32}}});
+  const ArrayLayout nodes{u8, std::nullopt, node};
+  const Array array =
+      load("a.npy", structured_npy("('id', '<i2'), ('at', '|u1', (2,))", "\xFE\xFF\3\4"), nodes);
+  EXPECT_EQ(array.shape, (Shape{1, 8}));
+  EXPECT_EQ(numbers(array), (Numbers{3, 4, 0, 0, 254, 255, 255, 255}));
+  for (const char* name : {"b.npy", "b.npz", "b.bin"}) expect_round_trip(name, array, nodes);
+
+  expect_refused("a.npy", structured_npy("('id', '<i2')", "12"), "it has no field 'at'", nodes);
+  expect_refused("a.npy", structured_npy("('ID', '<i2')", "12"), "no member for its field 'ID'", nodes);
+  expect_refused("a.npy", structured_npy("('id', '|u1'), ('at', '|u1')", "12"), "'at' has 1 numbers", nodes);
+  expect_refused("a.npy", structured_npy("('id', '<u4'), ('at', '|u1', (2,))", "\xFF\xFF\xFF\xFF\1\2"),
+                 "in its field 'id'", nodes);
+  expect_refused("a.npy", npy("<f4", "(2,)", "12345678"), "needs a structured array", nodes);
+}
+
 TEST_F(NpyTest, ReadsEveryTypeInEitherByteOrder) {
   struct Case {
     std::string code;
@@ -160,7 +184,10 @@ TEST_F(NpyTest, DamagedAndLyingFilesAreRefusedWithTheCause) {
            {npy("<f16", "(1,)", ""), "NumPy type '<f16'"},
            {npy("", "(1,)", ""), "NumPy type ''"},
            {npy("|u1", "(1,)", "1", "maybe"), "expected False"},
-           {npy_with_header("{'descr': [('x', '<f4')]}", ""), "structured array"},
+           {structured_npy("('x', '<f4')", "1234"), "structured array; give the buffer `type: {struct"},
+           {structured_npy("('x', '>f4')", "1234"), "a big-endian field"},
+           {structured_npy("('x', '<f4', (65536, 65536))", ""), "a field is too large"},
+           {structured_npy("", ""), "structs of no bytes"},
            {npy_with_header("{'descr': '<f4'}", ""), "lacks"},
            {npy_with_header("{'shape': (), 'shape': ()}", ""), "repeats 'shape'"},
            {npy_with_header("{'size': 1}", ""), "unknown key 'size'"},

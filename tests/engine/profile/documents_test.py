@@ -29,6 +29,7 @@ NAMES = [
 READER = """<script>
 const texts = (selector) => [...document.querySelectorAll(selector)].map((element) => element.textContent);
 const seen = {title: document.title, heading: texts("h1"), markup: texts("img, b")};
+seen.entries = texts(".entry .name");
 seen.boxes = texts(".node > title").map((text) => text.split("\\n")[0]);
 document.getElementById("open-all").click();
 const leaves = document.querySelectorAll(".node:not(.open) rect");
@@ -131,6 +132,8 @@ class Documents(unittest.TestCase):
         )
         seen = self.read_page(["long[300]/fill"])
         self.assertEqual(seen["boxes"], ["first", "wide", "long", "last"])
+        self.assertCountEqual(seen["entries"], ["first", "wide[*]/fill \u00d7500", "long[*]/fill \u00d7498", "last"])
+        self.assertLessEqual({"read and written", "4 kB", "long[*]/fill"}, set(seen["details"][0]))
         self.assertEqual((seen["leaves"], seen["overlaps"], seen["edges"]), (1000, 0, 3 + 497))
         self.assertLessEqual(
             {"long[299]/fill", "long[301]/fill", "writes 'x' after a write", "long[300]/fill\nmemset: x"},

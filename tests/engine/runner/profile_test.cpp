@@ -32,14 +32,34 @@ nodes:
 TEST_F(ProfileCommandTest, TheTableHasEachNodeAndTheTotals) {
   const std::string text = output({"profile", "p.yaml", "--launches", "3"});
   EXPECT_THAT(text, ContainsRegex("^p.yaml on .*, median of 3 launches\n"));
-  EXPECT_THAT(text, ContainsRegex("s +[0-9.]+% +3 +[0-9.]+ .?s  [*] loop/fill [(]memset[)]\n"));
-  EXPECT_THAT(text, ContainsRegex("- +- +1 +-  [*] second [(]map, fused into first[)]\n"));
-  EXPECT_THAT(text, ContainsRegex("- +- +0 +-    off [(]memset, disabled[)]\n"));
+  EXPECT_THAT(text,
+              ContainsRegex("s +[0-9.]+% +3 +[0-9.]+ .?s +24 B +[-0-9. %]+ [*] loop/fill [(]memset[)]\n"));
+  EXPECT_THAT(text, ContainsRegex("- +- +1 [- ]+ [*] second [(]map, fused into first[)]\n"));
+  EXPECT_THAT(text, ContainsRegex("- +- +0 [- ]+  off [(]memset, disabled[)]\n"));
   EXPECT_THAT(text, HasSubstr("first (map, with 1 fused node)\n"));
   EXPECT_THAT(text, HasSubstr("critical path (*): first, second, loop/fill, say\n"));
   EXPECT_THAT(text, ContainsRegex("while measuring [(][-+][0-9]+%[)]: [0-9]+ timestamps of "));
   EXPECT_THAT(text, Not(HasSubstr("x = [")));
   EXPECT_THAT(output({"profile", "p.yaml", "--serial", "--top", "2"}), HasSubstr("and 4 faster nodes"));
+}
+
+TEST_F(ProfileCommandTest, ThePassesOfAForShareTheirRows) {
+  pipeline(R"(buffers: {w: {type: f32, shape: [30, 1000]}, x: {type: f32, shape: 1000, memory: pinned}}
+nodes: [{id: layer, for: k, to: 30, nodes: [{id: copy, memcpy: {from: "w[k]", to: x}}]}]
+)");
+  const std::string text = output({"profile", "p.yaml", "--launches", "1"});
+  EXPECT_THAT(text, ContainsRegex(" 1 .* 240 kB .* layer [(]for, 30 passes of [0-9.]+ .?s[)]\n"));
+  EXPECT_THAT(text, ContainsRegex(" 30 .* 240 kB .* layer.[*]./copy [(]memcpy[)]\n\n"));
+  EXPECT_THAT(text, HasSubstr("critical path (*): layer[*]/copy\n"));
+  EXPECT_THAT(text, HasSubstr("124 kB  buffers: 120 kB device, 4 kB pinned; largest: w 120 kB, x 4 kB\n"));
+  EXPECT_THAT(output({"profile", "p.yaml", "--each-pass"}), ContainsRegex(" 8 kB .* layer.29./copy "));
+
+  const json report = json::parse(output({"profile", "p.yaml", "--json"}));
+  const json& group = report.at("groups").at(0);
+  EXPECT_EQ(group.at("nodes").at(29), "layer[29]/copy");
+  EXPECT_NEAR(group.at("time_us").get<double>(), report.at("work_us").get<double>(), 0.002);
+  EXPECT_EQ(group.at("bytes"), 240000);
+  EXPECT_EQ(report.at("memory").at("buffers").at("w"), 120000);
 }
 
 TEST_F(ProfileCommandTest, JsonSharesAddUpAndTheTraceHasEachRun) {

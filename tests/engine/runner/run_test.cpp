@@ -203,5 +203,24 @@ TEST_F(SweepTest, AFailedPointLosesNoEarlierResult) {
   EXPECT_TRUE(exists("1.npy"));
 }
 
+using StructOutputTest = RunnerTest;
+
+TEST_F(StructOutputTest, StructsArePrintedByMemberAndSavedForTheNextRun) {
+  pipeline(R"(modules:
+  m:
+    source: |
+      struct Cell { bool alive; float2 at; };
+      __global__ void step(Cell* c) { c[threadIdx.x].alive ^= true, c[threadIdx.x].at.y += threadIdx.x + 0.5f; }
+buffers: {cells: {type: {struct: Cell}, shape: 2}, second: {view: "cells[1:]"}}
+nodes: [{kernel: step, grid: 1, block: cells.size, args: [cells]}]
+outputs: [second]
+)");
+  EXPECT_THAT(output({"run", "p.yaml", "--out", "cells=c.npy"}),
+              HasSubstr("second: Cell[1] = [{alive: true, at: {x: 0, y: 1.5}}]\n"));
+  EXPECT_EQ(values(run({"--in", "cells=c.npy"}), "second"),
+            json::parse(R"([{"alive": false, "at": {"x": 0, "y": 3}}])"));
+  expect_failure(2, {"run", "p.yaml", "--in", "second=c.npy"}, "it is a view");
+}
+
 }  // namespace
 }  // namespace hotgraph::test

@@ -14,9 +14,16 @@ const svg = (tag, attributes, ...children) =>
 const classes = (flags) => Object.keys(flags).filter((name) => flags[name]).join(" ");
 
 function duration(microseconds, digits = 3) {
-  const [size, unit] = microseconds >= 999500 ? [1e6, "s"] : microseconds >= 999.5 ? [1e3, "ms"] : [1, "µs"];
-  return `${Number((microseconds / size).toPrecision(digits))} ${unit}`;
+  const [scale, unit] = microseconds >= 999500 ? [1e6, "s"] : microseconds >= 999.5 ? [1e3, "ms"] : [1, "µs"];
+  return `${Number((microseconds / scale).toPrecision(digits))} ${unit}`;
 }
+function size(bytes) {
+  const unit = Math.min(4, Math.floor(Math.log10(Math.max(bytes, 1) / 0.9995) / 3));
+  return `${Number((bytes / 1000 ** unit).toPrecision(3))} ${["B", "kB", "MB", "GB", "TB"][unit]}`;
+}
+
+const atMost = (node) => (node.bytes_at_most ? "≤ " : "");
+const bandwidth = (node) => (node.gb_per_s === null ? "" : `${atMost(node)}${Number(node.gb_per_s.toPrecision(3))} GB/s`);
 const percent = (share) => `${(100 * share).toFixed(1)}%`;
 const count = (number) => number.toLocaleString("en", { maximumFractionDigits: 1 });
 

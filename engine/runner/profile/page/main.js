@@ -18,7 +18,15 @@ function makeTree(profile) {
   });
   for (const node of nodes) (node.fusedInto = named.get(node.fused_into))?.fusedNodes.push(node);
   for (const { from, to, reason } of profile.edges) addEdge({ from: named.get(from), to: named.get(to), reason });
-  return { root, nodes };
+  const hottest = greatest(profile.groups.map((group) => group.own_time_us).concat(slowest));
+  const groups = profile.groups.map((source) => {
+    const members = source.nodes.map((id) => named.get(id));
+    const { children, fusedNodes, enabled } = members[0];
+    const group = { ...source, ...parts(), members, children, fusedNodes, enabled, fields: [], colours: heatColours(source.own_time_us / hottest) };
+    for (const member of members) member.group = group;
+    return group;
+  });
+  return { root, nodes, groups };
 }
 
 // An edge can leave a `for`. It is drawn between the two nodes of one list that hold its ends.
@@ -39,22 +47,25 @@ function addEdge(edge) {
 }
 
 function start(profile) {
-  const { root, nodes } = makeTree(profile);
+  const { root, nodes, groups } = makeTree(profile);
+  // The graph and the timeline show a group's slowest pass.
+  const drawn = (node) => node.members?.reduce((a, b) => (b.time_us > a.time_us ? b : a)) ?? node;
   const select = (node) => {
-    for (const view of [graph, timeline, ranking]) view.select(node);
+    for (const view of [graph, timeline]) view.select(drawn(node));
+    ranking.select(node);
     showDetails(node, visit);
   };
   const visit = (node) => {
-    graph.reveal(node);
+    graph.reveal(drawn(node));
     select(node);
   };
   showTotals(profile);
   document.querySelector(".ramp").style.background = `linear-gradient(90deg, ${[0, 1, 2, 3].map((k) => heatColours(k / 3).fill)})`;
   const spans = profile.timeline.map(([number, start, length, lane]) => ({ node: nodes[number], start, length, lane }));
   const timeline = new TimelineView(spans, visit);
-  const ranking = new RankingView(nodes, profile.work_us, visit);
+  const ranking = new RankingView(nodes, groups, profile.work_us, visit);
   const graph = new GraphView(root, select);
-  if (nodes.length > 0) select(ranking.nodes[0]);
+  if (nodes.length > 0) select(ranking.grouped[0]);
   addEventListener("resize", () => {
     timeline.draw();
     if (graph.fits) graph.fit();

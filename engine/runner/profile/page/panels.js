@@ -6,7 +6,8 @@ const terms = (pairs, attributes = {}) =>
   html("dl", attributes, pairs.filter(Boolean).flatMap(([term, value]) => [html("dt", {}, term), html("dd", {}, value)]));
 
 function showTotals(profile) {
-  const { measuring } = profile;
+  const { measuring, memory } = profile;
+  const kinds = ["device", "pinned", "managed", "bound"];
   const params = Object.entries(profile.params).map(([name, value]) => `${name}=${value}`).join(" ");
   const launches = profile.launches === 1 ? "one launch" : `${profile.launches_differ ? "mean" : "median"} of ${profile.launches} launches`;
   document.title = `${profile.name} · hotgraph profile`;
@@ -17,6 +18,9 @@ function showTotals(profile) {
     ["Launch", duration(profile.launch_us), "A plain launch and the wait for it, by the host's clock"],
     ["Critical path", duration(profile.critical_path.time_us), "The chain of edges whose nodes take longest"],
     ["All nodes", duration(profile.work_us), "The sum of the nodes' times"],
+    ["Buffers", size(kinds.reduce((sum, kind) => sum + memory[kind], 0)),
+      [...[...kinds, "scratch"].filter((kind) => memory[kind] > 0).map((kind) => `${size(memory[kind])} ${kind === "scratch" ? "of it scratch" : kind}`),
+        ...Object.entries(memory.buffers).slice(0, 10).map(([name, bytes]) => `${name}: ${size(bytes)}`)].join("\n")],
     ["Measuring adds", `${Math.round(100 * added)}%`,
       `${count(measuring.timestamps)} timestamps of ${duration(measuring.timestamp_us)}, left out of the nodes' times`],
   ];
@@ -25,18 +29,22 @@ function showTotals(profile) {
     `${profile.timeline_is_cut ? "The beginning of the" : "The"} last launch, with gaps where timestamps were taken. Scroll to zoom, drag to move.`;
 }
 
-// A node that holds others is listed with its own time alone, so that the shares add up.
+// A node that holds others is listed with its own time alone, so that the shares add up. The passes of a `for`
+// share an entry, except in a search.
 class RankingView {
-  constructor(nodes, work, choose) {
+  constructor(nodes, groups, work, choose) {
     Object.assign(this, { work: work || 1, choose });
-    this.nodes = nodes.toSorted((a, b) => b.own_time_us - a.own_time_us);
+    const slowestFirst = (list) => list.toSorted((a, b) => b.own_time_us - a.own_time_us);
+    this.nodes = slowestFirst(nodes);
+    this.grouped = slowestFirst(nodes.filter((node) => !node.group).concat(groups));
     byId("filter").oninput = () => this.draw();
     this.draw();
   }
 
   draw() {
     const wanted = byId("filter").value.toLowerCase();
-    const found = this.nodes.filter((node) =>
+    this.listed = wanted ? this.nodes : this.grouped;
+    const found = this.listed.filter((node) =>
       wanted ? `${node.id} ${node.detail}`.toLowerCase().includes(wanted) : node.children.length === 0 || node.own_time_us > 0);
     this.entries = new Map(found.slice(0, MOST_ENTRIES).map((node) => [node, this.entry(node)]));
     const rest = found.length === 0 ? "No node." : found.length > MOST_ENTRIES ? `And ${count(found.length - MOST_ENTRIES)} more: find them by name.` : "";
@@ -46,23 +54,25 @@ class RankingView {
 
   entry(node) {
     const why = whyUntimed(node);
-    const bar = `width: ${(100 * node.own_time_us) / (this.nodes[0].own_time_us || 1)}%; background: ${node.colours.fill}`;
+    const bar = `width: ${(100 * node.own_time_us) / (this.listed[0].own_time_us || 1)}%; background: ${node.colours.fill}`;
     const scope = node.children.length > 0 ? " itself" : node.fusedNodes.length > 0 && ` +${node.fusedNodes.length} fused`;
     const entry = html(
       "button", { class: classes({ entry: true, critical: node.critical }), title: node.id },
-      html("span", { class: "name" }, node.id, html("span", { class: "faint" }, scope)),
+      html("span", { class: "name" }, node.id, html("span", { class: "faint" }, node.members && ` ×${count(node.members.length)}`, scope)),
       html("i", { style: bar }),
       why ? html("span", { class: "faint", style: "grid-column: span 2" }, why)
         : [html("span", {}, duration(node.own_time_us)), html("span", { class: "faint" }, percent(node.own_time_us / this.work))],
+      html("span", { class: "faint" }, node.children.length === 0 && bandwidth(node)),
     );
     entry.onclick = () => this.choose(node);
     return entry;
   }
 
   select(node) {
-    this.entries.get(this.chosen)?.classList.remove("chosen");
+    const entryOf = (one) => this.entries.get(one) ?? this.entries.get(one?.group);
+    entryOf(this.chosen)?.classList.remove("chosen");
     this.chosen = node;
-    this.entries.get(node)?.classList.add("chosen");
+    entryOf(node)?.classList.add("chosen");
   }
 }
 
@@ -77,11 +87,24 @@ function showDetails(node, choose) {
     node.children.length > 0 && node.own_time_us > 0 && ["its own", `${duration(node.own_time_us)} to decide and steer`],
     node.fusedInto && ["fused into", link(node.fusedInto)],
     node.fusedNodes.length > 0 && ["also covers", node.fusedNodes.flatMap((fused, k) => [k > 0 && ", ", link(fused)])],
+    node.group && ["all passes", link(node.group)],
+  ];
+  const { kernel } = node;
+  const traffic = node.bytes === null ? [["bytes", "not known: a kernel follows stored pointers"]]
+    : node.bytes > 0 ? [["read and written", atMost(node) + size(node.bytes)], node.gb_per_s !== null && ["bandwidth", bandwidth(node)]] : [];
+  const usage = !kernel ? [] : [
+    ["registers", `${kernel.registers} a thread${kernel.local_bytes > 0 ? `, and ${size(kernel.local_bytes)} of local memory` : ""}`],
+    kernel.shared_bytes > 0 && ["shared memory", `${size(kernel.shared_bytes)} a block`],
+    ["occupancy", `${percent(kernel.occupancy)} at most`],
+    ["grid", `${Number(kernel.waves.toPrecision(2))} times the blocks that the GPU holds`],
   ];
   byId("details").replaceChildren(
     html("h2", {}, node.id),
     html("p", { class: "faint" }, [node.kind, why, node.critical && "on the critical path"].filter(Boolean).join(" · ")),
     ...section("Time", timing),
+    ...section("Memory", traffic),
+    ...section("Kernel", usage),
+    ...section("Passes", (node.members ?? []).slice(0, MOST_ENTRIES).map((pass) => [link(pass), whyUntimed(pass) || duration(pass.time_us)])),
     ...section("Fields", node.fields, { class: "code" }),
     ...section("Waits for", node.incoming.map((edge) => [link(edge.from), edge.reason])),
     ...section("Holds up", node.outgoing.map((edge) => [link(edge.to), edge.reason])),
