@@ -157,10 +157,10 @@ std::map<runtime::OpIndex, Traffic> count_traffic(const Instance& instance) {
     if (node.op_count == 0 ||
         !is_of_kind(node, {"kernel", "memcpy", "memset", "map", "reduce", "gemm", "fft", "capture"}))
       continue;
-    // Any ops on either side of this one exchange buffers for `swap`.
-    const ir::OpIndex op =
-        node.first_op + node.op_count - 1 - static_cast<ir::OpIndex>(node.content_swaps.size());
-    if (instance.plain_op(op).enabled) by_runner[instance.runner_of(op)].push_back(&node);
+    // All ops of a node run equally often, so any that is enabled can stand for it.
+    ir::OpIndex op = node.first_op;
+    while (op < node.first_op + node.op_count && !instance.plain_op(op).enabled) ++op;
+    if (op < node.first_op + node.op_count) by_runner[instance.runner_of(op)].push_back(&node);
   }
   const TrafficCounter counter{instance};
   std::map<runtime::OpIndex, Traffic> traffic;

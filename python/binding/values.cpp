@@ -10,6 +10,18 @@ namespace {
 
 nb::object report(const char* name) { return nb::module_::import_("hotgraph._reports").attr(name); }
 
+/// A NumPy dtype.
+nb::object from_struct(const StructType& type) {
+  nb::list members;
+  for (const StructType::Member& member : type.members) {
+    const nb::object element = member.nested
+                                   ? from_struct(*member.nested)
+                                   : nb::object{to_str(member.is_bool ? "bool" : to_string(member.type))};
+    members.append(nb::make_tuple(to_str(member.name), member.offset, element, from_shape(member.shape)));
+  }
+  return nb::module_::import_("hotgraph._arrays").attr("struct_dtype")(type.size, members);
+}
+
 std::string_view utf8_of(nb::handle text) {
   Py_ssize_t size = 0;
   const char* bytes = PyUnicode_AsUTF8AndSize(text.ptr(), &size);
@@ -141,7 +153,9 @@ nb::tuple from_array(Array array) {
   auto* const kept = new Array(std::move(array));
   const nb::capsule owner(kept, [](void* held) noexcept { delete static_cast<Array*>(held); });
   const nb::ndarray<nb::numpy, std::uint8_t> bytes(kept->bytes.data(), {kept->bytes.size()}, owner);
-  return nb::make_tuple(to_str(to_string(kept->type)), from_shape(kept->shape), bytes);
+  return nb::make_tuple(
+      kept->structure ? from_struct(*kept->structure) : nb::object{to_str(to_string(kept->type))},
+      from_shape(kept->shape), bytes);
 }
 
 nb::tuple from_shape(const Shape& shape) {
@@ -159,7 +173,8 @@ nb::object from_buffer_info(const BufferInfo& buffer) {
       !buffer.prefetched_to ? "" : (buffer.prefetched_to == Location::host ? "host" : "device");
   return report("BufferInfo")(to_str(buffer.name), to_str(to_string(buffer.type)), from_shape(buffer.shape),
                               to_str(to_string(buffer.memory)), buffer.scratch, name_or_none(buffer.view_of),
-                              name_or_none(buffer.symbol), name_or_none(place));
+                              name_or_none(buffer.symbol), name_or_none(place),
+                              buffer.structure ? from_struct(*buffer.structure) : nb::object{nb::none()});
 }
 
 nb::object from_description(const Description& description) {

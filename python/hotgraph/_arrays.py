@@ -1,5 +1,6 @@
 """Buffers' contents as NumPy arrays. NumPy has no `bf16` or fp8, so `float32` stands in for them."""
 
+import dataclasses
 import functools
 import math
 import os
@@ -22,6 +23,19 @@ def dtype_of(element_type: str) -> np.dtype[Any]:
     if element_type in NARROW_FLOATS:
         return np.dtype(np.float32)
     return np.dtype(_KINDS[element_type[0]] + element_type[1:])
+
+
+def struct_dtype(
+    size: int, members: list[tuple[str, int, str | np.dtype[Any], tuple[int, ...]]]
+) -> np.dtype[Any]:
+    """Each member has a name, an offset, a type and a shape. One of `NARROW_FLOATS` is given as its bits."""
+    spelled = {"bool": "?", "bf16": "u2", "f8e4m3": "u1", "f8e5m2": "u1"}
+    formats = [
+        (spelled.get(held) or dtype_of(held) if isinstance(held, str) else held, shape)
+        for _, _, held, shape in members
+    ]
+    names, offsets = [member[0] for member in members], [member[1] for member in members]
+    return np.dtype({"names": names, "formats": formats, "offsets": offsets, "itemsize": size})
 
 
 def narrow_type_of(array: object) -> str | None:
@@ -48,8 +62,12 @@ def _float8_values(element_type: str) -> NDArray[np.float32]:
     return np.array([_core.float8_value(element_type, bits) for bits in range(256)], np.float32)
 
 
-def from_bytes(element_type: str, shape: tuple[int, ...], raw: NDArray[np.uint8] | bytearray) -> NDArray[Any]:
-    """Shares the memory of `raw`, except for `NARROW_FLOATS`."""
+def from_bytes(
+    element_type: str | np.dtype[Any], shape: tuple[int, ...], raw: NDArray[np.uint8] | bytearray
+) -> NDArray[Any]:
+    """Shares the memory of `raw`, except for `NARROW_FLOATS`. A struct's dtype takes up the last axis."""
+    if isinstance(element_type, np.dtype):
+        return np.frombuffer(raw, element_type).reshape(shape[:-1])
     if element_type == "bf16":
         return (np.frombuffer(raw, np.uint16).astype(np.uint32) << 16).view(np.float32).reshape(shape)
     if element_type in NARROW_FLOATS:
@@ -108,9 +126,45 @@ def _to_host(values: object) -> tuple[NDArray[Any], str | None]:
     return array, narrow_type_of(values) or narrow_type_of(array)
 
 
+def _fill_members(target: NDArray[Any], given: NDArray[Any], path: str = "") -> None:
+    """Assigns field by field, by name. NumPy goes by position, and lets values wrap around."""
+    members, fields = target.dtype.names, given.dtype.names
+    if members is not None and fields is None and given.shape == (*target.shape, len(members)):
+        for index, name in enumerate(members):  # So a `float3` takes an array of three.
+            _fill_members(target[name], given[..., index], f"{path}.{name}")
+        return
+    place = f"member '{path[1:]}'" if path else "the struct"
+    if sorted(members or ()) != sorted(fields or ()):
+        raise InputError(f"{place} needs the fields {members or ()}, and the values have {fields or ()}")
+    if given.shape != target.shape:
+        raise InputError(f"{place} has the shape {target.shape}, and the values have {given.shape}")
+    if members is not None:
+        for name in members:
+            _fill_members(target[name], given[name], f"{path}.{name}")
+        return
+    element_type = element_type_of(target.dtype)
+    try:
+        raw = encode(BufferInfo(path, element_type, target.shape, "device"), given)
+    except InputError as error:
+        raise InputError(f"in {place}, {error}") from error
+    target[...] = from_bytes(element_type, target.shape, raw)
+
+
+def as_struct_bytes(buffer: BufferInfo, array: object) -> object:
+    """A view of the bytes of an array of the buffer's structs. Anything else is left as it is."""
+    if buffer.dtype is None or not isinstance(array, np.ndarray) or array.dtype != buffer.dtype:
+        return array
+    return array[..., np.newaxis].view(np.uint8)
+
+
 def encode(buffer: BufferInfo, values: object) -> NDArray[np.uint8]:
     """Converts to the buffer's bytes. Rounds floats, but refuses a value that does not fit the type."""
     given, narrow_type = _to_host(values)
+    if buffer.dtype is not None and given.dtype.names is not None:
+        structs = np.zeros(given.shape, buffer.dtype)
+        require_shape(dataclasses.replace(buffer, shape=buffer.shape[:-1]), given.shape)
+        _fill_members(structs, given)
+        return _bytes_of(structs)
     if narrow_type not in (None, buffer.type):
         given = from_bytes(str(narrow_type), given.shape, _bytes_of(given))
     dtype = dtype_of(buffer.type)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from ._reports import BufferInfo, CheckResult, DataFile, Description, Finding, Number, Profile, Stats
 
 _File = str | PathLike[str]
-_Array = tuple[str, tuple[int, ...], NDArray[np.uint8]]
+_Array = tuple[str | np.dtype[Any], tuple[int, ...], NDArray[np.uint8]]
 
 version: str
 

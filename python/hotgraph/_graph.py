@@ -12,7 +12,7 @@ from typing import Any, Literal, NoReturn, TypeVar, cast, overload
 from numpy.typing import ArrayLike, NDArray
 
 from . import _core
-from ._arrays import encode, from_bytes, require_shape
+from ._arrays import as_struct_bytes, encode, from_bytes, require_shape
 from ._buffers import Buffer
 from ._callbacks import CallbackOwner
 from ._core import UpdateReport
@@ -236,7 +236,7 @@ class Graph(CallbackOwner):
             return from_bytes(*self._in_stream_order(self._core.read, buffer))
         info = self._core.describe_buffer(buffer)
         try:
-            target = borrow(out, self._backend)
+            target = borrow(as_struct_bytes(info, out), self._backend)
             if target.memory.read_only:
                 raise InputError("it is read-only")
             if target.memory.type() != info.type:

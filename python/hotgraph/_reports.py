@@ -4,7 +4,9 @@ import shutil
 import subprocess
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
+
+import numpy as np
 
 Number = bool | int | float
 
@@ -56,6 +58,8 @@ class BufferInfo:
     view_of: str | None = None
     symbol: str | None = None
     prefetched_to: Literal["device", "host"] | None = None
+    dtype: np.dtype[Any] | None = None
+    """Of a buffer of structs, whose `type` is "u8" and whose `shape` ends in the bytes of one."""
 
 
 @dataclass(frozen=True)

@@ -35,7 +35,7 @@ TEST_P(Symbols, ABufferTakesTheTypeShapeAndInitialiserOfItsVariable) {
     namespace stats { __device__ unsigned long long count = 7; }
     __device__ float4 colours[2];
     __managed__ int shared[3] = {8, 9};
-    __global__ void k() { stats::count += taps[1][threadIdx.x % 3] * (threadIdx.x == 2); shared[2] = 1; }
+    __global__ void k() { if (threadIdx.x == 4) stats::count += taps[1][2], shared[2] = 1; }
   )",
                      R"(
     modules: {m: {file: k.cu}}
@@ -96,7 +96,7 @@ TEST_P(Symbols, ContentsOutliveARecompileUnlessTheVariableOrItsInitChanges) {
   EXPECT_THAT(run<int>(graph, "y"), ElementsAre(500));
   save_array(folder() / "t.npy", graph.read("taps"));
   graph.write("taps", std::vector{1, 1, 1});
-  write("k.cu", source + "int __device__ added;");
+  write("k.cu", source + "\n    __device__ int added;");
   write("p.yaml", pipeline(", file: t.npy"));
   graph.reload();
   EXPECT_THAT(run<int>(graph, "y"), ElementsAre(500));

@@ -279,3 +279,38 @@ def test_data_files_are_saved_and_loaded(tmp_path):
     image = np.arange(6, dtype="uint8").reshape(2, 1, 3)
     hotgraph.save_array(tmp_path / "a.png", image)
     np.testing.assert_array_equal(hotgraph.load_array(tmp_path / "a.png"), image, strict=True)
+
+
+def test_structs_are_structured_arrays_here_and_in_files(backend, tmp_path):
+    source = """
+        struct Body { bool moves; float3 at; long long ids[2]; };
+        __global__ void step(Body* b) { b[threadIdx.x].at.z += b[threadIdx.x].moves * b[threadIdx.x].ids[1]; }
+    """
+    graph = hotgraph.load(
+        {
+            "modules": {"m": {"source": source}},
+            "buffers": {"bodies": {"type": {"struct": "Body"}, "shape": 2}},
+            "nodes": [{"kernel": "step", "grid": 1, "block": 2, "args": ["bodies"]}],
+        }
+    )
+    packed = np.dtype([("ids", "i2", 2), ("at", "f8", 3), ("moves", "?")])
+    given = np.array([([1, 2], [0, 0, 0.5], True), ([3, 4], [1, 1, 1], False)], packed)
+    graph.write("bodies", given)
+    graph.launch()
+    bodies = graph.read("bodies")
+    assert (bodies.dtype.itemsize, bodies.dtype.fields["ids"][1]) == (32, 16)
+    assert bodies["at"]["z"].tolist() == [2.5, 1]
+    assert graph.read("bodies[1:]", out=np.zeros(1, bodies.dtype))["ids"].tolist() == [[3, 4]]
+
+    graph.save("bodies", tmp_path / "saved.npy")
+    np.testing.assert_array_equal(np.load(tmp_path / "saved.npy"), bodies, strict=True)
+    np.save(tmp_path / "packed.npy", given[::-1])
+    graph.load("bodies", tmp_path / "packed.npy")
+    assert graph.read("bodies")["at"]["z"].tolist() == [1, 0.5]
+
+    with pytest.raises(hotgraph.InputError, match="needs the fields"):
+        graph.write("bodies", given[["ids", "at"]])
+    fractions = np.ones(2, [("ids", "f4", 2), ("at", "f4", 3), ("moves", "?")])
+    fractions["ids"] /= 2
+    with pytest.raises(hotgraph.InputError, match=r"in member 'ids', element 0, 0\.5, does not fit i64"):
+        graph.write("bodies", fractions)

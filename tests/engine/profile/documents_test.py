@@ -132,7 +132,9 @@ class Documents(unittest.TestCase):
         )
         seen = self.read_page(["long[300]/fill"])
         self.assertEqual(seen["boxes"], ["first", "wide", "long", "last"])
-        self.assertCountEqual(seen["entries"], ["first", "wide[*]/fill \u00d7500", "long[*]/fill \u00d7498", "last"])
+        self.assertCountEqual(
+            seen["entries"], ["first", "wide[*]/fill \u00d7500", "long[*]/fill \u00d7498", "last"]
+        )
         self.assertLessEqual({"read and written", "4 kB", "long[*]/fill"}, set(seen["details"][0]))
         self.assertEqual((seen["leaves"], seen["overlaps"], seen["edges"]), (1000, 0, 3 + 497))
         self.assertLessEqual(
