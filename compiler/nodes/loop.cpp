@@ -149,6 +149,9 @@ class LoopLowering {
                          second->text, to_string(plan_.buffers[b.buffer].type),
                          to_string(plan_.shape_of(b.buffer))));
       }
+      // The views of either will lie in the other.
+      std::size_t& alignment = plan_.buffers[a.buffer].alignment;
+      alignment = plan_.buffers[b.buffer].alignment = std::max(alignment, plan_.buffers[b.buffer].alignment);
       work.swaps.emplace_back(a, b);
       swaps_.emplace_back(a.buffer, b.buffer);
     }
