@@ -117,6 +117,7 @@ class Inliner {
                                     static_cast<std::uint32_t>(parameter.alignment)});
     }
     if (routine.required_cluster != Dim3{}) refuse("runs in clusters");
+    result_.least_resident_blocks = routine.least_resident_blocks;
     const std::string_view body{unit_->text.data() + routine.body_offset - 1,
                                 routine.text.data() + routine.text.size()};
     TextEdits edits{body};

@@ -84,7 +84,8 @@ struct InlineKernel {
   bool sets_conditional{};
   bool orders_memory{};  ///< It has a fence or a volatile access, so others may be watching it run.
   std::size_t instructions{};
-  std::uint32_t registers{};  ///< These two are 0 for the interpreter.
+  std::uint64_t least_resident_blocks{};  ///< The second argument of its `__launch_bounds__`, or 0.
+  std::uint32_t registers{};              ///< These two are 0 for the interpreter.
   std::uint32_t stack_bytes{};
 };
 

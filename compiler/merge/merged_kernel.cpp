@@ -64,12 +64,18 @@ class KernelText {
     line(".visible .entry {}(.param .align 16 .b8 hg_table[{}])", MergedLaunch::symbol,
          merged_.table_bytes());
     line(".maxntid {}, {}, {}", merged_.block.x, merged_.block.y, merged_.block.z);
-    // The assembler would otherwise spend registers on what it can move out of the loop.
     constexpr std::uint64_t most_resident_blocks = 16;
-    if (merged_.fills_device && is_chain_)
+    if (merged_.fills_device && is_chain_) {
+      // The assembler would otherwise spend registers on what it can move out of the loop.
       line(".minnctapersm {}", std::clamp<std::uint64_t>(resident_threads(registers, limits_) /
                                                              align_up(merged_.block.volume(), 32),
                                                          1, most_resident_blocks));
+    } else if (const std::uint64_t blocks = merged_.kinds.front().kernel->least_resident_blocks;
+               blocks != 0 && merged_.kinds.size() == 1) {
+      // A kernel keeps its own launch bounds. They set its budget of registers, and so how many loads it has
+      // in flight.
+      line(".minnctapersm {}", blocks);
+    }
     line("{{");
   }
 

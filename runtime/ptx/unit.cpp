@@ -126,8 +126,10 @@ class Parser {
       routine.required_cluster = parse_extents();
     } else if (lexer_.accept(".blocksareclusters")) {
       routine.blocks_are_clusters = true;
-    } else if (lexer_.accept(".minnctapersm") || lexer_.accept(".maxnctapersm") ||
-               lexer_.accept(".maxnreg") || lexer_.accept(".maxclusterrank")) {
+    } else if (lexer_.accept(".minnctapersm")) {
+      routine.least_resident_blocks = lexer_.count(largest_count);
+    } else if (lexer_.accept(".maxnctapersm") || lexer_.accept(".maxnreg") ||
+               lexer_.accept(".maxclusterrank")) {
       lexer_.count(largest_count);
     } else if (lexer_.accept(".pragma")) {
       skip_to(";");

@@ -73,6 +73,7 @@ struct Routine {
   std::vector<Declaration> parameters{};
   std::optional<Dim3> most_threads{};      ///< `.maxntid`
   std::optional<Dim3> required_threads{};  ///< `.reqntid`
+  std::uint64_t least_resident_blocks{};   ///< `.minnctapersm`, or 0.
   Dim3 required_cluster{};
   bool blocks_are_clusters{};
   std::string_view text{};      ///< All of it, from its linkage to its closing brace or semicolon.
