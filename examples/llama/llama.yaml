@@ -89,9 +89,9 @@ graphs:
   # the seed, the position and the token.
   sample:
     nodes:
-      - map: bits = (seed * 0x9E3779B1 + position[0] * vocabulary + i) % 2**32
-      - {for: round, to: 3, nodes: [{map: bits = (bits ^ bits >> 16) * 0x45D9F3B % 2**32}]}
-      - reduce: choice = argmax(logits - temperature * log(-log((bits + 0.5) / 2**32)))
+      - map: bits = (seed * 0x9E3779B1 + position[0] * vocabulary + i) & 0xFFFFFFFF
+      - {for: round, to: 3, nodes: [{map: bits = (bits ^ bits >> 16) * 0x45D9F3B & 0xFFFFFFFF}]}
+      - reduce: choice = argmax(logits - temperature * log(-log((f32(bits >> 9) + 0.5) / 2**23)))
 
 nodes:
   - id: generate
