@@ -64,5 +64,9 @@ endfunction()
 
 hotgraph_test(layers_test FOLDERS layers)
 
-hotgraph_folders(runtime/support runtime/backends runtime/ptx fake_driver dsl schemas compiler/jit compiler/codegen compiler engine/io
-                 engine/update engine/profile engine/runner ranks soak conformance api_compat python llama differential docs fuzz benchmarks)
+hotgraph_folders(runtime/support runtime/backends runtime/ptx fake_driver compiler/jit engine/io engine/update engine/profile
+                 engine/runner ranks soak conformance api_compat python llama docs fuzz)
+# These test values and texts. Any thread that they start, the programs above start too.
+if(NOT HOTGRAPH_SANITIZE MATCHES thread)
+  hotgraph_folders(dsl schemas compiler/codegen compiler differential benchmarks)
+endif()
