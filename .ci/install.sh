@@ -159,7 +159,7 @@ install_wheels() {
   case $1 in
     12) wheels=(nvidia-{cuda-nvrtc,cuda-runtime,cuda-cccl,cuda-nvcc,nvjitlink,nvtx}-cu12'==12.9.*'
       'nvidia-curand-cu12==10.3.10.*') ;;
-    13) wheels=(nvidia-{cuda-nvrtc,cuda-runtime,cuda-cccl,cuda-crt,nvjitlink,nvtx}'==13.0.*'
+    13) wheels=(nvidia-{cuda-nvrtc,cuda-runtime,cuda-cccl,cuda-crt,nvjitlink,nvtx,nvvm}'==13.0.*'
       'nvidia-curand==10.4.0.*') ;;
     *)
       say "HOTGRAPH_WHEELS must be 12 or 13, not '$1'"
@@ -172,8 +172,9 @@ install_wheels() {
     exit 1
   }
   for part in "$staging"/wheels/nvidia/*/{include,lib}; do cp -alf "$part" "$staging"; done
+  cp -alf "$staging"/wheels/nvidia/*/nvvm "$staging"
   # Kernels use cuRAND's headers alone.
-  rm -rf "$staging/wheels" "$staging"/lib/libcurand* "$staging"/lib/*.alt.* "$2"
+  rm -rf "$staging/wheels" "$staging/nvvm/bin" "$staging"/lib/libcurand* "$staging"/lib/*.alt.* "$2"
   mv "$staging" "$2"
 }
 

@@ -235,7 +235,17 @@ Diagnostic SourceMap::place_at_unit(const LogMessage& message) const {
     return diagnose(unit_.position, undefined_symbol_message(std::string{leading_word(text)}, unit_name()));
   const bool is_about_options = contains(text, "option") || contains(text, "--") || contains(text, "macro");
   if (is_about_options) return diagnose(module_.position, fmt::format("module '{}': {}", module_.name, text));
-  return diagnose(unit_.position, demangle_words(text));
+  // `wgmma` and the like exist only for `sm_90a`, and not for `sm_90`.
+  constexpr std::string_view lead = "not supported on .target '";
+  const std::string_view target =
+      contains(text, lead) ? leading_word(text.substr(text.find(lead) + lead.size())) : "";
+  const bool may_need_suffix =
+      target.size() > 3 && is_digit(target.back()) && leading_number(target.substr(3)) >= 90U;
+  return diagnose(
+      unit_.position, demangle_words(text),
+      may_need_suffix
+          ? fmt::format("if only this GPU has it, add -arch={}a to the module's 'options'", target)
+          : "");
 }
 
 Diagnostic SourceMap::to_diagnostic(const LogMessage& message) const {

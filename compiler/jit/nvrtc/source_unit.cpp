@@ -138,7 +138,8 @@ class SourceCompiler {
   /// The compiler reads the headers itself, so one that was saved meanwhile may not be what the key
   /// describes.
   bool is_still_described() {
-    is_described_ = is_described_ && scan().files == includes_.files && read_source(request_) == source_;
+    is_described_ = is_described_ && scan().files == includes_.files &&
+                    (!is_file(request_.file) || read_source(request_) == source_);
     return is_described_;
   }
 

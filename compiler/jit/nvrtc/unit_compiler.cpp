@@ -53,7 +53,7 @@ const Frontend& UnitCompiler::frontend() {
   if (route_ == Route::device_code) return slicer_ ? *slicer_ : slicer_.emplace(toolchain_.nvrtc(), search_);
   return nvcc_ ? *nvcc_
                : nvcc_.emplace(find_nvcc(toolchain_.toolkit()), toolchain_.nvrtc(), search_,
-                               !request_.file.empty());
+                               is_file(request_.file));
 }
 
 NvrtcOutput UnitCompiler::compile(const Program& program,
@@ -121,7 +121,7 @@ Translation UnitCompiler::translate(const Program& program, const std::vector<Na
     if (has_host_code || (!is_same && !is_syntax)) errors = std::move(later);
   }
 
-  std::string help = "install nvcc, or name it in HOTGRAPH_NVCC, and hotgraph falls back on it";
+  std::string help = "if nvcc compiles this file, install nvcc or name it in HOTGRAPH_NVCC";
   // Inline source with no host code was written for NVRTC, and its typing mistakes need not wait for nvcc.
   if ((has_host_code || !request_.file.empty()) && !find_nvcc(toolchain_.toolkit()).empty()) {
     route_ = Route::nvcc;
@@ -144,8 +144,8 @@ Translation UnitCompiler::translate(const Program& program, const std::vector<Na
   if (has_host_code) {
     // The rest may all follow from what was left out.
     errors.resize(1);
-    errors[0].hint += fmt::format("{}NVRTC was given the device code alone. If nvcc compiles this file: {}",
-                                  errors[0].hint.empty() ? "" : "\n             ", help);
+    if (!errors[0].hint.empty()) errors[0].hint += "\n             ";
+    errors[0].hint += "NVRTC was given only the device code; " + help;
   }
   throw PipelineError(std::move(errors));
 }

@@ -149,6 +149,8 @@ class DeclarationFinder {
     declaration.end =
         reading.parameters != no_token ? read_function_rest(reading, end) : std::min(at + 1, end);
     if (reading.parameters == no_token) add_name(reading);
+    if (text(declaration.end - 1) != ";" && (reading.parameters == no_token || declaration.body == no_token))
+      refuse(tokens_[declaration.end - 1].place, "expected a \";\"");
     declaration.kind = reading.is_opaque ? other : instantiates ? instantiation : kind_of(reading);
     const std::size_t after = declaration.end;
     record(std::move(reading));
@@ -190,6 +192,7 @@ class DeclarationFinder {
     bool has_arguments = false;
     while (true) {
       if (text(at) == "~" || text(at) == "template") ++at;
+      if (!is_identifier(text(at))) break;
       reading.last_name = at++;
       if (text(at - 1) == "operator") {
         at = find(text(at) == "(" ? at + 2 : at, end, "( ;");
@@ -248,6 +251,7 @@ class DeclarationFinder {
     if (word != "=") return next(at);
     // A comma may separate template arguments, unless a declarator follows it.
     for (++at; at < end && text(at) != ";"; at = next(at)) {
+      reading.is_opaque = reading.is_opaque || text(at) == "__global__";  // A `;` is missing.
       if (text(at) != ",") continue;
       const std::size_t name = text(at + 1) == "*" ? at + 2 : at + 1;
       if (is_name(name) && is_among(text(name + 1), "= ; , [ {")) break;

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <tuple>
 
+#include "compiler/jit/reflect/names.hpp"
 #include "compiler/jit/slice/prelude.hpp"
 #include "compiler/jit/slice/selection.hpp"
 #include "compiler/jit/text.hpp"
@@ -202,11 +203,14 @@ class Slicing {
       const auto expression = std::ranges::find(expressions, message.name_expression());
       if (expression != expressions.end()) {
         message.blame_name_expression(asked_[expression - expressions.begin()]);
+        if (names_host_function(message.text))
+          message.text = "it is a host function, and a kernel must be __global__";
       } else {
         has_code_error_ = has_code_error_ || message.is_error;
         trace(message, layout, selection);
       }
     }
+    refuse_host_calls(selection, output);
     // What only host code uses, or only host code defines, is no fault.
     std::erase_if(messages_, [&](const LogMessage& message) {
       return !message.is_error && output.omits_host_code &&
@@ -215,6 +219,33 @@ class Slicing {
     for (std::size_t at = 0; at < asked_.size(); ++at)
       output.lowered[asked_[at]] = output.lowered[expressions[at]];
     return output;
+  }
+
+  [[nodiscard]] bool names_host_function(std::string_view error) const {
+    return std::ranges::any_of(declarations_, [&](const Declaration& host) {
+      if (host.kind != Declaration::Kind::function || host.is_device || host.parent != no_token) return false;
+      return error == fmt::format("identifier \"{}\" is undefined", host.names[0]) ||
+             error.ends_with(fmt::format("has no member \"{}\"", host.names[0]));
+    });
+  }
+
+  /// A call to a host function leaves an undefined symbol, which no other unit may fill.
+  void refuse_host_calls(const Selection& selection, const NvrtcOutput& output) const {
+    const std::string& text = !output.succeeded    ? output.log
+                              : output.ptx.empty() ? output.code.bytes
+                                                   : output.ptx;
+    const std::string_view marker = output.succeeded ? "\n.extern .func " : "Unresolved extern function '";
+    for (std::size_t at = text.find(marker); at != nowhere; at = text.find(marker, at + 1)) {
+      std::string_view rest = trim(std::string_view{text}.substr(at + marker.size()));
+      if (rest.starts_with('(')) rest = trim(rest.substr(rest.find(')') + 1));
+      const std::string symbol{leading_word(rest)}, id = readable_name(symbol).id;
+      const std::optional<Name> name = parse_name(replace_all(id, "~", ""));
+      const auto found = selection.host_functions.find(
+          contains(id, "operator") || !name ? "operator" : std::string_view{name->parts.back()});
+      if (found == selection.host_functions.end() || is_among(symbol, "malloc free")) continue;
+      refuse(program_.tokens[found->second].place,
+             fmt::format("device code calls '{}', which is a host function", demangle(symbol)));
+    }
   }
 
   /// Points a message at the user's own text, and gives up the declaration that an error is in.

@@ -302,6 +302,7 @@ std::string prepare_for_nvrtc(TokenList& code, const std::vector<TokenList>& exp
     if (const auto found = spellings.find(code[at].text); found != spellings.end())
       code[at].text = found->second;
     if (code[at] != "pow" || at + 1 == code.size() || code[at + 1] != "(") continue;
+    if (at > 0 && code[at - 1] == "void") continue;  // A kernel keeps its name.
     const bool is_librarys =
         at >= 4 && code[at - 1] == "::" && (code[at - 2] == "thrust" || code[at - 4] == "cuda");
     if (!is_librarys) code[at].text = "__hotgraph_pow";

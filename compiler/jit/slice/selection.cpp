@@ -59,6 +59,14 @@ class Selector {
     for (std::size_t index = 0; index < all_.size(); ++index)
       result_.is_optional.push_back(is_optional(index));
     for (std::size_t at = 0; at < tokens_.size(); ++at) write(at);
+    for (std::size_t index = 0; index < all_.size(); ++index) {
+      if (is_kept_[index] && is_host_function(all_[index]) && loses_body(index))
+        result_.host_functions.emplace(name_of(all_[index]), all_[index].name);
+    }
+    for (const Declaration& declaration : all_) {
+      if (declaration.is_device && declaration.body == no_token)
+        result_.host_functions.erase(name_of(declaration));
+    }
     return std::move(result_);
   }
 
@@ -81,8 +89,8 @@ class Selector {
 
   /// Whether its head mentions a class that device code never meets, so that nothing there can match it.
   [[nodiscard]] bool is_about_host_class(const Declaration& declaration) const {
-    const auto head =
-        TokenSpan{tokens_}.first(std::min(declaration.body, declaration.end)).subspan(declaration.name + 1);
+    const std::size_t head_end = std::min(declaration.body, declaration.end);
+    const auto head = TokenSpan{tokens_}.first(head_end).subspan(std::min(declaration.name + 1, head_end));
     const auto parameters = TokenSpan{tokens_}.first(declaration.specifiers).subspan(declaration.begin);
     for (std::size_t at = 0; at < head.size() && head[at] != "=" && head[at] != ":"; ++at) {
       const std::string_view word = head[at].text;
@@ -197,6 +205,12 @@ class Selector {
     return is_empty_constructor ? declaration.end : declaration.body;
   }
 
+  [[nodiscard]] bool loses_body(std::size_t index) const {
+    const Declaration& host = all_[index];
+    return !host.is_constexpr && !rules_.default_device &&
+           (host.body == no_token || cut_of(index) < host.end);
+  }
+
   void keep(std::size_t index) {
     is_kept_[index] = true;
     const Declaration& declaration = all_[index];
@@ -276,11 +290,9 @@ class Selector {
       add(at, {"noexcept", "(", "false", ")"});
     if (at >= declaration.name) return true;
     // An inline or static function must be defined even if its caller is never called.
-    const bool loses_body = !declaration.is_constexpr && !rules_.default_device &&
-                            (declaration.body == no_token || cut_of(index) < declaration.end);
     const bool is_linkage = is_among(word, "inline __inline __inline__ __forceinline__") ||
                             (word == "static" && declaration.parent == no_token);
-    return word != "__host__" && !(loses_body && is_linkage && !is_defaulted(declaration));
+    return word != "__host__" && !(loses_body(index) && is_linkage && !is_defaulted(declaration));
   }
 
   /// Whether nothing but the parameters follows its name.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <set>
 #include <vector>
 
@@ -23,6 +24,9 @@ struct Selection {
       owners{};  ///< For each token of the program, its innermost declaration or `no_token`.
   /// For each declaration: it may be here only because device code has another use for its name.
   std::vector<bool> is_optional{};
+  /// The functions that lost their bodies: the token of each name, unless a device function of that name is
+  /// only declared.
+  std::map<std::string_view, std::size_t> host_functions{};
   bool omits_code{};
 };
 

@@ -154,7 +154,8 @@ TEST_F(ProgramTest, AKernelGetsTheOverloadAndSpecializationThatNvccGivesIt) {
 
 TEST_F(ProgramTest, WhatCouldDifferFromNvccIsOneErrorThatNamesTheCause) {
   const std::vector<std::array<std::string, 3>> refused{
-      {"int f(int) { return 2; } __device__ int f(double) { return 1; }", "f(1)", "'f(int)'"},
+      {"int f(int) { return 2; } __device__ int f(double) { return 1; }", "f(1)",
+       "k.cu:2:5: device code calls 'f(int)', which is a host function"},
       {"template <class T> __device__ int f(T) { return 1; } template <> int f(int) { return 2; }", "f(1)",
        "f<int>"},
       {"#include <string>\nchar f(std::string); __device__ long f(...);", "sizeof(f(\"\"))", "k.cu:4:"},
@@ -162,6 +163,7 @@ TEST_F(ProgramTest, WhatCouldDifferFromNvccIsOneErrorThatNamesTheCause) {
       {"const char n = 1; namespace in { int n[4]; __device__ int f() { return sizeof(n); } }", "in::f()",
        "k.cu:2:79"},
       {"int size() { return 2; }\nconst int n = size();", "n", "k.cu:3:"},
+      {"int host = 1", "1", "k.cu:"},
       {"extern const int n;", "n", "k.cu:3:34"},
       {"const int two = 2; int n(two);", "n", "k.cu:"},
       {"#include <unistd.h>\n#ifdef _POSIX_VERSION\nconst int n = 2;\n#else\nconst int n = 1;\n#endif", "n",
@@ -178,6 +180,11 @@ TEST_F(ProgramTest, WhatCouldDifferFromNvccIsOneErrorThatNamesTheCause) {
         << declarations;
 }
 
+TEST_F(ProgramTest, AKernelThatLacksItsQualifierIsCalledAHostFunction) {
+  EXPECT_THAT(compile(program("void k(int* y) { *y = 1; }"), cpu).module().unusable.at("k"),
+              HasSubstr("is a host function"));
+}
+
 TEST_F(ProgramTest, AnInt64LinksWithCodeInWhichItIsALong) {
   write("f.ptx",
         ".version 7.0\n.target sm_80\n.address_size 64\n.visible .func _Z1fl(.param .b64 n) { ret; }\n");
@@ -185,6 +192,17 @@ TEST_F(ProgramTest, AnInt64LinksWithCodeInWhichItIsALong) {
   EXPECT_EQ(compile(file_module({"k.cu", "f.ptx"})).module().kernels.at("k").symbol, "_Z1kl");
   write("f.cu", "#include <stdint.h>\n__device__ void f(int64_t) {}");
   EXPECT_EQ(compile(file_module({"k.cu", "f.cu"})).module().kernels.at("k").symbol, "_Z1kx");
+}
+
+TEST_F(ProgramTest, AnInstructionOfOneGpuNeedsTheOptionThatTheErrorNames) {
+  ModuleRequest request = program(R"(__global__ void k() {
+    #ifdef __CUDA_ARCH_FEAT_SM90_ALL
+    asm volatile("wgmma.commit_group.sync.aligned;");
+    #endif
+    asm volatile("wgmma.fence.sync.aligned;"); })");
+  EXPECT_THAT(compile(request).errors.at(0).hint, HasSubstr("-arch=sm_90a"));
+  request.options = {"-arch=sm_90a"};
+  EXPECT_THAT(compile(request).module().ptx.at(0), HasSubstr("wgmma.commit_group"));
 }
 
 TEST_F(ProgramTest, ADefaultArgumentIsFoundInAWholeProgram) {
