@@ -64,13 +64,15 @@ Linear Linearizer::size(std::span<const Linear> shape) {
 }
 
 bool Linearizer::are_same(const Reference& a, const Reference& b) {
+  if (a.buffer != b.buffer) return false;
+  if (values_.is_whole(a) && values_.is_whole(b)) return values_.type_of(a) == values_.type_of(b);
   const auto bound = [&](const Reference& reference, dsl::TermId id) {
     return id == dsl::no_term ? Linear{} : of(reference.formula, id);
   };
   const auto start_alike = [&](const dsl::Subscript& x, const dsl::Subscript& y) {
     return x.is_range == y.is_range && bound(a, x.lo) == bound(b, y.lo);
   };
-  return a.buffer == b.buffer && a.base() == b.base() && shape(a) == shape(b) &&
+  return a.base() == b.base() && shape(a) == shape(b) &&
          std::ranges::equal(a.subscripts(), b.subscripts(), start_alike);
 }
 

@@ -27,6 +27,9 @@ buffers:
   rows: {type: f32, shape: [3, n], memory: pinned}
   s: {type: f32, shape: 1, memory: pinned}
   t: {type: f32, shape: 1, memory: pinned}
+  square: {type: f32, shape: [n, n], memory: pinned}
+  flat: {view: square, shape: n * n}
+  column: {view: y, shape: [n, 1]}
 graphs:
   twice: {buffers: [p, q], nodes: [{id: a, map: "p[0:k] = p[0:k] + 1"}, {id: b, map: "q[0:k] = q[0:k] + p[0:k]"}]}
 nodes:
@@ -107,6 +110,33 @@ TEST(Fusion, EndsWhereAThreadWouldNeedTheWorkOfAnother) {
            {"map: 'rows[0, 0:k] = rows[0, 0:k] + 1'", "map: 'y[0:k] = y[0:k] + rows[0, 1:k+1]'"},
            {"reduce: s = sum(x)", "map: 'x = x + s[0]'"},
            {"map: s = s + 1", "map: 'x = x + s[0]'"},
+       }) {
+    EXPECT_THAT(fused(fmt::format("  [{{{}}}, {{{}}}]", first, second)), IsEmpty())
+        << first << "; " << second;
+  }
+}
+
+TEST(Fusion, TakesReductionsOverRowsWithTheMapsAroundThem) {
+  EXPECT_THAT(fused(R"(
+  - {id: a, map: flat = flat + 1}
+  - {id: b, reduce: 'y = sum(square * x, axis=1)'}
+  - {id: c, map: y = sqrt(y)}
+  - {id: d, map: square = square / column}
+  - {id: e, reduce: s = sum(square)})"),
+              ElementsAre("a b c d"));
+}
+
+TEST(Fusion, EndsWhereARowWouldNeedTheWorkOfAnother) {
+  const std::string sums = "reduce: 'y = sum(square, axis=1)'";
+  for (const auto& [first, second] : std::vector<std::pair<std::string, std::string>>{
+           {sums, "map: square = square / y"},
+           {sums, "map: 'square = square / y[0]'"},
+           {sums, "map: 'square = square / column[0:1]'"},
+           {sums, "map: 'square[:, 0] = y'"},
+           {"map: square = square / y", sums},
+           {"reduce: 'y = sum(square, axis=0)'", "map: square = square / column"},
+           {"map: x = x + 1", "map: square = square * x"},
+           {"map: x = x + 1", "reduce: 'y = sum(square * x, axis=1)'"},
        }) {
     EXPECT_THAT(fused(fmt::format("  [{{{}}}, {{{}}}]", first, second)), IsEmpty())
         << first << "; " << second;

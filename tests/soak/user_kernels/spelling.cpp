@@ -8,9 +8,25 @@ namespace hotgraph::user_kernels {
 namespace {
 
 constexpr const char* statements[] = {
-    "{to} = ({to} + {from}) / 2",           "{to} = {from} * {a}",
-    "{to} = ({to} * {a} - {from} * b) / 2", "{to} = sin({from} * 3 + total[0])",
-    "{to} = cos({to} + {from} + turn0[0])", "total = total / (n + 1) + {a}",
+    "{to} = ({to} + {from}) / 2",
+    "{to} = {from} * {a}",
+    "{to} = ({to} * {a} - {from} * b) / 2",
+    "{to} = sin({from} * 3 + total[0])",
+    "{to} = cos({to} + {from} + turn0[0])",
+    "total = total / (n + 1) + {a}",
+    "{to_rows} = sin({from_rows} * 3 + lines)",
+    "{to_rows} = cos({to_rows} / (2 + abs(lines)) - columns)",
+    "lines = lines / 2 + {a}",
+    "{to_rows}[:, 1:] = bf16({from_rows}[:, :w - 1])",
+};
+
+constexpr const char* reductions[] = {
+    "total = sum({to} * {from})",
+    "lines = mean({to_rows} * {from_rows}, axis=1)",
+    "columns = max({from_rows} - lines, axis=0)",
+    "total = sum({to} * {from})",
+    "lines = argmax({to_rows}, axis=-1)",
+    "total = argmin({from_rows} * columns)",
 };
 
 constexpr const char* conditions[] = {"{from}[0] > -0.5", "{to}[1] < 0.8", "turn{depth}[0] < times - 1",
@@ -44,8 +60,11 @@ class Speller {
     text += "modules:\n" + module(0) + module(1) + "buffers:\n  total: {type: f32, shape: 1}\n";
     for (int depth = 0; depth < most_nesting; ++depth)
       text += fmt::format("  turn{}: {{type: i32, shape: 1}}\n", depth);
-    for (int buffer = 0; buffer < buffer_count; ++buffer)
+    text += "  lines: {type: f32, shape: [h, 1]}\n  columns: {type: f32, shape: w}\n";
+    for (int buffer = 0; buffer < buffer_count; ++buffer) {
       text += fmt::format("  x{}: {{type: f32, shape: {} + pad}}\n", buffer, extent_.buffer());
+      text += fmt::format("  rows{0}: {{view: \"x{0}[0:h * w]\", shape: [h, w]}}\n", buffer);
+    }
     const std::string nodes =
         list(pipeline_.nodes, {}) + (pipeline_.names_all_kernels ? empty_launches() : "");
     return fmt::format("{}{}{}nodes: [\n{}  ]\n", text, graphs_.empty() ? "" : "graphs:\n", graphs_,
@@ -61,11 +80,14 @@ class Speller {
     const std::string from = slice(source, node.count);
     if (node.kind == Kind::copy) return fmt::format(R"(memcpy: {{from: "{}", to: "{}"}})", from, to);
     if (node.kind == Kind::fill) return fmt::format(R"(memset: {{to: "{}", value: {}}})", to, node.b);
-    if (node.kind == Kind::reduce) return fmt::format(R"x(reduce: "total = sum({} * {})")x", to, from);
-    return fmt::format(
-        R"(map: "{}")",
-        fmt::format(fmt::runtime(statements[node.variant % std::size(statements)]), fmt::arg("to", to),
-                    fmt::arg("from", from), fmt::arg("a", scalar(node, scope))));
+    const bool reduces = node.kind == Kind::reduce;
+    const char* statement = reduces ? reductions[node.variant % std::size(reductions)]
+                                    : statements[node.variant % std::size(statements)];
+    return fmt::format(R"({}: "{}")", reduces ? "reduce" : "map",
+                       fmt::format(fmt::runtime(statement), fmt::arg("to", to), fmt::arg("from", from),
+                                   fmt::arg("to_rows", fmt::format("rows{}", node.to.buffer)),
+                                   fmt::arg("from_rows", fmt::format("rows{}", source.buffer)),
+                                   fmt::arg("a", scalar(node, scope))));
   }
 
  private:

@@ -137,7 +137,7 @@ class TwinTrial {
 
   void compare() {
     note("compare");
-    for (const char* name : {"turn0", "turn1", "total"}) compare(name);
+    for (const char* name : {"turn0", "turn1", "total", "lines", "columns"}) compare(name);
     for (int buffer = 0; buffer < buffer_count; ++buffer) compare(buffer_name(buffer));
   }
 
