@@ -31,9 +31,11 @@ AxisLaunch row_launch(const AxisShape& shape) {
     return launch_of(shape, usual_threads, usual_threads,
                      std::min(divide_up(runs, usual_threads), most_reduce_blocks / shape.outputs));
   }
-  // The smallest team that holds a row spends the least on combining. It grows if the GPU would be idle.
-  const std::int64_t wanted = std::max(
-      divide_up(runs, held_runs), std::min<std::int64_t>({runs, busy_threads / shape.outputs, axis_threads}));
+  // The smallest team that holds a row spends the least on combining. It grows if the GPU would be idle, or
+  // each thread would have a cache line to itself.
+  const std::int64_t wanted =
+      std::max({divide_up(runs, held_runs), runs > 2 ? std::int64_t{2} : 1,
+                std::min<std::int64_t>({runs, busy_threads / shape.outputs, axis_threads})});
   if (wanted > warp_threads) {
     const std::int64_t team = divide_up(wanted, warp_threads) * warp_threads;
     return launch_of(shape, team, team, 1);

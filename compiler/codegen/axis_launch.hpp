@@ -11,7 +11,7 @@ namespace hotgraph::codegen {
 
 /// The bound on the block of every such kernel.
 inline constexpr std::uint32_t axis_threads = 512;
-/// How many neighbours in a row a thread takes at a time.
+/// How many elements a thread takes at a time, as a run.
 inline constexpr std::uint32_t row_lanes = 8;
 /// How many such runs of each array a thread of a fused kernel keeps in registers.
 inline constexpr std::uint32_t held_runs = 4;

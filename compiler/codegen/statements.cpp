@@ -37,8 +37,7 @@ std::uint32_t block_threads(std::int64_t wanted, std::int64_t most) {
                                     warp_threads);
 }
 
-GeneratedKernel generate_axis_reduce(StatementWriter& statement, ReduceWriter& reduce,
-                                     const TypedExpr& value) {
+GeneratedKernel generate_axis_reduce(StatementWriter& statement, ReduceWriter& reduce) {
   KernelWriter& kernel = statement.kernel;
   const auto input = [&](Input::Kind kind) { return kernel.parameter({.kind = kind}, "i64"); };
   const bool is_rows = statement.layout.over == Layout::Over::rows;
@@ -68,9 +67,8 @@ GeneratedKernel generate_axis_reduce(StatementWriter& statement, ReduceWriter& r
         "  finish_outputs(sums, axis, row, member_of(axis.team_bits) == 0, {}, finish);\n",
         sources, reduce.scratch());
   } else {
-    body += fmt::format("  reduce_columns<{}>(sums, axis, {}, {}, finish, compute{});\n",
-                        is_worth_unrolling(value, row_lanes) ? row_lanes : 1, input(Input::Kind::inner),
-                        reduce.scratch(), sources);
+    body += fmt::format("  reduce_columns(sums, axis, {}, {}, finish, compute{});\n",
+                        input(Input::Kind::inner), reduce.scratch(), sources);
   }
   return std::move(kernel).finish(is_rows ? "rows" : "columns", std::move(body),
                                   reduce.scratch_bytes(most_split_totals(statement.layout.over)),
@@ -105,7 +103,7 @@ GeneratedKernel generate_reduce(ElementType target, Reduction operation, const T
   KernelWriter kernel;
   StatementWriter statement{kernel, target, value, layout};
   ReduceWriter reduce{statement, operation};
-  if (layout.over != Layout::Over::all) return generate_axis_reduce(statement, reduce, value);
+  if (layout.over != Layout::Over::all) return generate_axis_reduce(statement, reduce);
   std::size_t lanes = reduce.run_length();
   if (lanes == 0) lanes = std::max<std::size_t>(8, lanes_of(statement, ElementType::u8));
 

@@ -176,7 +176,9 @@ struct ReduceNode final : LeafNode {
                               "the target may have any shape with the right number of elements");
         return;
       }
-      axis = read_part(reader, tree, dsl::trim(option.substr(sign + 1)), dsl::Use::constant);
+      axis = read_part(reader, tree, dsl::trim(option.substr(sign + 1)), dsl::Use::field);
+      if (axis && !axis->names.empty())
+        reader.reporter.error(axis->position, "the axis must be a number, such as 0 or -1");
     }
   }
 

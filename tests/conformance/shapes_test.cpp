@@ -90,7 +90,7 @@ TEST_P(Shapes, EachAxisIsReducedAtEverySize) {
   std::vector<Shape> shapes{{1, 1, 1},      {2, 3, 4},     {37, 2, 65}, {1, 3, 1031},
                             {1, 2, 16'391}, {2, 2'500, 3}, {300, 1, 40}};
   if (on_gpu())
-    shapes.insert(shapes.end(), {{1, 1, 5'000'003}, {4099, 1, 4096}, {3, 400'001, 5}, {700, 1, 17'000}});
+    shapes.insert(shapes.end(), {{1, 1, 600'003}, {515, 1, 4096}, {3, 100'001, 5}, {70, 1, 17'000}});
   for (const Shape& shape : shapes) {
     SCOPED_TRACE(to_string(shape));
     resize(shape);

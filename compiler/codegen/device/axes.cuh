@@ -97,30 +97,34 @@ HG_INLINE void finish_outputs(Reduction<Operation, Run, Total>& sums, const Axis
   }
 }
 
-// Neighbours in a row. In what follows, `left` counts the elements from a run's first to the row's end.
+// Elements that a thread takes together. They lie `gap` apart, and only those before the offset `left` exist.
 template <class T>
 using Run = Pack<T, row_lanes>;
 
-template <class T>
-HG_INLINE Run<T> load_run(const T* address, int left) {
-  if (left >= row_lanes && are_aligned<row_lanes>(address)) return load_pack<row_lanes>(address);
+// In a row they are neighbours, for wide accesses. If the rows' length keeps them from being aligned, it is
+// better for neighbouring threads to have neighbouring elements.
+HG_INLINE int gap_in_row(i64 length, u32 team) { return length % 4 == 0 ? 1 : team; }
+
+template <class T, class Offset>
+HG_INLINE Run<T> load_run(const T* address, Offset left, Offset gap) {
+  if (gap == 1 && left >= row_lanes && are_aligned<row_lanes>(address)) return load_pack<row_lanes>(address);
   Run<T> run{};
 #pragma unroll
   for (int lane = 0; lane < row_lanes; ++lane) {
-    if (lane < left) run.at[lane] = address[lane];
+    if (lane * gap < left) run.at[lane] = address[lane * gap];
   }
   return run;
 }
 
 template <class T>
-HG_INLINE void store_run(T* address, int left, Run<T> run) {
-  if (left >= row_lanes && are_aligned<row_lanes>(address)) {
+HG_INLINE void store_run(T* address, int left, int gap, Run<T> run) {
+  if (gap == 1 && left >= row_lanes && are_aligned<row_lanes>(address)) {
     *reinterpret_cast<Run<T>*>(address) = run;
     return;
   }
 #pragma unroll
   for (int lane = 0; lane < row_lanes; ++lane) {
-    if (lane < left) address[lane] = run.at[lane];
+    if (lane * gap < left) address[lane * gap] = run.at[lane];
   }
 }
 
@@ -132,41 +136,41 @@ HG_INLINE Run<T> repeated(T value) {
   return run;
 }
 
-template <class Sums, class Element, class... T>
-HG_INLINE void take_run(Sums& sums, const Element& element, i64 first, int left, Run<T>... runs) {
+template <class Sums, class Element, class Offset, class... T>
+HG_INLINE void take_run(Sums& sums, const Element& element, i64 first, Offset left, Offset gap, Run<T>... runs) {
 #pragma unroll
   for (int lane = 0; lane < row_lanes; ++lane) {
-    if (lane < left) sums.take_one(element(first + lane, runs.at[lane]...));
+    if (lane * gap < left) sums.take_one(element(first + lane * gap, runs.at[lane]...));
   }
+  sums.end_run();
 }
 
 // A source of a row is the address of its first element there, or its one value there.
 template <class T>
-HG_INLINE Run<T> run_at(const T* row, i64 column, int left) {
-  return load_run(row + column, left);
+HG_INLINE Run<T> run_at(const T* row, i64 column, int left, int gap) {
+  return load_run(row + column, left, gap);
 }
 template <class T>
-HG_INLINE Run<T> run_at(T value, i64, int) {
+HG_INLINE Run<T> run_at(T value, i64, int, int) {
   return repeated(value);
 }
 
-// Along the last axis, where the threads of a team take turns at runs.
+// Along the last axis. A team takes a stretch of the row at a time, with one run for each thread.
 template <class Sums, class Element, class... Sources>
-HG_INLINE void combine_row(Sums& sums, const Axis& axis, i64 row, const Element& element,
-                           Sources... sources) {
-  const u32 member = axis.split() * axis.team() + member_of(axis.team_bits);
+HG_INLINE void combine_row(Sums& sums, const Axis& axis, i64 row, const Element& element, Sources... sources) {
+  const int stretch = axis.team() * row_lanes;
+  const int gap = gap_in_row(axis.length, axis.team());
+  const int own = member_of(axis.team_bits) * (gap == 1 ? row_lanes : 1);
 #pragma unroll 1
-  for (i64 column = member * row_lanes; column < axis.length;
-       column += axis.splits * axis.team() * row_lanes) {
-    const int left = smaller<i64>(axis.length - column, row_lanes);
-    take_run(sums, element, row * axis.length + column, left, run_at(sources, column, left)...);
-    sums.end_run();
+  for (i64 column = axis.split() * stretch + own; column < axis.length; column += axis.splits * stretch) {
+    const int left = smaller<i64>(axis.length - column, stretch);
+    take_run(sums, element, row * axis.length + column, left, gap, run_at(sources, column, left, gap)...);
   }
 }
 
 // Along any other axis, where neighbouring threads have neighbouring outputs, and so read neighbouring
 // elements. `inner` is the number of elements that the axes after it span.
-template <int Unroll, class Operation, class Run, class Total, class Finish, class Element, class... T>
+template <class Operation, class Run, class Total, class Finish, class Element, class... T>
 HG_INLINE void reduce_columns(Reduction<Operation, Run, Total>& sums, const Axis& axis, i64 inner,
                               u32* scratch, const Finish& finish, const Element& element,
                               const T*... sources) {
@@ -180,13 +184,11 @@ HG_INLINE void reduce_columns(Reduction<Operation, Run, Total>& sums, const Axis
     i64 k = first + (axis.split() * axis.team() + member) * inner;
 #pragma unroll 1
     while (k + (row_lanes - 1) * stride < end) {
-#pragma unroll Unroll
+#pragma unroll
       for (int lane = 0; lane < row_lanes; ++lane, k += stride) sums.take_one(element(k, sources[k]...));
       sums.end_run();
     }
-#pragma unroll 1
-    for (; k < end; k += stride) sums.take_one(element(k, sources[k]...));
-    sums.end_run();
+take_run(sums, element, k, end - k, stride, load_run(sources + k, end - k, stride)...);
   }
   __shared__ Total totals[axis_threads];
 #pragma unroll 1

@@ -41,6 +41,7 @@ struct HeldRow {
   i64 number;
   i64 first;  // The flat index of the row's first element.
   u32 team;
+  int gap;
   int column;  // The first of this thread.
   bool exists;
   int left;  // The elements from that column on. A team beyond the last row has none.
@@ -49,13 +50,14 @@ struct HeldRow {
       : number(row_of(team_bits, blockIdx.x)),
         first(number * length),
         team(team_of(team_bits)),
-        column(member_of(team_bits) * row_lanes),
+        gap(Dense ? 1 : gap_in_row(length, team)),
+        column(member_of(team_bits) * (gap == 1 ? row_lanes : 1)),
         exists(number < rows),
         left(exists ? int(length) - column : 0) {}
 
   HG_INLINE int start(int run) const { return run * team * row_lanes; }
   HG_INLINE bool has(int run) const { return start(run) < left; }
-  HG_INLINE int lanes(int run) const { return Dense ? row_lanes : left - start(run); }
+  HG_INLINE int reach(int run) const { return Dense ? row_lanes : left - start(run); }
   HG_INLINE bool leads() const { return exists && column == 0; }
 
   template <class T>
@@ -71,7 +73,7 @@ struct HeldRow {
         for (u32& word : words.at) asm("" : "+r"(word));
         held.runs[k] = bit_cast<Run<T>>(words);
       } else if (is_stored && has(k)) {
-        held.runs[k] = load_run(address, lanes(k));
+        held.runs[k] = load_run(address, reach(k), gap);
       }
     }
     return held;
@@ -86,7 +88,7 @@ struct HeldRow {
     for (int k = 0; k < held_runs; ++k) {
       T* address = row + column + start(k);
       if (Dense && has(k)) *reinterpret_cast<Run<T>*>(address) = held.runs[k];
-      if (!Dense && has(k)) store_run(address, lanes(k), held.runs[k]);
+      if (!Dense && has(k)) store_run(address, reach(k), gap, held.runs[k]);
     }
   }
 
@@ -108,8 +110,8 @@ struct HeldRow {
   HG_INLINE void map_run(Run<T>& run, int k, const Element& element, Run<Source>... sources) const {
 #pragma unroll
     for (int lane = 0; lane < row_lanes; ++lane) {
-      if (Careful && lane >= lanes(k)) continue;
-      run.at[lane] = element(first + column + start(k) + lane, sources.at[lane]...);
+      if (Careful && lane * gap >= reach(k)) continue;
+      run.at[lane] = element(first + column + start(k) + lane * gap, sources.at[lane]...);
       forget(run.at[lane]);
     }
   }
@@ -121,8 +123,7 @@ struct HeldRow {
     for (int k = 0; k < held_runs; ++k) {
       if ((Careful || !Dense) && !has(k)) continue;
       const auto before = sums.total;
-      take_run(sums, element, first + column + start(k), lanes(k), run_of(sources, k)...);
-      sums.end_run();
+      take_run(sums, element, first + column + start(k), reach(k), gap, run_of(sources, k)...);
       if (!has(k)) sums.total = before;
     }
     combine_team<Tag>(sums, team);

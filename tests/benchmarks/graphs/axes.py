@@ -61,13 +61,16 @@ class Statements:
         buffers = {name: {"type": types[tensors[name].dtype], "shape": shapes[name]} for name in tensors}
         for name, shape in case.scratch.items():
             buffers[name] = {"type": "f32", "shape": list(shape), "scratch": True}
-        nodes = [dict([statement.split(": ")]) for statement in case.statements]
+        # A launch takes the host longer than a small case takes the GPU, so a graph repeats that.
+        self.repeats = 50 if x.nbytes < 2**20 else 1
+        nodes = [dict([statement.split(": ")]) for statement in case.statements] * self.repeats
         graph = hotgraph.load({"params": {"rows": rows, "d": d}, "buffers": buffers, "nodes": nodes}, bind=tensors)
         graph.optimize()
 
         self.stream, captured = torch.cuda.Stream(), torch.cuda.CUDAGraph()
         with torch.cuda.graph(captured):
-            self.torch_result = case.reference(torch, x, g)
+            for _ in range(self.repeats):
+                self.torch_result = case.reference(torch, x, g)
         self.launches: dict[int, Callable[[], object]] = {
             HOTGRAPH: lambda: graph.launch(self.stream.cuda_stream),
             TORCH: captured.replay,
@@ -81,7 +84,7 @@ class Statements:
             for _ in range(QUEUED_LAUNCHES):
                 self.launches[contender]()
             self.stream.synchronize()
-            return (time.perf_counter() - start) / QUEUED_LAUNCHES
+            return (time.perf_counter() - start) / QUEUED_LAUNCHES / self.repeats
 
     def verify(self, contender: int) -> None:
         if contender == COPY:
