@@ -57,7 +57,7 @@ GeneratedKernel generate_axis_reduce(StatementWriter& statement, ReduceWriter& r
     sources += ", " + source.parameter;
     if (!is_rows) continue;
     const std::string offset = statement.row_offset(source.term, "row", "axis.length");
-    sources += statement.is_constant_in_row(source.term) ? "[" + offset + "]" : " + " + offset;
+    sources += statement.is_constant_in_row(source.term) ? fmt::format("[{}]", offset) : " + " + offset;
   }
   if (is_rows) {
     body += fmt::format(

@@ -27,18 +27,24 @@ bool is_known_on_host(const ir::ValueGraph& values, const ir::Formula& formula, 
   });
 }
 
+bool are_laid_out_alike(const ir::Selection& a, const ir::Selection& b) {
+  return a.shape() == b.shape() &&
+         std::equal(a.strides.begin(), a.strides.begin() + a.rank, b.strides.begin());
+}
+
 /// Whether one thread could read through this operand what another writes.
 bool reads_target_elsewhere(const ir::Binding& binding, const GeneratedWork& work, std::uint32_t operand) {
   const ir::Selection target = binding.select(work.target);
   const ir::ValueGraph& values = binding.plan.values;
   const ir::Reference& source = binding.reference(operand);
   ir::Selection read = binding.select(operand);
-  bool moves_with_target = !source.takes_all;
+  const bool has_gaps = source.is_region || binding.reference(work.target).is_region;
+  bool moves_with_target = has_gaps ? are_laid_out_alike(read, target) : read.count == target.count;
   if (source.takes_all) {
     const std::span<const dsl::Subscript> indices =
         source.formula.expr->subscripts_of(source.formula.expr->terms[source.term]);
     const dsl::Term& first = source.formula.expr->terms[indices.front().lo];
-    moves_with_target = indices.size() == 1 && first.op == dsl::Operator::name &&
+    moves_with_target = !has_gaps && indices.size() == 1 && first.op == dsl::Operator::name &&
                         source.formula.cells[first.name] == ir::ValueGraph::index;
     if (std::ranges::all_of(indices, [&](const dsl::Subscript& index) {
           return is_known_on_host(values, source.formula, index.lo);
@@ -50,20 +56,11 @@ bool reads_target_elsewhere(const ir::Binding& binding, const GeneratedWork& wor
       }
     }
   }
-  if (work.kind == GeneratedWork::Kind::reduce) {
-    moves_with_target = false;
-  } else if (source.is_region || binding.reference(work.target).is_region) {
-    moves_with_target =
-        !source.takes_all && read.rank == target.rank &&
-        std::equal(read.strides.begin(), read.strides.begin() + read.rank, target.strides.begin()) &&
-        read.shape() == target.shape();
-  } else if (!source.takes_all && read.count != target.count) {
-    moves_with_target = false;
-  }
   // A single element is written by one thread, after all the reading.
   const bool is_aligned =
       read.offset == target.offset && size_of(binding.type(operand)) == size_of(binding.type(work.target));
-  if (target.count == 1 || (moves_with_target && is_aligned)) return false;
+  if (target.count == 1 || (work.kind == GeneratedWork::Kind::map && moves_with_target && is_aligned))
+    return false;
   return ir::overlap(values, source, read, binding.reference(work.target), target);
 }
 

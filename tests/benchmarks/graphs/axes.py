@@ -49,38 +49,23 @@ class Statements:
     def __init__(self, number: int, element_bytes: int, rows: int, d: int) -> None:
         self.torch = torch = importlib.import_module("torch")
         types = {torch.bfloat16: "bf16", torch.float32: "f32", torch.int64: "i64"}
-        case, dtype = (
-            CASES[number],
-            torch.bfloat16 if element_bytes == 2 else torch.float32,
-        )
+        case, dtype = CASES[number], torch.bfloat16 if element_bytes == 2 else torch.float32
         torch.manual_seed(0)
-        x, g = (
-            torch.randn(shape, dtype=dtype, device="cuda")
-            for shape in ((rows, d), (d,))
-        )
+        x, g = (torch.randn(shape, dtype=dtype, device="cuda") for shape in ((rows, d), (d,)))
         self.expected = case.reference(torch, x.double(), g.double())
-        self.y, copy = (
-            torch.zeros_like(case.reference(torch, x, g)),
-            torch.empty_like(x),
-        )
+        self.y, copy = torch.zeros_like(case.reference(torch, x, g)), torch.empty_like(x)
         tensors = {"x": x, "g": g, "y": self.y}
         shapes = {"x": ["rows", "d"], "g": ["d"], "y": list(self.y.shape)}
         if self.y.shape == x.shape:
             shapes["y"] = shapes["x"]
-        buffers = {
-            name: {"type": types[tensors[name].dtype], "shape": shapes[name]}
-            for name in tensors
-        }
+        buffers = {name: {"type": types[tensors[name].dtype], "shape": shapes[name]} for name in tensors}
         for name, shape in case.scratch.items():
             buffers[name] = {"type": "f32", "shape": list(shape), "scratch": True}
         # A launch takes the host longer than a small case takes the GPU, so a graph repeats that.
         self.repeats = 50 if x.nbytes < 2**20 else 1
-        nodes = [
-            dict([statement.split(": ")]) for statement in case.statements
-        ] * self.repeats
+        nodes = [dict([statement.split(": ")]) for statement in case.statements] * self.repeats
         graph = hotgraph.load(
-            {"params": {"rows": rows, "d": d}, "buffers": buffers, "nodes": nodes},
-            bind=tensors,
+            {"params": {"rows": rows, "d": d}, "buffers": buffers, "nodes": nodes}, bind=tensors
         )
         graph.optimize()
 
@@ -107,11 +92,7 @@ class Statements:
         if contender == COPY:
             return
         result = self.y if contender == HOTGRAPH else self.torch_result
-        tolerance = (
-            8 * self.torch.finfo(result.dtype).eps if result.is_floating_point() else 0
-        )
-        error = float(
-            (result - self.expected).double().norm() / self.expected.double().norm()
-        )
+        tolerance = 8 * self.torch.finfo(result.dtype).eps if result.is_floating_point() else 0
+        error = float((result - self.expected).double().norm() / self.expected.double().norm())
         if not error <= tolerance:
             raise ValueError(f"the result is off by {error:.2g} of its size")

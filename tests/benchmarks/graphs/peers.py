@@ -22,12 +22,7 @@ except ImportError:
     sys.exit()
 
 KERNELS = Path(__file__).resolve().parent / "kernels" / "chain.cu"
-MODULES = {
-    "cuda.core": "cuda.core",
-    "CuPy": "cupy",
-    "PyTorch": "torch",
-    "hotgraph": "hotgraph",
-}
+MODULES = {"cuda.core": "cuda.core", "CuPy": "cupy", "PyTorch": "torch", "hotgraph": "hotgraph"}
 LAUNCH, SET, SET_AND_LAUNCH, SET_AND_QUEUE = range(4)
 BLOCK = 256
 
@@ -35,9 +30,7 @@ BLOCK = 256
 class Chain:
     """See `ChainShape` in support/chain.hpp. A library adds `build`, `set`, `launch`, `sync` and `read`."""
 
-    def __init__(
-        self, library: Any, nodes: int, users: int, elements: int, is_mirrored: int
-    ) -> None:
+    def __init__(self, library: Any, nodes: int, users: int, elements: int, is_mirrored: int) -> None:
         self.library, self.nodes, self.elements = library, nodes, elements
         self.name = "advance_mirrored" if is_mirrored else "advance"
         self.users = range((nodes - users) // 2, (nodes - users) // 2 + users)
@@ -49,12 +42,7 @@ class Chain:
 
     def arguments(self, node: int, value: int) -> tuple[Any, ...]:
         source, target = self.buffers[node % 2], self.buffers[1 - node % 2]
-        return (
-            np.int32(self.elements),
-            np.uint32(self.addend(node, value)),
-            source,
-            target,
-        )
+        return np.int32(self.elements), np.uint32(self.addend(node, value)), source, target
 
 
 class CudaCoreChain(Chain):
@@ -67,25 +55,16 @@ class CudaCoreChain(Chain):
         device.set_current()
         self.stream = device.create_stream()
         options = core.ProgramOptions(arch=f"sm_{device.arch}")
-        self.kernel = (
-            core.Program(KERNELS.read_text(), "c++", options)
-            .compile("cubin")
-            .get_kernel(self.name)
-        )
+        self.kernel = core.Program(KERNELS.read_text(), "c++", options).compile("cubin").get_kernel(self.name)
         self.config = core.LaunchConfig(grid=self.blocks, block=BLOCK)
-        self.buffers = [
-            device.allocate(4 * self.elements, stream=self.stream) for _ in range(2)
-        ]
+        self.buffers = [device.allocate(4 * self.elements, stream=self.stream) for _ in range(2)]
         self.stream.sync()
         first = np.arange(self.elements, dtype=np.uint32)
-        driver.cuMemcpyHtoD(
-            int(self.buffers[0].handle), first.ctypes.data, first.nbytes
-        )
+        driver.cuMemcpyHtoD(int(self.buffers[0].handle), first.ctypes.data, first.nbytes)
         device.sync()
         self.definition = last = GraphDefinition()
         nodes = [
-            last := last.launch(self.config, self.kernel, *self.arguments(k, 0))
-            for k in range(self.nodes)
+            last := last.launch(self.config, self.kernel, *self.arguments(k, 0)) for k in range(self.nodes)
         ]
         self.graph = self.definition.instantiate()
         self.graph.upload(self.stream)
@@ -94,11 +73,7 @@ class CudaCoreChain(Chain):
     def set(self, value: int) -> None:
         add = np.uint32(value)
         for view, (count, _, source, target) in self.views:
-            view.update(
-                config=self.config,
-                kernel=self.kernel,
-                args=(count, add, source, target),
-            )
+            view.update(config=self.config, kernel=self.kernel, args=(count, add, source, target))
 
     def launch(self) -> None:
         self.graph.launch(self.stream)
@@ -108,9 +83,7 @@ class CudaCoreChain(Chain):
 
     def read(self) -> np.ndarray:
         result = np.empty(self.elements, np.uint32)
-        self.driver.cuMemcpyDtoH(
-            result.ctypes.data, int(self.buffers[self.nodes % 2].handle), result.nbytes
-        )
+        self.driver.cuMemcpyDtoH(result.ctypes.data, int(self.buffers[self.nodes % 2].handle), result.nbytes)
         return result
 
 
@@ -121,9 +94,7 @@ class CuPyChain(Chain):
         cupy = self.library
         self.kernel = cupy.RawKernel(KERNELS.read_text(), self.name)
         self.kernel.compile()
-        self.buffers = [
-            cupy.asarray(np.arange(self.elements, dtype=np.uint32)) for _ in range(2)
-        ]
+        self.buffers = [cupy.asarray(np.arange(self.elements, dtype=np.uint32)) for _ in range(2)]
         self.stream = cupy.cuda.Stream(non_blocking=True)
         cupy.cuda.Device().synchronize()
         self.set(0)
@@ -150,13 +121,8 @@ class PyTorchChain(Chain):
 
     def build(self) -> None:
         torch = self.library
-        self.buffers = [
-            torch.arange(self.elements, dtype=torch.int32, device="cuda")
-            for _ in range(2)
-        ]
-        self.addends = [
-            torch.tensor(node, dtype=torch.int32) for node in range(self.nodes)
-        ]
+        self.buffers = [torch.arange(self.elements, dtype=torch.int32, device="cuda") for _ in range(2)]
+        self.addends = [torch.tensor(node, dtype=torch.int32) for node in range(self.nodes)]
         self.stream = torch.cuda.Stream()
         torch.cuda.synchronize()
         torch.cuda.set_stream(self.stream)
@@ -169,9 +135,7 @@ class PyTorchChain(Chain):
         self.graph.capture_begin()
         for node in range(self.nodes):
             addend = add if node in self.users else self.addends[node]
-            torch.add(
-                addend, self.buffers[node % 2], alpha=3, out=self.buffers[1 - node % 2]
-            )
+            torch.add(addend, self.buffers[node % 2], alpha=3, out=self.buffers[1 - node % 2])
         self.graph.capture_end()
 
     def launch(self) -> None:
@@ -193,13 +157,8 @@ class HotgraphChain(Chain):
             "nodes:",
         ]
         for node in range(self.nodes):
-            add, buffers = (
-                "c" if node in self.users else node,
-                "b, a" if node % 2 else "a, b",
-            )
-            lines.append(
-                f"  - {{kernel: {self.name}, threads: n, args: [n, {add}, {buffers}]}}"
-            )
+            add, buffers = "c" if node in self.users else node, "b, a" if node % 2 else "a, b"
+            lines.append(f"  - {{kernel: {self.name}, threads: n, args: [n, {add}, {buffers}]}}")
         with tempfile.TemporaryDirectory() as folder:
             Path(folder, "chain.cu").write_text(KERNELS.read_text())
             Path(folder, "chain.yaml").write_text("\n".join(lines))
@@ -223,20 +182,10 @@ class Array:
 
     def __init__(self, library: Any, elements: int) -> None:
         self.library, self.is_torch = library, library.__name__ == "torch"
-        index = library.arange(
-            elements,
-            dtype=library.int32,
-            **({"device": "cuda"} if self.is_torch else {}),
-        )
+        index = library.arange(elements, dtype=library.int32, **({"device": "cuda"} if self.is_torch else {}))
         values = index % 7 - 3 + (index % 4096 == 0)
-        self.x = self.result = (
-            values.float() if self.is_torch else values.astype(np.float32)
-        )
-        self.wait = (
-            library.cuda.synchronize
-            if self.is_torch
-            else library.cuda.Device().synchronize
-        )
+        self.x = self.result = values.float() if self.is_torch else values.astype(np.float32)
+        self.wait = library.cuda.synchronize if self.is_torch else library.cuda.Device().synchronize
 
     def step(self, scale: float, shift: float) -> Callable[[], object]:
         library, x = self.library, self.x
@@ -255,12 +204,7 @@ class Array:
         return self.result.cpu().numpy() if self.is_torch else self.result.get()
 
 
-CHAINS = {
-    "cuda.core": CudaCoreChain,
-    "CuPy": CuPyChain,
-    "PyTorch": PyTorchChain,
-    "hotgraph": HotgraphChain,
-}
+CHAINS = {"cuda.core": CudaCoreChain, "CuPy": CuPyChain, "PyTorch": PyTorchChain, "hotgraph": HotgraphChain}
 
 
 class Server:
@@ -271,11 +215,7 @@ class Server:
         self.subject = CHAINS[self.name](self.library, *shape)
 
     def time(self, action: int, first: int, count: int) -> float:
-        set_value, launch, sync = (
-            self.subject.set,
-            self.subject.launch,
-            self.subject.sync,
-        )
+        set_value, launch, sync = self.subject.set, self.subject.launch, self.subject.sync
         clock, times_sync = time.perf_counter, action in (LAUNCH, SET_AND_LAUNCH)
         samples = []
         for value in range(first, first + count):
@@ -295,9 +235,7 @@ class Server:
 
     def maps(self, elements: int, *steps: float) -> None:
         self.subject = Array(self.library, elements)
-        self.work = [
-            self.subject.step(*steps[at : at + 2]) for at in range(0, len(steps), 2)
-        ]
+        self.work = [self.subject.step(*steps[at : at + 2]) for at in range(0, len(steps), 2)]
 
     def total(self, elements: int) -> None:
         self.subject = Array(self.library, elements)
@@ -336,9 +274,7 @@ def serve(server: Server, out: BinaryIO) -> None:
     for line in sys.stdin:
         method, *words = line.split()
         try:
-            answer = getattr(server, method)(
-                *(float(word) if "." in word else int(word) for word in words)
-            )
+            answer = getattr(server, method)(*(float(word) if "." in word else int(word) for word in words))
         except Exception as error:
             out.write(f"!{error!r}\n".encode())
         else:

@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cmath>
 
 #include "tests/compiler/codegen/device_fixture.hpp"
@@ -58,6 +59,33 @@ void add_saturation_cases(std::vector<MapCase>& cases) {
                    {{"x", array<Int>({100, -2, lowest_int, highest_int})}},
                    array<T>({100, minus_two, low, static_cast<T>(std::min<U64>(high, highest_int))})});
   cases.push_back({"x", {{"x", array<U64>({100, highest_u64})}}, array<T>({100, high})});
+}
+
+TEST_P(MapTest, EightBitFloatsConvertAsOnTheHost) {
+  std::vector<Float8E4M3> e4m3;
+  std::vector<Float8E5M2> e5m2;
+  std::vector<float> from_e4m3;
+  std::vector<float> from_e5m2;
+  for (int bits = 0; bits < 256; ++bits) {
+    from_e4m3.push_back(to_float(e4m3.emplace_back(Float8E4M3{static_cast<U8>(bits)})));
+    from_e5m2.push_back(to_float(e5m2.emplace_back(Float8E5M2{static_cast<U8>(bits)})));
+  }
+  // Every value and every tie of both types, with the doubles on either side.
+  std::vector<double> numbers;
+  std::vector<Float8E4M3> to_e4m3;
+  std::vector<Float8E5M2> to_e5m2;
+  for (int bits = 0; bits < 65'536; bits += 64) {
+    const double middle = to_float(Half{static_cast<std::uint16_t>(bits)});
+    for (const double x : {std::nextafter(middle, -1e9), middle, std::nextafter(middle, 1e9)}) {
+      numbers.push_back(x);
+      to_e4m3.push_back(to_float8_e4m3(std::clamp(x, -448.0, 448.0)));
+      to_e5m2.push_back(to_float8_e5m2(x));
+    }
+  }
+  expect_all({{"x", {{"x", array(e4m3)}}, array(from_e4m3)},
+              {"x", {{"x", array(e5m2)}}, array(from_e5m2)},
+              {"x", {{"x", array(numbers)}}, array(to_e4m3)},
+              {"x", {{"x", array(numbers)}}, array(to_e5m2)}});
 }
 
 TEST_P(MapTest, StoresToIntegersTruncateAndSaturate) {
