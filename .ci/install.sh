@@ -6,6 +6,8 @@
 llvm=
 linters=(ruff==0.14.0 deno==2.9.8)
 python_tools=(nanobind==3.1.0 mypy==2.5.0 pytest==9.2.0 'numpy>=2.1,<3')
+# For the test of examples/llama, which is skipped without them.
+python_tools+=('huggingface_hub>=1' 'jinja2>=3.1' 'tokenizers>=1; python_version >= "3.11"')
 cache=${XDG_CACHE_HOME:-${HOME:-/tmp}/.cache}/hotgraph
 
 # PURPOSE  KIND  WHAT SHOWS THAT IT IS THERE  APT PACKAGE
