@@ -1,5 +1,9 @@
 #include "engine/api/pipeline_state.hpp"
 
+#include <fmt/core.h>
+
+#include <algorithm>
+
 #include "engine/instance/draft.hpp"
 
 namespace hotgraph::detail {
@@ -11,6 +15,20 @@ Program expand_with_defaults(Definition definition) {
   Program program = expand_only({std::move(definition)}, nullptr, nullptr, diagnostics);
   diagnostics.throw_if_any();
   return program;
+}
+
+/// Nothing has been compiled, so what follows the size of a `symbol` or a struct is unknown.
+template <class Question>
+auto ask_node(const Program& program, const std::string& path, const Question& question) {
+  const ir::Plan& plan = program.plan;
+  try {
+    if (plan.node_ids.contains(path) || std::ranges::none_of(plan.modules, &ir::Module::gives_types))
+      return question(plan, program.find_node(path));
+  } catch (const PipelineError& error) {
+    if (!error.diagnostics().empty()) throw;
+  }
+  throw InputError(fmt::format(
+      "node '{}' depends on a buffer whose type comes from a module; ask a graph of the pipeline", path));
 }
 
 }  // namespace
@@ -49,13 +67,12 @@ dsl::NodePtr PipelineState::find_node(const std::string& path) {
 }
 
 Field PipelineState::current_fields(const std::string& path) {
-  const Program program = expand_with_defaults(definition());
-  return from_tree(nodes::current_fields(program.plan, program.find_node(path)));
+  return from_tree(ask_node(expand_with_defaults(definition()), path, nodes::current_fields));
 }
 
 bool PipelineState::is_enabled(const std::string& path) {
-  const Program program = expand_with_defaults(definition());
-  return program.plan.is_enabled(program.find_node(path));
+  return ask_node(expand_with_defaults(definition()), path,
+                  [](const ir::Plan& plan, const ir::Node& node) { return plan.is_enabled(node); });
 }
 
 UpdateReport PipelineState::apply(const Changes& changes, UpdateOptions /*options*/) {

@@ -7,12 +7,10 @@
 namespace hotgraph::conformance {
 namespace {
 
-using testing::Contains;
 using testing::Each;
 using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
-using testing::Not;
 
 class Symbols : public TwinTest {
  protected:
@@ -142,7 +140,6 @@ TEST_P(Symbols, ReadersOfAConstantSeeEachNewValueInLoopsAndWhenOptimized) {
     graph.launch();
   }
   EXPECT_THAT(graph.read<int>("counts"), ElementsAre(2 * launches * 21 * 3 * blocks * 32, 0));
-  EXPECT_THAT(graph.describe().fused, Each(Not(Contains(HasSubstr("kernel#2")))));
 }
 
 TEST_P(Symbols, KernelsOfTheModuleFollowAWriteButNotEachOther) {
@@ -175,6 +172,10 @@ TEST_P(Symbols, AVariableThatCannotBeABufferIsRefused) {
                 load(source, "modules: {m: {file: k.cu, defines: {N: x.size}}}\nbuffers: {x: {symbol: a}}");
               }),
               HasSubstr("need the size of a buffer"));
+  Pipeline unbuilt = Pipeline::parse(
+      "modules: {m: {source: '__device__ int a;'}}\nbuffers: {x: {symbol: a}}\n"
+      "nodes: [{id: n, memset: {to: x}, enabled: x.size > 1}]");
+  EXPECT_THAT(error_of([&] { (void)unbuilt["n"].enabled(); }), HasSubstr("ask a graph"));
 }
 
 constexpr const char* node_source = R"(

@@ -51,6 +51,16 @@ TEST(Optimizing, MergeTakesInABranchThatJoins) {
               ElementsAre(StartsWith("%0 left to join (3 merged): kernel <<<4, 256>>>")));
 }
 
+TEST(Optimizing, AReaderOfAConstantFollowsItsWriterUnmergedAndByAPlainEdge) {
+  const Pipeline pipeline = Pipeline::parse(R"(
+modules: {m: {source: "__constant__ float c; __global__ void k(float* y) { *y = c; }"}}
+buffers: {c: {symbol: c}, y: {type: f32, shape: 1}}
+nodes: [{id: write, map: c = y + 1}, {id: read, kernel: k, grid: 1, block: 1, args: [y]}])");
+  EXPECT_THAT(
+      test::split_lines(Engine{}.print_ir(pipeline, "release-early")),
+      ElementsAre(StartsWith("%0 write"), AllOf(StartsWith("%1 read"), testing::EndsWith("after %0"))));
+}
+
 TEST(Optimizing, MergeHoldsUpNoOtherNode) {
   const Description description = Engine{}.check(with_merging_kernels(R"(
   - {id: first, kernel: scale, threads: n, args: [n, 2, a, b]}

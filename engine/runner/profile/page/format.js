@@ -23,7 +23,7 @@ function size(bytes) {
 }
 
 const atMost = (node) => (node.bytes_at_most ? "≤ " : "");
-const bandwidth = (node) => (node.gb_per_s === null ? "" : `${atMost(node)}${Number(node.gb_per_s.toPrecision(3))} GB/s`);
+const bandwidth = (node) => (node.gb_per_s === null ? "" : `${atMost(node)}${node.gb_per_s.toFixed(node.gb_per_s < 10 ? 2 : 0)} GB/s`);
 const percent = (share) => `${(100 * share).toFixed(1)}%`;
 const count = (number) => number.toLocaleString("en", { maximumFractionDigits: 1 });
 

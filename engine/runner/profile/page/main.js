@@ -26,6 +26,7 @@ function makeTree(profile) {
     for (const member of members) member.group = group;
     return group;
   });
+  for (const group of groups) group.fusedNodes = [...new Set(group.fusedNodes.map((fused) => fused.group ?? fused))];
   return { root, nodes, groups };
 }
 
