@@ -151,6 +151,7 @@ class DeclarationFinder {
     if (reading.parameters == no_token) add_name(reading);
     if (text(declaration.end - 1) != ";" && (reading.parameters == no_token || declaration.body == no_token))
       refuse(tokens_[declaration.end - 1].place, "expected a \";\"");
+    if (reading.ends_in_arguments && reading.parameters == no_token) declaration.is_specialization = true;
     declaration.kind = reading.is_opaque ? other : instantiates ? instantiation : kind_of(reading);
     const std::size_t after = declaration.end;
     record(std::move(reading));
@@ -254,7 +255,7 @@ class DeclarationFinder {
       reading.is_opaque = reading.is_opaque || text(at) == "__global__";  // A `;` is missing.
       if (text(at) != ",") continue;
       const std::size_t name = text(at + 1) == "*" ? at + 2 : at + 1;
-      if (is_name(name) && is_among(text(name + 1), "= ; , [ {")) break;
+      if (is_name(name) && is_among(text(name + 1), "= ; , [ { (")) break;
     }
     return at;
   }
@@ -265,8 +266,9 @@ class DeclarationFinder {
     const std::string_view first = text(open + 1);
     if (is_digit(first[0]) || contains("\"'-({", first.substr(0, 1)) || is_among(first, "true false nullptr"))
       return true;
-    // Few functions return a `const` value.
-    return reading.is_const && first != ")" && !is_among(first, type_words) && !is_identifier(text(open + 2));
+    // Few functions return a `const` value, or are `constexpr` with no body.
+    return (reading.is_const || reading.declaration.is_constexpr) && first != ")" &&
+           !is_among(first, type_words) && !is_identifier(text(open + 2));
   }
 
   std::size_t read_class(Reading& reading, std::size_t key, std::size_t end) const {
@@ -314,9 +316,9 @@ class DeclarationFinder {
   [[nodiscard]] static Declaration::Kind kind_of(const Reading& reading) {
     const Declaration& declaration = reading.declaration;
     if (reading.parameters != no_token) return function;
-    if (declaration.parent != no_token &&
-        (!reading.is_static || reading.is_const || declaration.is_constexpr))
-      return other;
+    const bool has_value = declaration.is_constexpr || (reading.is_const && reading.has_initializer);
+    if (declaration.parent != no_token && (!reading.is_static || has_value)) return other;
+    if (declaration.parent != no_token) return variable;
     if (reading.is_alias) return type;
     const bool is_constant =
         (declaration.is_constexpr || reading.is_const) && (reading.has_initializer || !reading.is_extern);

@@ -113,17 +113,30 @@ class Selector {
         head, [](const Token& token) { return is_among(token.text, "virtual override final"); });
   }
 
+  [[nodiscard]] bool is_defined_constant(const Declaration& member) const {
+    return std::ranges::any_of(all_, [&](const Declaration& outside) {
+      return outside.kind == constant && outside.qualifier == name_of(all_[member.parent]) &&
+             name_of(outside) == name_of(member);
+    });
+  }
+
   [[nodiscard]] bool is_needed_member(const Declaration& member) const {
-    if (!is_kept_[member.parent] || rules_.given_up.contains(member.parent)) return false;
-    if (member.kind == variable) return member.is_device || rules_.default_device;
+    if (!is_kept_[member.parent]) return false;
+    if (member.kind == variable) {
+      // A template may test for a static member, so NVRTC must then see it, and reject it.
+      const auto is_selected = [this](std::string_view name) {
+        return member_names_.contains(name) || qualified_.contains(name);
+      };
+      return member.is_device || rules_.default_device || is_defined_constant(member) ||
+             std::ranges::any_of(member.names, is_selected);
+    }
     return !is_host_function(member) || is_special_member(member) || is_reached(name_of(member)) ||
            member_names_.contains(name_of(member));
   }
 
   [[nodiscard]] bool is_needed(std::size_t index) const {
     const Declaration& declaration = all_[index];
-    if (rules_.given_up.contains(index) && (!declaration.is_class || declaration.name > declaration.body))
-      return false;
+    if (rules_.given_up.contains(index) || is_lost_class(declaration)) return false;
     if (declaration.parent != no_token) return is_needed_member(declaration);
     if (lost_classes_.contains(declaration.qualifier)) return false;
     if (classes_.contains(declaration.qualifier)) {
@@ -174,27 +187,33 @@ class Selector {
     return contains(text, " std::") || contains(text, " thrust");
   }
 
+  /// Whether every use of it is an error once it is gone. A use of a specialization would go to its template.
   [[nodiscard]] bool is_optional(std::size_t index) const {
     const Declaration& declaration = all_[index];
-    if (declaration.is_device || !is_kept_[index] || rules_.given_up.contains(index)) return false;
-    if (declaration.kind == function) {
-      if (declaration.parent != no_token && is_special_member(declaration) &&
-          !is_among(name_of(declaration), implicit_calls))
-        return false;
-      return name_of(declaration) != "operator" && !called_.contains(name_of(declaration));
-    }
-    return declaration.parent == no_token && declaration.kind != other && declaration.kind != instantiation &&
-           (declaration.outermost.empty() || !declaration.is_specialization);
+    const std::string_view name = name_of(declaration);
+    if (!is_kept_[index] || declaration.is_device || declaration.is_specialization ||
+        classes_.contains(declaration.qualifier))
+      return false;
+    if (declaration.kind != function)
+      return declaration.parent == no_token && declaration.kind != other && declaration.kind != instantiation;
+    if (declaration.parent != no_token && is_special_member(declaration) && !is_among(name, implicit_calls))
+      return false;
+    return name != "operator" && !called_.contains(name) && !qualified_.contains(name) &&
+           !classes_.contains(name);
+  }
+
+  /// The definition or a forward declaration of a class that was given up, other than a template.
+  [[nodiscard]] bool is_lost_class(const Declaration& declaration) const {
+    if (declaration.kind != type || declaration.parent != no_token ||
+        !lost_classes_.contains(name_of(declaration)) || tokens_[declaration.begin] == "template")
+      return false;
+    return is_among(tokens_[declaration.name - 1].text, "class struct union") &&
+           is_among(tokens_[declaration.name + 1].text, "{ : ; final");
   }
 
   /// Where a kept declaration is cut short by a `;`, or else its end.
   [[nodiscard]] std::size_t cut_of(std::size_t index) const {
     const Declaration& declaration = all_[index];
-    if (rules_.given_up.contains(index)) {
-      std::size_t cut = declaration.name;
-      while (cut < declaration.body && tokens_[cut] != ":" && tokens_[cut] != "final") ++cut;
-      return cut;
-    }
     if (!is_host_function(declaration) || declaration.body == no_token || declaration.is_constexpr ||
         rules_.default_device)
       return declaration.end;
@@ -221,7 +240,10 @@ class Selector {
         continue;
       const bool is_member = at > 0 && (tokens_[at - 1] == "." || tokens_[at - 1] == "->") &&
                              !(declaration.kind == function && at < declaration.body);
+      if (at > 1 && tokens_[at - 2] == "friend" && tokens_[at + 1] == ";")
+        continue;  // It needs no declaration.
       (is_member ? member_names_ : used_).insert(word);
+      if (at > 0 && tokens_[at - 1] == "::") qualified_.insert(word);
       if (at + 1 < tokens_.size() && is_among(tokens_[at + 1].text, "( <")) called_.insert(word);
     }
   }
@@ -237,7 +259,14 @@ class Selector {
   void hide_names(std::size_t index) {
     const Declaration& declaration = all_[index];
     const bool is_member = declaration.parent != no_token;
-    if (is_member ? !is_kept_[declaration.parent] || rules_.given_up.contains(declaration.parent)
+    if (is_lost_class(declaration)) {
+      // Pointers and references to it still compile. An incomplete class would also pass for one with no
+      // members.
+      const std::string_view tag = result_.texts.keep(fmt::format("__host_{}", name_of(declaration)));
+      return add(declaration.begin,
+                 {"typedef", "::__hotgraph::__host_only<struct", tag, ">", name_of(declaration), ";"});
+    }
+    if (is_member ? !is_kept_[declaration.parent]
                   : declaration.outermost.empty() || !declaration.qualifier.empty())
       return;
     if (declaration.kind != variable && !rules_.given_up.contains(index)) return;
@@ -281,7 +310,17 @@ class Selector {
     const Declaration& declaration = all_[index];
     const std::string_view word = tokens_[at].text;
     if (declaration.kind == type && at == declaration.specifiers && declaration.body != no_token)
-      return word != (rules_.given_up.contains(index) ? "typedef" : "static");
+      return word != "static";
+    // nvcc folds `const float b = 2 * a;`, for which NVRTC needs both to be `constexpr`.
+    if (declaration.kind == constant && word == "const" && at < declaration.name &&
+        is_plain_constant(declaration)) {
+      add(at, {"constexpr"});
+      return false;
+    }
+    // NVRTC would take a constant that another file defines for a zero. It rejects a host variable.
+    if (declaration.kind == variable && declaration.parent != no_token && word == "const" &&
+        !declaration.is_device)
+      return is_defined_constant(declaration);
     if (!is_host_function(declaration)) return true;
     if (at == declaration.specifiers && !is_defaulted(declaration)) add(at, {"__device__"});
     // `int n(size);` looks like a function, and must not become a device variable.
@@ -293,6 +332,12 @@ class Selector {
     const bool is_linkage = is_among(word, "inline __inline __inline__ __forceinline__") ||
                             (word == "static" && declaration.parent == no_token);
     return word != "__host__" && !(loses_body(index) && is_linkage && !is_defaulted(declaration));
+  }
+
+  [[nodiscard]] bool is_plain_constant(const Declaration& declaration) const {
+    const auto head = TokenSpan{tokens_}.first(declaration.name).subspan(declaration.begin);
+    const auto is_plain = [](const Token& token) { return is_identifier(token.text) && token != "extern"; };
+    return !declaration.is_device && !declaration.is_constexpr && std::ranges::all_of(head, is_plain);
   }
 
   /// Whether nothing but the parameters follows its name.
@@ -330,6 +375,7 @@ class Selector {
   Names asked_;         ///< By name expressions and pragmas, which cannot mean a host function.
   Names used_;          ///< In the kept code, other than after `.` or `->`.
   Names member_names_;  ///< After those.
+  Names qualified_;     ///< After `::`.
   Names called_;
 };
 

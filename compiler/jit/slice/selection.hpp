@@ -12,13 +12,15 @@ namespace hotgraph::jit::slice {
 struct SelectionRules {
   bool is_relocatable{};  ///< Another unit may call any device function.
   bool default_device{};  ///< NVRTC's `-default-device`: there is no host code.
-  /// Declarations that did not compile, by index. They are cut down to what makes any use of them an error.
+  /// Declarations that did not compile, by index. They are dropped, in a way that makes any use of them an
+  /// error.
   std::set<std::size_t> given_up{};
 };
 
 /// The part of a program that device code can observe.
 struct Selection {
   TokenList tokens{};
+  TextStore texts{};                   ///< Of the tokens that were made up.
   std::vector<std::size_t> origins{};  ///< For each token, the index of the one that it is, or stands before.
   std::vector<std::size_t>
       owners{};  ///< For each token of the program, its innermost declaration or `no_token`.

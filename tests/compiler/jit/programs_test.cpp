@@ -135,6 +135,12 @@ TEST_F(ProgramTest, AKernelGetsTheOverloadAndSpecializationThatNvccGivesIt) {
        "decltype(t->host(), 1) { return 7; }"
        "__device__ constexpr int has(void*) { return 1; }",
        "has((A*)0)"},
+      {"const float a = 3.5f, b = 2 * a; constexpr int two = 2, one(two / 2); constexpr int c(one * one);",
+       "b * c"},
+      {"class Host;\nstruct A { Host* host; friend class Other; };\nclass Host { std::vector<int> v; "
+       "};\nclass Other : Host {};",
+       "sizeof(A) - 1"},
+      {"struct A { static const int n; static const int unused; }; const int A::n = 7;", "A::n"},
       {"struct A { virtual void host() {} char c; };", "sizeof(A) - 9"},
       {"struct A { ~A() { std::vector<int>{}; } };", "__is_trivially_copyable(A) ? 1 : 7"},
       {"_Pragma(\"pack(1)\") void host() {} struct A { char c; short s; int i; };", "sizeof(A)"},
@@ -153,6 +159,9 @@ TEST_F(ProgramTest, AKernelGetsTheOverloadAndSpecializationThatNvccGivesIt) {
 }
 
 TEST_F(ProgramTest, WhatCouldDifferFromNvccIsOneErrorThatNamesTheCause) {
+  const std::string has_n =
+      "\ntemplate <class T> __device__ auto has_n(T*) -> decltype((void)T::n, 1) { return 1; }"
+      "__device__ int has_n(void*) { return 0; }";
   const std::vector<std::array<std::string, 3>> refused{
       {"int f(int) { return 2; } __device__ int f(double) { return 1; }", "f(1)",
        "k.cu:2:5: device code calls 'f(int)', which is a host function"},
@@ -164,6 +173,15 @@ TEST_F(ProgramTest, WhatCouldDifferFromNvccIsOneErrorThatNamesTheCause) {
        "k.cu:2:79"},
       {"int size() { return 2; }\nconst int n = size();", "n", "k.cu:3:"},
       {"int host = 1", "1", "k.cu:"},
+      {"#include <cstdio>\ntemplate <class> constexpr int v = 1;\ntemplate <> constexpr int v<int> = BUFSIZ;",
+       "v<int>", "k.cu:4:"},
+      {"template <class> constexpr int v = 1;\ntemplate <class T> constexpr int v<T*> = "
+       "sizeof(std::vector<T>);",
+       "v<int*>", "host's C++ library"},
+      {"struct A { static int n; };" + has_n, "has_n((A*)0)", "k.cu:2:"},
+      {"struct A { std::vector<int> v; enum { n }; };" + has_n, "has_n((A*)0)", "k.cu:2:"},
+      {"struct A { static const int n; };\nint size();\nconst int A::n = size();", "A::n", "k.cu:4:"},
+      {"struct A { static const int n; };", "A::n", "k.cu:2:"},
       {"extern const int n;", "n", "k.cu:3:34"},
       {"const int two = 2; int n(two);", "n", "k.cu:"},
       {"#include <unistd.h>\n#ifdef _POSIX_VERSION\nconst int n = 2;\n#else\nconst int n = 1;\n#endif", "n",
