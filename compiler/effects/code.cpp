@@ -145,26 +145,22 @@ class Decoder {
   std::map<std::pair<std::size_t, std::string_view>, std::uint32_t> ids_;
 };
 
-bool has_opcode(const Instruction& instruction, std::initializer_list<std::string_view> opcodes) {
-  return std::ranges::count(opcodes, instruction.opcode) > 0;
-}
-
 /// Hints to the caches, queries, and instructions whose addresses can only be on the chip.
 bool leaves_global_memory_alone(const Instruction& instruction) {
-  return has_opcode(instruction,
-                    {"prefetch", "prefetchu", "applypriority", "createpolicy", "fence", "txq", "suq",
-                     "mbarrier", "ldmatrix", "stmatrix", "tcgen05", "clusterlaunchcontrol"}) ||
+  return instruction.is_one_of({"prefetch", "prefetchu", "applypriority", "createpolicy", "fence", "txq",
+                                "suq", "mbarrier", "ldmatrix", "stmatrix", "tcgen05",
+                                "clusterlaunchcontrol"}) ||
          (instruction.opcode == "cp" && (instruction.has("prefetch") || instruction.has("mbarrier")));
 }
 
 bool only_reads(const Instruction& instruction) {
-  return has_opcode(instruction, {"ld", "ldu", "tex", "tld4", "suld"}) ||
+  return instruction.is_one_of({"ld", "ldu", "tex", "tld4", "suld"}) ||
          (instruction.opcode == "wmma" && instruction.has("load")) ||
          (instruction.opcode == "multimem" && instruction.has("ld_reduce"));
 }
 
 std::uint32_t access_bytes(const Instruction& instruction) {
-  if (!has_opcode(instruction, {"ld", "ldu", "st", "atom", "red"}) || instruction.has("bulk")) return 0;
+  if (!instruction.is_one_of({"ld", "ldu", "st", "atom", "red"}) || instruction.has("bulk")) return 0;
   const std::uint32_t lanes = instruction.has("v2")   ? 2
                               : instruction.has("v4") ? 4
                               : instruction.has("v8") ? 8
@@ -173,6 +169,10 @@ std::uint32_t access_bytes(const Instruction& instruction) {
 }
 
 }  // namespace
+
+bool Instruction::is_one_of(std::initializer_list<std::string_view> opcodes) const {
+  return std::ranges::count(opcodes, opcode) > 0;
+}
 
 bool Instruction::has(std::string_view modifier) const { return std::ranges::count(modifiers, modifier) > 0; }
 

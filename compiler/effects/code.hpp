@@ -47,6 +47,7 @@ struct Instruction {
   std::vector<Operand> operands{};
 
   [[nodiscard]] bool has(std::string_view modifier) const;
+  [[nodiscard]] bool is_one_of(std::initializer_list<std::string_view> opcodes) const;
   /// The last type among its modifiers.
   [[nodiscard]] ptx::Type type() const;
   /// The state spaces that it names, in order.

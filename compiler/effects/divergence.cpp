@@ -14,10 +14,6 @@ enum class Spread : std::uint8_t { block, warp, thread };
 
 constexpr std::int64_t warp_threads = 32;
 
-bool is_any(const Instruction& instruction, std::initializer_list<std::string_view> opcodes) {
-  return std::ranges::count(opcodes, instruction.opcode) > 0;
-}
-
 bool is_wide_integer(std::string_view type) {
   return type == "u32" || type == "s32" || type == "u64" || type == "s64";
 }
@@ -69,7 +65,7 @@ class Divergence {
     for (std::size_t at = 0; at < code_.size(); ++at) {
       std::vector<std::size_t>& next = successors_.emplace_back();
       if (code_[at].opcode == "bra") next.push_back(code_[at].results().front().id);
-      if (is_any(code_[at], {"ret", "exit"})) next.push_back(code_.size());
+      if (code_[at].is_one_of({"ret", "exit"})) next.push_back(code_.size());
       if (next.empty() || code_[at].guard) next.push_back(at + 1);
     }
   }
@@ -176,7 +172,7 @@ class Divergence {
 
   [[nodiscard]] Spread result_spread(std::size_t at) const {
     const Instruction& instruction = code_[at];
-    if (is_warp_operation(instruction) || is_any(instruction, {"atom", "call", "addc", "subc", "madc"}))
+    if (is_warp_operation(instruction) || instruction.is_one_of({"atom", "call", "addc", "subc", "madc"}))
       return Spread::thread;
     if (instruction.opcode == "ld" && !instruction.has("param")) {
       const bool is_common =
@@ -226,12 +222,12 @@ class Divergence {
 }  // namespace
 
 bool is_block_barrier(const Instruction& instruction) {
-  return is_any(instruction, {"bar", "barrier"}) && !instruction.has("warp");
+  return instruction.is_one_of({"bar", "barrier"}) && !instruction.has("warp");
 }
 
 bool is_warp_operation(const Instruction& instruction) {
-  return is_any(instruction,
-                {"shfl", "vote", "match", "redux", "mma", "wmma", "ldmatrix", "stmatrix", "movmatrix"}) ||
+  return instruction.is_one_of(
+             {"shfl", "vote", "match", "redux", "mma", "wmma", "ldmatrix", "stmatrix", "movmatrix"}) ||
          (instruction.opcode == "bar" && instruction.has("warp"));
 }
 

@@ -129,9 +129,7 @@ class TableWriter {
                                             &runtime::HandleArgument::offset);
       result_.handles.push_back({offset, handle->conditional});
     }
-    if (kernel.source.half != Half::gather)
-      result_.grid = {std::max(result_.grid.x, launch.grid.x), std::max(result_.grid.y, launch.grid.y),
-                      std::max(result_.grid.z, launch.grid.z)};
+    if (kernel.source.half != Half::gather) result_.grid = covering_grid(result_.grid, launch.grid);
     result_.shared_bytes = std::max(result_.shared_bytes, kernel.shared_bytes + launch.shared_bytes);
     for (const runtime::KernelAccess& access : launch.accesses) {
       holds = holds && !(access.writes && is_seen_by_host(access));
@@ -177,6 +175,8 @@ std::uint32_t most_table_bytes(const runtime::DeviceInfo& device, const InlineKe
   // Of the versions with one digit before the dot, the text sorts as the numbers do.
   return has_new_driver && kernel.header >= ".version 8.1" ? 32752 : 4096;
 }
+
+Dim3 covering_grid(Dim3 a, Dim3 b) { return {std::max(a.x, b.x), std::max(a.y, b.y), std::max(a.z, b.z)}; }
 
 bool is_seen_by_host(const runtime::KernelAccess& access) {
   const runtime::Memory* memory = access.span.memory.get();
@@ -275,9 +275,7 @@ MergedLaunch lay_out(const std::vector<std::vector<Member>>& lanes, MergedLaunch
       static_cast<void>(lane.add(*launch, *kernel));
       merged.has_one_grid = merged.has_one_grid && launch->grid == first.grid;
       merged.has_one_block_size = merged.has_one_block_size && launch->block == first.block;
-      if (kernel->source.half != Half::gather)
-        grid = {std::max(grid.x, launch->grid.x), std::max(grid.y, launch->grid.y),
-                std::max(grid.z, launch->grid.z)};
+      if (kernel->source.half != Half::gather) grid = covering_grid(grid, launch->grid);
       most_threads = std::max(most_threads, launch->block.volume());
     }
     merged.has_barriers = merged.has_barriers || lane.needs_barriers();

@@ -19,6 +19,9 @@ namespace hotgraph::merge {
 /// Whether it is to pinned or managed memory, apart from the engine's own fault record.
 [[nodiscard]] bool is_seen_by_host(const runtime::KernelAccess& access);
 
+/// The smallest grid that holds both.
+[[nodiscard]] Dim3 covering_grid(Dim3 a, Dim3 b);
+
 /// One launch, and the code of its kernel.
 struct Member {
   runtime::OpIndex op{};

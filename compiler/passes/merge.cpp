@@ -32,8 +32,7 @@ class Demands {
   [[nodiscard]] Demands with(const Demands& other) const {
     Demands both = other;
     both.kinds_.insert(kinds_.begin(), kinds_.end());
-    both.grid_ = {std::max(grid_.x, other.grid_.x), std::max(grid_.y, other.grid_.y),
-                  std::max(grid_.z, other.grid_.z)};
+    both.grid_ = merge::covering_grid(grid_, other.grid_);
     both.least_registers_ = std::min(least_registers_, other.least_registers_);
     for (const auto field : {&Demands::blocks_, &Demands::threads_, &Demands::most_registers_,
                              &Demands::shared_bytes_, &Demands::argument_bytes_})
