@@ -185,7 +185,7 @@ TEST_P(Textures, FollowSwapInLoopsBranchesAndChildGraphs) {
       std::vector<float> expected;
       expected.reserve(2 * width);
       for (int k = 0; k < 2 * width; ++k)
-        expected.push_back(k / width * width + std::min(k % width + passes, width - 1) + passes);
+        expected.push_back(k - k % width + std::min(k % width + passes, width - 1) + passes);
       EXPECT_EQ(run(graph, "a"), expected) << body;
       graph.optimize();
       graph.reset();

@@ -5,7 +5,9 @@
 
 #include <algorithm>
 #include <cstring>
+#include <iterator>
 #include <random>
+#include <tuple>
 
 #include "hotgraph/hotgraph.hpp"
 #include "tests/differential/suite.hpp"
