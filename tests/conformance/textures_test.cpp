@@ -213,6 +213,30 @@ TEST_P(Textures, ASurfaceIsReadAndWrittenAndLeavesTheRestOfItsBuffer) {
   EXPECT_EQ(run(deep, "x"), counting(48, 1));
 }
 
+TEST_P(Textures, CopyingASurfaceBackUndoesNoOtherStore) {
+  write("both.cu", R"(
+    __device__ float g[4];
+    __global__ void by_name(cudaSurfaceObject_t s) { surf1Dwrite(5.f, s, 0); g[1] = 7; }
+    __global__ void by_pointer(cudaSurfaceObject_t s, float* p, int at) { surf1Dwrite(5.f, s, 0); p[at] = 7; }
+    __global__ void link(float** t, float* p) { *t = p; }
+    __global__ void by_table(cudaSurfaceObject_t s, float* const* t) { surf1Dwrite(5.f, s, 0); t[0][1] = 7; }
+    __global__ void by_surface(cudaSurfaceObject_t s, cudaSurfaceObject_t t) { surf1Dwrite(5.f, s, 0); surf1Dwrite(7.f, t, 4); })");
+  for (const auto& [buffer, keys] : std::vector<std::pair<const char*, const char*>>{
+           {"g", "by_name, args: [{surface: g}]"},
+           {"x", "by_pointer, args: [{surface: x, channels: 2}, x, 1]"},
+           {"x", "by_pointer, args: [{surface: 'x[0:2]'}, 'x[2:]', -1]"},
+           {"x", "by_table, args: [{surface: x}, t]"},
+           {"x", "by_table, args: [{surface: x}, t], writes: [x]"},
+           {"x", "by_surface, args: [{surface: x}, {surface: x}]"}}) {
+    Graph graph = instantiate(fmt::format(R"(
+      modules: {{m: {{file: both.cu}}}}
+      buffers: {{g: {{symbol: g, init: i}}, x: {{type: f32, shape: 4, init: i}}, t: {{type: u64, shape: 1}}}}
+      nodes: [{{kernel: link, grid: 1, block: 1, args: [t, x]}}, {{grid: 1, block: 1, kernel: {}}}])",
+                                          keys));
+    EXPECT_THAT(run(graph, buffer), ElementsAre(5, 7, 2, 3)) << keys;
+  }
+}
+
 TEST_P(Textures, FillAStructsMembersButLeaveAMemberNamedTextureAlone) {
   std::string images;
   for (int k = 0; k < 9; ++k) images += fmt::format("{{texture: 'x[{}]'}}, ", k);

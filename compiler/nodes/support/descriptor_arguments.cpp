@@ -1,7 +1,5 @@
 #include "compiler/nodes/support/descriptor_arguments.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 
 #include "compiler/nodes/support/tensor_maps.hpp"
@@ -15,11 +13,13 @@ using effects::HandleKind;
 
 std::shared_ptr<const runtime::Descriptor> make_descriptor(const ir::Binding& binding,
                                                            const DescriptorSlot& slot,
-                                                           decltype(runtime::DescriptorRequest::what) what) {
+                                                           decltype(runtime::DescriptorRequest::what) what,
+                                                           bool is_second = false) {
   const std::string& buffer =
       binding.plan.buffers[binding.plan.values[binding.reference(slot.operand).base()].buffer].name;
   try {
-    return binding.resources.descriptor(binding.node.path, slot.offset, {buffer, std::move(what)});
+    return binding.resources.descriptor(binding.node.path, slot.offset + (is_second ? 1 : 0),
+                                        {buffer, std::move(what)});
   } catch (const InputError& error) {
     fail(slot.position, error.message());
   }
@@ -37,7 +37,7 @@ void bind_texel_copies(const ir::Binding& binding, ir::KernelId kernel, TexelDir
 }  // namespace
 
 DescriptorArguments::DescriptorArguments(NodeBuilder& builder, std::vector<DescriptorSlot> slots)
-    : slots_(std::move(slots)), argument_operands_(builder.node().operands.size()) {
+    : slots_(std::move(slots)) {
   const auto count = [&](HandleKind kind) {
     return static_cast<std::size_t>(std::ranges::count(slots_, kind, &DescriptorSlot::kind));
   };
@@ -51,36 +51,23 @@ DescriptorArguments::DescriptorArguments(NodeBuilder& builder, std::vector<Descr
   builder.node().op_count += static_cast<std::uint32_t>(ops_before_ + ops_after_);
 }
 
-// A fetch may or may not see a store of the same launch, so such a texture needs a copy.
-bool DescriptorArguments::may_change_during_launch(const ir::Binding& binding,
-                                                   const DescriptorSlot& texture) const {
+bool DescriptorArguments::has_other_writer(const ir::Binding& binding, const DescriptorSlot& slot) const {
   if (binding.node.indirect == runtime::IndirectAccess::writes) return true;
+  const ir::BufferId buffer = binding.reference(slot.operand).buffer;
   // A kernel reaches a buffer that is a variable by its name.
   const std::optional<ir::SideEffects::Resource> variables = binding.node.side_effects().resource;
-  if (variables && variables->writes &&
-      binding.plan.buffers[binding.reference(texture.operand).buffer].module == variables->subject)
+  if (variables && variables->writes && binding.plan.buffers[buffer].module == variables->subject)
     return true;
   for (std::uint32_t other = 0; other < binding.node.operands.size(); ++other) {
     const ir::Operand& operand = binding.node.operands[other];
-    if (!operand.writes || operand.reference.buffer != binding.reference(texture.operand).buffer) continue;
-    const auto slot = std::ranges::find(slots_, other, &DescriptorSlot::operand);
-    if (slot != slots_.end() && slot->kind == HandleKind::surface) continue;
-    if (operand.leaves_slice || binding.overlap(other, texture.operand)) return true;
+    if (other == slot.operand || !operand.writes || operand.reference.buffer != buffer) continue;
+    // A surface's stores reach the buffer only after the kernel, too late for a fetch.
+    const auto writer = std::ranges::find(slots_, other, &DescriptorSlot::operand);
+    if (slot.kind == HandleKind::texture && writer != slots_.end() && writer->kind == HandleKind::surface)
+      continue;
+    if (operand.leaves_slice || binding.overlap(other, slot.operand)) return true;
   }
   return false;
-}
-
-void DescriptorArguments::refuse_other_writers(const ir::Binding& binding,
-                                               const DescriptorSlot& surface) const {
-  for (std::uint32_t other = 0; other < argument_operands_; ++other) {
-    if (other == surface.operand || !binding.node.operands[other].writes ||
-        !binding.overlap(other, surface.operand))
-      continue;
-    fail(binding.reference(other).position(),
-         fmt::format("the kernel may write '{}' both here and through the surface of {}",
-                     binding.reference(other).text(), surface.role),
-         "a surface is copied back to its buffer after the kernel, which would undo the other stores");
-  }
 }
 
 DescriptorArguments::Evaluated DescriptorArguments::evaluate(const ir::Binding& binding) const {
@@ -94,9 +81,13 @@ DescriptorArguments::Evaluated DescriptorArguments::evaluate(const ir::Binding& 
       continue;
     }
     const bool is_written = binding.node.operands[slot.operand].writes;
-    if (is_written) refuse_other_writers(binding, slot);
-    const auto [request, places] = evaluate_texture(binding, slot, may_change_during_launch(binding, slot));
-    const TexelCopy copy{places, make_descriptor(binding, slot, request)};
+    // Other stores of the same launch may or may not show in a fetch, and copying a whole surface back would
+    // undo them.
+    const bool is_contested = has_other_writer(binding, slot);
+    const auto [request, places] = evaluate_texture(binding, slot, is_contested);
+    const TexelCopy copy{
+        places, make_descriptor(binding, slot, request),
+        is_written && is_contested ? make_descriptor(binding, slot, request, true) : nullptr};
     evaluated.descriptors.push_back(copy.descriptor);
     if (!request.texels.memory) evaluated.inward.push_back(copy);
     if (is_written) evaluated.outward.push_back(copy);

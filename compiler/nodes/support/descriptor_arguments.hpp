@@ -23,7 +23,7 @@ class DescriptorArguments {
   };
 
   DescriptorArguments() = default;
-  /// Adds the ops. So far the node's operands must be its arguments alone.
+  /// Adds the ops.
   DescriptorArguments(NodeBuilder& builder, std::vector<DescriptorSlot> slots);
 
   [[nodiscard]] bool has_copies() const { return ops_before_ > 0; }
@@ -37,12 +37,10 @@ class DescriptorArguments {
   void bind(const ir::Binding& binding, const Evaluated& evaluated, runtime::Op& kernel) const;
 
  private:
-  [[nodiscard]] bool may_change_during_launch(const ir::Binding& binding,
-                                              const DescriptorSlot& texture) const;
-  void refuse_other_writers(const ir::Binding& binding, const DescriptorSlot& surface) const;
+  /// Whether the kernel may write the slot's elements in any way but through the slot itself.
+  [[nodiscard]] bool has_other_writer(const ir::Binding& binding, const DescriptorSlot& slot) const;
 
   std::vector<DescriptorSlot> slots_;
-  std::size_t argument_operands_{};
   std::size_t ops_before_{};
   std::size_t ops_after_{};
   ir::KernelId inward_kernel_ = ir::none;

@@ -11,7 +11,8 @@ namespace {
 /// As the kernels' `Job`. A texel is gathered from `words` of up to 8 bytes.
 struct TexelJob {
   std::uint64_t buffer{};
-  std::uint64_t storage{};  ///< A surface object, or the address of linear memory.
+  std::uint64_t storage{};   ///< A surface object, or the address of linear memory.
+  std::uint64_t original{};  ///< A surface object, or 0.
   std::array<std::int64_t, 3> strides{};
   std::int64_t word_stride{};
   std::array<std::uint32_t, 3> extents{};
@@ -28,7 +29,7 @@ constexpr std::string_view texel_prelude = R"(
 typedef unsigned long long Bits;
 struct Job {
   char* buffer;
-  Bits storage;
+  Bits storage, original;
   long long strides[3], word_stride;
   unsigned extents[3], geometry, words, word_bytes, texel_bytes, count;
 };
@@ -48,14 +49,14 @@ __device__ __forceinline__ void for_each_texel(const Job& job, Step step) {
 
 constexpr std::string_view texels_from_buffer_source = R"(
 template <class T>
-__device__ __forceinline__ void put(const Job& job, int3 at, T texel) {
+__device__ __forceinline__ void put(const Job& job, Bits storage, int3 at, T texel) {
   const int x = at.x * sizeof(T);
-  if (job.geometry == plane) surf2Dwrite(texel, job.storage, x, at.y);
-  else if (job.geometry == volume) surf3Dwrite(texel, job.storage, x, at.y, at.z);
-  else if (job.geometry == flat) reinterpret_cast<T*>(job.storage)[at.x] = texel;
-  else if (job.geometry == line) surf1Dwrite(texel, job.storage, x);
-  else if (job.geometry == layered_line) surf1DLayeredwrite(texel, job.storage, x, at.y);
-  else surf2DLayeredwrite(texel, job.storage, x, at.y, at.z);
+  if (job.geometry == plane) surf2Dwrite(texel, storage, x, at.y);
+  else if (job.geometry == volume) surf3Dwrite(texel, storage, x, at.y, at.z);
+  else if (job.geometry == flat) reinterpret_cast<T*>(storage)[at.x] = texel;
+  else if (job.geometry == line) surf1Dwrite(texel, storage, x);
+  else if (job.geometry == layered_line) surf1DLayeredwrite(texel, storage, x, at.y);
+  else surf2DLayeredwrite(texel, storage, x, at.y, at.z);
 }
 
 extern "C" __global__ void hotgraph_texels_from_buffer(const __grid_constant__ Jobs jobs) {
@@ -72,39 +73,50 @@ extern "C" __global__ void hotgraph_texels_from_buffer(const __grid_constant__ J
       else high |= word << (bit - 64);
     }
     const Texel texel{{low, high}};
-    if (job.texel_bytes == 4) put(job, at, texel.b4);
-    else if (job.texel_bytes == 16) put(job, at, texel.b16);
-    else if (job.texel_bytes == 8) put(job, at, texel.b8);
-    else if (job.texel_bytes == 2) put(job, at, texel.b2);
-    else put(job, at, texel.b1);
+#pragma unroll 1
+    for (int k = 0; k < (job.original == 0 ? 1 : 2); ++k) {
+      const Bits storage = k == 0 ? job.storage : job.original;
+      if (job.texel_bytes == 4) put(job, storage, at, texel.b4);
+      else if (job.texel_bytes == 16) put(job, storage, at, texel.b16);
+      else if (job.texel_bytes == 8) put(job, storage, at, texel.b8);
+      else if (job.texel_bytes == 2) put(job, storage, at, texel.b2);
+      else put(job, storage, at, texel.b1);
+    }
   });
 }
 )";
 
 constexpr std::string_view texels_to_buffer_source = R"(
 template <class T>
-__device__ __forceinline__ T get(const Job& job, int3 at) {
+__device__ __forceinline__ T get(const Job& job, Bits storage, int3 at) {
   const int x = at.x * sizeof(T);
-  if (job.geometry == plane) return surf2Dread<T>(job.storage, x, at.y);
-  if (job.geometry == volume) return surf3Dread<T>(job.storage, x, at.y, at.z);
-  if (job.geometry == line) return surf1Dread<T>(job.storage, x);
-  if (job.geometry == layered_line) return surf1DLayeredread<T>(job.storage, x, at.y);
-  return surf2DLayeredread<T>(job.storage, x, at.y, at.z);
+  if (job.geometry == plane) return surf2Dread<T>(storage, x, at.y);
+  if (job.geometry == volume) return surf3Dread<T>(storage, x, at.y, at.z);
+  if (job.geometry == line) return surf1Dread<T>(storage, x);
+  if (job.geometry == layered_line) return surf1DLayeredread<T>(storage, x, at.y);
+  return surf2DLayeredread<T>(storage, x, at.y, at.z);
+}
+
+__device__ __forceinline__ ulonglong2 get_texel(const Job& job, Bits storage, int3 at) {
+  Texel texel{};
+  if (job.texel_bytes == 4) texel.half[0] = get<unsigned>(job, storage, at);
+  else if (job.texel_bytes == 16) texel.b16 = get<uint4>(job, storage, at);
+  else if (job.texel_bytes == 8) texel.b8 = get<uint2>(job, storage, at);
+  else if (job.texel_bytes == 2) texel.half[0] = get<unsigned short>(job, storage, at);
+  else texel.half[0] = get<unsigned char>(job, storage, at);
+  return {texel.half[0], texel.half[1]};
 }
 
 extern "C" __global__ void hotgraph_texels_to_buffer(const __grid_constant__ Jobs jobs) {
   const Job job = jobs.of_row[blockIdx.y];
   for_each_texel(job, [&](char* to, int3 at) {
-    Texel texel{};
-    if (job.texel_bytes == 4) texel.half[0] = get<unsigned>(job, at);
-    else if (job.texel_bytes == 16) texel.b16 = get<uint4>(job, at);
-    else if (job.texel_bytes == 8) texel.b8 = get<uint2>(job, at);
-    else if (job.texel_bytes == 2) texel.half[0] = get<unsigned short>(job, at);
-    else texel.half[0] = get<unsigned char>(job, at);
-    const Bits low = texel.half[0], high = texel.half[1];
+    const ulonglong2 now = get_texel(job, job.storage, at);
+    const ulonglong2 before = job.original == 0 ? ulonglong2{~now.x, ~now.y} : get_texel(job, job.original, at);
 #pragma unroll 1
     for (unsigned bit = 0; bit < 8 * job.word_bytes * job.words; bit += 8 * job.word_bytes, to += job.word_stride) {
-      const Bits word = bit < 64 ? low >> bit : high >> (bit - 64);
+      const Bits word = bit < 64 ? now.x >> bit : now.y >> (bit - 64);
+      const Bits old_word = bit < 64 ? before.x >> bit : before.y >> (bit - 64);
+      if ((word ^ old_word) << (64 - 8 * job.word_bytes) == 0) continue;
       if (job.word_bytes == 4) *reinterpret_cast<unsigned*>(to) = word;
       else if (job.word_bytes == 8) *reinterpret_cast<Bits*>(to) = word;
       else if (job.word_bytes == 2) *reinterpret_cast<unsigned short*>(to) = word;
@@ -122,6 +134,7 @@ TexelJob texel_job(const TexelCopy& copy) {
                .storage = descriptor.linear.memory
                               ? reinterpret_cast<std::uintptr_t>(descriptor.linear.address())
                               : descriptor.surface,
+               .original = copy.original ? copy.original->surface : 0,
                .strides = places.strides,
                .word_stride = places.element_stride,
                .extents = texture.extents,
@@ -131,7 +144,9 @@ TexelJob texel_job(const TexelCopy& copy) {
                .word_bytes = places.element_bytes,
                .texel_bytes = static_cast<std::uint32_t>(texture.texel_bytes()),
                .count = texture.extents[0] * texture.extents[1] * texture.extents[2]};
-  if (places.element_stride != places.element_bytes) return job;
+  if (places.element_stride != places.element_bytes ||
+      (copy.original && places.element_bytes <= sizeof(std::uint64_t)))
+    return job;
   // Elements that lie end to end move in the widest words that the addresses allow.
   const std::uint32_t bytes = places.elements * places.element_bytes;
   std::uint64_t multiples = job.buffer | bytes | sizeof(std::uint64_t);
@@ -170,6 +185,7 @@ void launch_texel_copies(const std::shared_ptr<runtime::Kernel>& kernel, TexelDi
     launch.accesses.push_back({copy.places.span, direction == TexelDirection::to_buffer});
     if (copy.descriptor->linear.memory) launch.accesses.push_back({copy.descriptor->linear, true});
     launch.descriptors.push_back(copy.descriptor);
+    if (copy.original) launch.descriptors.push_back(copy.original);
   }
 }
 

@@ -26,6 +26,9 @@ struct TexelPlaces {
 struct TexelCopy {
   TexelPlaces places{};
   std::shared_ptr<const runtime::Descriptor> descriptor{};
+  /// A second surface that keeps the texels as they were. If there is one, only changed elements are copied
+  /// back.
+  std::shared_ptr<const runtime::Descriptor> original{};
 };
 
 enum class TexelDirection : std::uint8_t { from_buffer, to_buffer };
