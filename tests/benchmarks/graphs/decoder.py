@@ -20,7 +20,7 @@ ROOT = Path(__file__).resolve().parents[3]
 sys.path += [str(ROOT / "examples" / "llama"), str(ROOT / "tests" / "llama")]
 model, reference = map(importlib.import_module, ("model", "reference"))
 
-HOTGRAPH, SAME_KERNELS, UNOPTIMIZED, OPERATORS, COMPILED, FLOOR = range(6)
+HOTGRAPH, SAME_KERNELS, UNOPTIMIZED, FLOOR, OPERATORS, COMPILED = range(6)
 TOKENS = 128
 CONFIG = reference.SMOLLM2_135M
 
@@ -108,15 +108,19 @@ class Decoder:
         self.stream = torch.cuda.ExternalStream(cupy_stream.ptr)
         self.same_kernels = SameKernels(self.tensors, cupy_stream)
         self.llama = torch_llama.Llama(self.tensors, TOKENS, CONFIG["rope_theta"])
-        # One compiled layer serves all thirty, which keeps the compile time to seconds.
-        compiled = torch.compile(torch_llama.layer, fullgraph=True, dynamic=False)
-        self.captured = {
-            SAME_KERNELS: self.capture(self.same_kernels.step),
-            OPERATORS: self.capture(lambda: self.llama.step(torch_llama.layer)),
-            COMPILED: self.capture(lambda: self.llama.step(compiled)),
-        }
+        self.captured: dict[int, Any] = {}
+
+    def step_of(self, contender: int) -> Callable[[], None]:
+        if contender == SAME_KERNELS:
+            return self.same_kernels.step
+        layer = torch_llama.layer
+        if contender == COMPILED:
+            # One compiled layer serves all thirty, which keeps the compile time to seconds.
+            layer = torch.compile(layer, fullgraph=True, dynamic=False)
+        return lambda: self.llama.step(layer)
 
     def capture(self, step: Callable[[], None]) -> Any:
+        self.tensors["position"].zero_()
         captured = torch.cuda.CUDAGraph()
         torch.cuda.synchronize()
         with torch.cuda.stream(self.stream):
@@ -128,6 +132,8 @@ class Decoder:
 
     def replay(self, contender: int) -> float:
         """The time of a token."""
+        if contender in (SAME_KERNELS, OPERATORS, COMPILED) and contender not in self.captured:
+            self.captured[contender] = self.capture(self.step_of(contender))
         torch.cuda.synchronize()
         with torch.cuda.stream(self.stream):
             self.tensors["position"].zero_()

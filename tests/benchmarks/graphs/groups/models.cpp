@@ -9,19 +9,14 @@ namespace hotgraph::bench {
 namespace {
 
 /// The contenders are numbered as in those files.
-std::vector<Timing> race_in(Peer& peer, const char* request, int rounds,
-                            std::initializer_list<const char*> names) {
-  std::vector<Contender> all;
-  for (const char* name : names) {
-    all.push_back({name,
-                   [&peer, request, k = all.size()] { return peer.ask(fmt::format("{} {}", request, k)); },
-                   [&peer, k = all.size()] { peer.ask(fmt::format("verify {}", k)); }});
-  }
-  return race(rounds, all);
+Contender numbered(Peer& peer, const char* request, int number, const char* name) {
+  return {name, [&peer, request, number] { return peer.ask(fmt::format("{} {}", request, number)); },
+          [&peer, number] { peer.ask(fmt::format("verify {}", number)); }};
 }
 
 std::vector<Timing> race_model(Peer& peer, const char* request, const char* third = "`--no-optimize`") {
-  return race_in(peer, request, 9, {"hotgraph", "`torch.cuda.graph`", third});
+  return race(9, {numbered(peer, request, 0, "hotgraph"), numbered(peer, request, 1, "`torch.cuda.graph`"),
+                  numbered(peer, request, 2, third)});
 }
 
 }  // namespace
@@ -30,15 +25,19 @@ void measure_decoding(Session& session) {
   if (session.installed({"CuPy", "hotgraph"}).size() < 2) return;
   for (Peer* peer : session.installed({"PyTorch"})) {
     peer->ask("decoder");
-    const std::vector<Timing> times =
-        race_in(*peer, "replay", 5,
-                {"hotgraph", "its kernels in `torch.cuda.graph`", "`--no-optimize`", "not compiled",
-                 "`torch.compile`", "reading the weights"});
-    const std::span all{times};
-    session.table.add(slowdown("A token of the Llama example", all[0], all[1], 0.87, all.subspan(2, 1)));
-    session.table.add(slowdown("That token, beside PyTorch's operators in `torch.cuda.graph`", all[0], all[4],
-                               1, all.subspan(3, 1)));
-    session.table.add(slowdown("That token, beside the bandwidth floor", all[0], all[5], {}));
+    const auto decoder = [peer](int number, const char* name) {
+      return numbered(*peer, "replay", number, name);
+    };
+    const Contender ours = decoder(0, "hotgraph");
+    std::vector<Timing> times = race(5, {ours, decoder(1, "its kernels in `torch.cuda.graph`"),
+                                         decoder(2, "`--no-optimize`"), decoder(3, "reading the weights")});
+    session.table.add(
+        slowdown("A token of the Llama example", times[0], times[1], 0.87, std::span{times}.subspan(2, 1)));
+    session.table.add(slowdown("That token, beside the bandwidth floor", times[0], times[3], {}));
+    times = race(3, {ours, decoder(4, "`torch.cuda.graph`")});
+    session.table.add(slowdown("That token, beside PyTorch's own operators", times[0], times[1], 1));
+    times = race(3, {ours, decoder(5, "`torch.compile`")});
+    session.table.add(slowdown("That token, beside those operators compiled", times[0], times[1], 1));
   }
 }
 
