@@ -196,11 +196,16 @@ void FileArray::read_piece(const StoredArray& part, std::span<const std::byte> d
 FileArray DataFiles::open(const fs::path& path, const ArrayLayout& expected, const TensorChoice& tensors) {
   const Format& format = format_of(path, "read");
   std::vector<StoredArray> parts;
+  bool is_stacked = false;
   try {
     if (format.open != nullptr) {
       parts.push_back(format.open(InputFile{path}, expected));
+    } else if (Archive& named = archive(format, path);
+               named.names().size() == 1 && named.names()[0] == unnamed_array) {
+      parts.push_back(named.open(0));
     } else {
-      parts = open_tensors(archive(format, path), path, tensors);
+      parts = open_tensors(named, path, tensors);
+      is_stacked = tensors.is_stacked;
     }
   } catch (const std::bad_alloc&) {
     throw InputError(fmt::format("cannot read '{}': it does not fit in memory", path.string()));
@@ -209,7 +214,6 @@ FileArray DataFiles::open(const fs::path& path, const ArrayLayout& expected, con
   for (StoredArray& part : parts) fit_to_struct(part, expected.structure.get());
 
   const StoredArray& first = parts.front();
-  const bool is_stacked = tensors.is_stacked && format.open == nullptr;
   const ElementType type = expected.type.value_or(first.type);
   Shape shape = is_stacked ? stacked_shape(parts, expected.type.has_value()) : first.shape;
   // A pipeline's scalars are buffers of one element.

@@ -29,6 +29,9 @@ struct StoredArray {
   std::shared_ptr<const StructType> structure{};  ///< As in `Array`.
 };
 
+/// What NumPy calls an array that was saved with no name. An archive of that alone is a file of one array.
+inline constexpr std::string_view unnamed_array = "arr_0";
+
 /// A file of named arrays, whose directory has been read.
 class Archive {
  public:

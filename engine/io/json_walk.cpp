@@ -72,8 +72,4 @@ void walk_json(std::string_view document, const std::function<void(const JsonVal
   nlohmann::json::sax_parse(document.data(), document.data() + document.size(), &walker);
 }
 
-std::string json_string(const std::string& text) {
-  return nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
-}
-
 }  // namespace hotgraph::io

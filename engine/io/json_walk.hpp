@@ -22,7 +22,4 @@ struct JsonValue {
 /// `InputError` with the cause alone.
 void walk_json(std::string_view document, const std::function<void(const JsonValue&)>& visit);
 
-/// `text` in quotes, escaped.
-[[nodiscard]] std::string json_string(const std::string& text);
-
 }  // namespace hotgraph::io

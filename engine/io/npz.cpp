@@ -127,7 +127,8 @@ void write_npz(const std::filesystem::path& path, const Array& array) {
   zip_source_keep(output.get());
 
   ZipHandle<zip_source_t, zip_source_free> entry{zip_source_buffer(archive.get(), npy.data(), npy.size(), 0)};
-  require(entry && zip_file_add(archive.get(), (path.stem().string() + ".npy").c_str(), entry.get(), 0) == 0);
+  require(entry &&
+          zip_file_add(archive.get(), fmt::format("{}.npy", unnamed_array).c_str(), entry.get(), 0) == 0);
   (void)entry.release();  // NOLINT(bugprone-unused-return-value): the archive owns it now.
   // With a fixed date, 1 January 1980, equal arrays give equal files.
   require(zip_set_file_compression(archive.get(), 0, ZIP_CM_STORE, 0) == 0 &&

@@ -224,10 +224,10 @@ std::optional<std::string> safetensors_objection(ElementType type, const Shape& 
 }
 
 void write_safetensors(const fs::path& path, const Array& array) {
-  std::string header = fmt::format(R"({{{}:{{"dtype":"{}","shape":[{}],"data_offsets":[0,{}]}}}})",
-                                   json_string(path.stem().string()),
-                                   std::ranges::find(dtypes, array.type, &Dtype::second)->first,
-                                   fmt::join(array.shape, ","), array.bytes.size());
+  std::string header =
+      fmt::format(R"({{"{}":{{"dtype":"{}","shape":[{}],"data_offsets":[0,{}]}}}})", unnamed_array,
+                  std::ranges::find(dtypes, array.type, &Dtype::second)->first, fmt::join(array.shape, ","),
+                  array.bytes.size());
   header.append((8 - header.size() % 8) % 8, ' ');  // Aligns the data for readers that map it.
   const std::uint64_t length = header.size();
   write_file(path, {as_text(std::as_bytes(std::span{&length, 1})), header, as_text(array.bytes)});

@@ -171,6 +171,11 @@ class Table {
         header_line_ = row.line();
         continue;
       }
+      // A spreadsheet's spacer looks just like a row of NaNs from pandas.
+      if (row.empty_row() != 0) {
+        throw InputError(fmt::format(
+            "line {} has only empty cells; remove it, or write nan for missing values", row.empty_row()));
+      }
       if (rows_++ == 0) {
         first_line_ = row.line();
         columns_.resize(row.cells().size());

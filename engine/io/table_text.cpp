@@ -131,6 +131,7 @@ std::string decode_table(std::string bytes) {
 }
 
 bool RowReader::next() {
+  empty_row_ = 0;
   while (!rest_.empty()) {
     read_row();
     has_separator_ = cells_.size() > 1;
@@ -138,6 +139,7 @@ bool RowReader::next() {
     if (cells_.size() == 1 && cells_[0].is_quoted) return true;
     while (!cells_.empty() && cells_.back().text.empty()) cells_.pop_back();
     if (!cells_.empty()) return true;
+    if (has_separator_ && separator_ != ' ') empty_row_ = line_;
   }
   return false;
 }

@@ -28,6 +28,8 @@ class RowReader {
   /// Without the empty ones at the end of the row.
   [[nodiscard]] const std::vector<TableCell>& cells() const { return cells_; }
   [[nodiscard]] bool has_separator() const { return has_separator_; }
+  /// The line of a row of separators alone that was left out just before this row, or 0.
+  [[nodiscard]] std::size_t empty_row() const { return empty_row_; }
   /// Where the row starts, from 1.
   [[nodiscard]] std::size_t line() const { return line_; }
 
@@ -41,6 +43,7 @@ class RowReader {
   char separator_;
   std::vector<TableCell> cells_;
   bool has_separator_ = false;
+  std::size_t empty_row_ = 0;
   std::size_t line_ = 0;
   std::size_t next_line_ = 1;
 };

@@ -71,9 +71,13 @@ def furnish(folder):
     photo = [RUNNER, "run", "/dev/stdin", "--backend", "cpu", "--out", f"p={folder / 'photo.png'}"]
     subprocess.run(photo, input=b"buffers: {p: {type: u8, shape: [480, 640, 3]}}", check=True)
     tensors = ["model.norm.weight", "model.layers.0.up.weight", "model.layers.1.up.weight"]
-    entries = {name: {"dtype": "U8", "shape": [1], "data_offsets": [k, k + 1]} for k, name in enumerate(tensors)}
+    entries = {
+        name: {"dtype": "U8", "shape": [1], "data_offsets": [k, k + 1]} for k, name in enumerate(tensors)
+    }
     header = json.dumps(entries).encode()
-    (folder / "model.safetensors").write_bytes(len(header).to_bytes(8, "little") + header + bytes(len(tensors)))
+    (folder / "model.safetensors").write_bytes(
+        len(header).to_bytes(8, "little") + header + bytes(len(tensors))
+    )
 
 
 def anchors_of(page):

@@ -122,6 +122,15 @@ TEST_F(ArchiveTest, AStackIsOfLikeTensorsAndGivesThePlaceOfTheFirstMisfit) {
               HasSubstr(fmt::format("element [{}] is 300, which does not fit u8", wide.size() - 2)));
 }
 
+TEST_F(ArchiveTest, ASavedBufferStandsForItsWholeStack) {
+  const std::vector<std::string> names{"w.0", "w.1"};
+  const Array saved = pattern(u8, {2, 3});
+  for (const char* name : {"next.safetensors", "next.npz"}) {
+    save_array(folder / name, saved);
+    EXPECT_EQ(files.open(folder / name, {u8, saved.shape}, {names, true}).read().bytes, saved.bytes) << name;
+  }
+}
+
 TEST_F(ArchiveTest, AFileThatIsCutMeanwhileIsAnErrorAndOneThatIsReplacedStaysWhole) {
   const auto path =
       folder.write("m.safetensors", safetensors({{"a", "U8", {2}, "\1\2"}, {"b", "U8", {1}, "\3"}}));

@@ -231,7 +231,7 @@ TEST_F(ArrayFilesTest, EveryTypeAndShapeSurvivesSavingAndLoading) {
       expect_round_trip("new/folder/a.NPY", pattern(type, shape), {type, shape});
       expect_round_trip("a.bin", pattern(type, shape), {type, shape});
       expect_round_trip("a.npz", pattern(type, shape), {type, shape});
-      if (type != c128) expect_round_trip("a\".safetensors", pattern(type, shape), {.shape = shape});
+      if (type != c128) expect_round_trip("a.safetensors", pattern(type, shape), {.shape = shape});
       if (!is_complex(type) && shape == Shape{5}) expect_round_trip("a.csv", pattern(type, shape), {type});
     }
   }

@@ -63,6 +63,8 @@ TEST_F(TableTest, WhatIsMissingOrInDoubtIsRefusedWithItsPlace) {
            {"a,b\n1,\n2,\n", "line 1 names column 2, which is empty"},
            {"a\n１．５\n2\n", "line 2, column 1"},
            {"9007199254740993.0\n", "which f64 would round"},
+           {"a,b\n1,2\n,\n5,6\n", "line 3 has only empty cells"},
+           {"a\tb\n\t\n5\t6\n", "line 2 has only empty cells"},
            {"a,b\n", "no row of numbers"},
            {"1\0\0\0\2\0"s, "not valid UTF-32"},
            {"12345\0"s, "not text"},
