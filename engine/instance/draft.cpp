@@ -15,7 +15,8 @@ nodes::ExpandOptions expand_options(const GraphSpec& spec, const Session* sessio
                               const std::optional<Shape>& shape) {
     if (known != nullptr && known->buffer_ids.contains(buffer.name)) {
       const ir::BufferId id = known->buffer_ids.at(buffer.name);
-      if (const ir::Buffer& was = known->buffers[id]; was.tensors == buffer.tensors)
+      if (const ir::Buffer& was = known->buffers[id];
+          was.tensors == buffer.tensors && same_layout(was.structure.get(), buffer.structure.get()))
         return nodes::FileLayout{was.type, known->shape_of(id), was.shards};
     }
     const io::FileArray array =

@@ -261,8 +261,15 @@ std::deque<std::function<void()>> Instance::fill_new_memory(const Instance* prev
     // A variable has its old contents by now, or else those of its initialiser.
     const bool is_carried = modules.has_carried(id);
     const bool has_init = buffer.file || buffer.init != nullptr;
-    if (has_init ? !is_carried || old == nullptr || starts_afresh : is_carried && starts_afresh)
-      prepare_contents(session_, files, plan, id, storage[id])();
+    if (has_init ? is_carried && old != nullptr && !starts_afresh : !is_carried || !starts_afresh) continue;
+    std::function<void()> fill = prepare_contents(session_, files, plan, id, storage[id]);
+    // A buffer that has only been renamed is still the live variable.
+    if (previous != nullptr &&
+        std::ranges::count(previous->storage, storage[id].variables, &Storage::variables) > 0) {
+      refills.push_back(std::move(fill));
+    } else {
+      fill();
+    }
   }
   return refills;
 }

@@ -101,6 +101,33 @@ TEST_P(Symbols, ContentsOutliveARecompileUnlessTheVariableOrItsInitChanges) {
   EXPECT_EQ(graph.stats().instantiations, 1);
 }
 
+TEST_P(Symbols, AFailedReloadLeavesAVariableThatItWouldHaveFilled) {
+  const std::string start = "modules: {m: {file: k.cu}}\nbuffers: ";
+  Graph graph = load("__device__ int z;", start + "{a: {symbol: z, init: 5}}");
+  graph.write("a", std::vector{6});
+  write("half.csv", "0.5");
+  write("p.yaml", start + "{b: {symbol: z, init: 5}, c: {type: i32, file: half.csv}}");
+  EXPECT_THAT(error_of([&] { graph.reload(); }), HasSubstr("half.csv"));
+  EXPECT_THAT(graph.read<int>("a"), ElementsAre(6));
+
+  write("half.csv", "1");
+  graph.reload();
+  EXPECT_THAT(graph.read<int>("b"), ElementsAre(5));
+}
+
+TEST_P(Symbols, AStructComesFromTheModuleThatDefinesItAndFollowsItsDefines) {
+  save_array(folder() / "p.bin", {ElementType::u8, {32}, std::vector<std::byte>(32)});
+  Graph graph = load("struct P { float a[N]; };", R"(
+    params: {n: 2}
+    modules: {opaque: {source: "struct P; __global__ void z(P*) {}"}, m: {file: k.cu, defines: {N: n}}}
+    buffers: {p: {type: {struct: P}, file: p.bin}}
+    nodes: [{kernel: z, grid: 1, block: 1, args: [p]}]
+  )");
+  EXPECT_THAT(graph.describe("p").shape, ElementsAre(4, 8));
+  graph.set("n", 4);
+  EXPECT_THAT(graph.describe("p").shape, ElementsAre(2, 16));
+}
+
 TEST_P(Symbols, ReadersOfAConstantSeeEachNewValueInLoopsAndWhenOptimized) {
   Graph graph = load(R"(
     __constant__ int c[512];

@@ -58,6 +58,9 @@ __device__ typename __subject<typename __nth<_Index, _T...>::__type>::__type* __
 template <class _T> struct __bounded { typedef _T __type; };
 template <class _T> struct __bounded<_T[]> { typedef _T __type; };
 template <class _T> __device__ typename __bounded<_T>::__type* __whole(_T*);
+template <class _T, class = void> struct __complete_or_char { typedef char __type; };
+template <class _T> struct __complete_or_char<_T, decltype(void(sizeof(_T)))> { typedef _T __type; };
+template <class _T> using __complete = typename __complete_or_char<_T>::__type;
 // Only a type whose size the code needs has its members in the debug information.
 template <class _P> __global__ void __reflect(_P __at, _P* __next) { *__next = __at + 1; }
 }
@@ -124,7 +127,9 @@ std::string parameter_probe(const std::string& address, std::size_t index) {
   return probe(call("__pick<" + std::to_string(index) + '>', call("__kernel", address)));
 }
 
-std::string struct_probe(const std::string& type) { return "__hotgraph::__reflect<" + type + "*>"; }
+std::string struct_probe(const std::string& type) {
+  return "__hotgraph::__reflect<__hotgraph::__complete<" + type + ">*>";
+}
 
 std::string variable_reflector(const std::string& address) { return reflector(call("__whole", address)); }
 

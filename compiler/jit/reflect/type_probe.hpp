@@ -31,7 +31,8 @@ namespace hotgraph::jit {
 /// a variable's element type. Nothing when they cannot be demangled.
 [[nodiscard]] std::optional<std::vector<Parameter>> read_probes(std::string_view symbols);
 
-/// The name of a kernel that every source unit has, whose first parameter points to `type`.
+/// The name of a kernel that every source unit has, whose first parameter points to `type`; or to `char`,
+/// where `type` is incomplete.
 [[nodiscard]] std::string struct_probe(const std::string& type);
 
 }  // namespace hotgraph::jit

@@ -17,6 +17,13 @@ dsl::ExprPtr extent_of(std::size_t number, const Position& where) {
   return dsl::make_expr(std::to_string(number), where);
 }
 
+/// A module may only declare it.
+bool defines_struct(const jit::CompiledModule& code, const std::string& probe) {
+  const auto kernel = code.kernels.find(probe);
+  return kernel != code.kernels.end() &&
+         kernel->second.parameters.front().type.kind != jit::DataType::Kind::untyped;
+}
+
 /// As in NumPy, the last axis takes up a change in the size of the elements. The formulas are over `viewed`.
 std::vector<std::string> inherited_extents(const ir::Cell& viewed, std::size_t element_bytes) {
   const std::size_t from = size_of(viewed.element);
@@ -47,7 +54,7 @@ ir::ModuleId Expander::find_in_modules(const dsl::Buffer& declared, ir::ScopeId 
     const auto code = options_.code.find(module.name);
     if (code == options_.code.end()) {
       lacks_code = true;
-    } else if (is_kernel ? code->second->kernels.contains(name) : code->second->variables.contains(name)) {
+    } else if (is_kernel ? defines_struct(*code->second, name) : code->second->variables.contains(name)) {
       found.push_back(id);
     }
   }
