@@ -1,4 +1,4 @@
-"""The work of the group `axes`: statements, PyTorch's own operators and a device copy, on the same tensors."""
+"""The work of the group `axes`: statements, PyTorch and a device copy, on the same tensors."""
 
 from __future__ import annotations
 
