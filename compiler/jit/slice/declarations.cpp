@@ -160,7 +160,8 @@ class DeclarationFinder {
 
   std::size_t read_simple(Declaration declaration, std::size_t end) {
     const std::size_t at = declaration.specifiers, last = find(at, end, ";");
-    declaration.end = std::min(last + 1, end);
+    if (last >= end) refuse(tokens_[end - 1].place, "expected a \";\"");
+    declaration.end = last + 1;
     if (text(at) == "static_assert") {
       declaration.kind = assertion;
     } else if (text(at + 1) == "namespace" || text(at + 1) == "enum") {
@@ -313,7 +314,7 @@ class DeclarationFinder {
     return std::min(at + 1, end);
   }
 
-  [[nodiscard]] static Declaration::Kind kind_of(const Reading& reading) {
+  [[nodiscard]] Declaration::Kind kind_of(const Reading& reading) const {
     const Declaration& declaration = reading.declaration;
     if (reading.parameters != no_token) return function;
     const bool has_value = declaration.is_constexpr || (reading.is_const && reading.has_initializer);
@@ -323,7 +324,9 @@ class DeclarationFinder {
     const bool is_constant =
         (declaration.is_constexpr || reading.is_const) && (reading.has_initializer || !reading.is_extern);
     if (reading.class_key != no_token && (is_constant || !declaration.is_device)) return type;
-    if (declaration.names.empty()) return other;
+    const bool lacks_type =
+        declaration.name == declaration.specifiers && is_among(text(declaration.name + 1), "; =");
+    if (declaration.names.empty() || lacks_type) return other;
     return is_constant ? constant : variable;
   }
 

@@ -207,7 +207,8 @@ class Selector {
     if (declaration.kind != type || declaration.parent != no_token ||
         !lost_classes_.contains(name_of(declaration)) || tokens_[declaration.begin] == "template")
       return false;
-    return is_among(tokens_[declaration.name - 1].text, "class struct union") &&
+    return declaration.name > declaration.begin &&
+           is_among(tokens_[declaration.name - 1].text, "class struct union") &&
            is_among(tokens_[declaration.name + 1].text, "{ : ; final");
   }
 

@@ -182,6 +182,7 @@ TEST_F(ProgramTest, WhatCouldDifferFromNvccIsOneErrorThatNamesTheCause) {
       {"struct A { std::vector<int> v; enum { n }; };" + has_n, "has_n((A*)0)", "k.cu:2:"},
       {"struct A { static const int n; };\nint size();\nconst int A::n = size();", "A::n", "k.cu:4:"},
       {"struct A { static const int n; };", "A::n", "k.cu:2:"},
+      {"stray;", "1", "k.cu:2:1"},
       {"extern const int n;", "n", "k.cu:3:34"},
       {"const int two = 2; int n(two);", "n", "k.cu:"},
       {"#include <unistd.h>\n#ifdef _POSIX_VERSION\nconst int n = 2;\n#else\nconst int n = 1;\n#endif", "n",
