@@ -28,6 +28,7 @@ bool defines_struct(const jit::CompiledModule& code, const std::string& probe) {
 std::vector<std::string> inherited_extents(const ir::Cell& viewed, std::size_t element_bytes) {
   const std::size_t from = size_of(viewed.element);
   std::vector<std::string> extents;
+  extents.reserve(viewed.rank);
   for (std::uint32_t axis = 0; axis < viewed.rank; ++axis)
     extents.push_back(fmt::format("x.shape[{}]", axis));
   if (extents.empty()) extents.emplace_back("1");
