@@ -189,13 +189,11 @@ class PreludeWriter {
       words_.insert(word);
       const auto before = [&](std::size_t count) { return at >= count ? code[at - count].text : ""; };
       uses_namespace_std_ = uses_namespace_std_ || (word == "std" && before(1) == "namespace");
-      if (before(1) == "::" && before(2) == "std" && before(4) != "cuda") {
-        std_names_.insert(word);
-      } else if (uses_namespace_std_ && !declared_.contains(word) && !is_among(before(1), ". -> ::") &&
-                 (is_among(word, host_classes) ||
-                  (at + 1 < code.size() && code[at + 1] == "<" && !is_among(word, "min max")))) {
-        std_names_.insert(word);
-      }
+      const bool is_qualified = before(1) == "::" && before(2) == "std" && before(4) != "cuda";
+      const bool is_template = at + 1 < code.size() && code[at + 1] == "<" && !is_among(word, "min max");
+      const bool is_bare =
+          uses_namespace_std_ && !declared_.contains(word) && !is_among(before(1), ". -> ::");
+      if (is_qualified || (is_bare && (is_template || is_among(word, host_classes)))) std_names_.insert(word);
     }
   }
 

@@ -225,7 +225,7 @@ class Preprocessor {
         at = close;
       } else if (is_expanded && is_identifier(value) && !is_among(value, "true false and or not") &&
                  !value.starts_with(doubt_prefix)) {
-        value = is_call ? std::string{doubt_prefix} + value : value_of(at->text).value_or("0");
+        value = is_call ? std::string{doubt_prefix}.append(value) : value_of(at->text).value_or("0");
         if (is_call) at = close;
       } else {
         result.push_back(*at);

@@ -82,7 +82,7 @@ TokenList tokenize(const std::string& text, const std::string& file) {
   std::string_view rest = text;
   consume(rest, "\xEF\xBB\xBF");
   TokenList tokens;
-  Token next{.place = {&file, 1, 1, rest.data()}, .starts_line = true};
+  Token next{.place = {&file, 1, 1, text.c_str() + (text.size() - rest.size())}, .starts_line = true};
   while (!rest.empty()) {
     const std::size_t blank = blank_length(rest);
     const std::string_view piece = rest.substr(0, blank > 0 ? blank : length_of_token(rest));
