@@ -17,8 +17,8 @@ std::string escape_label(std::string_view text) {
   constexpr std::size_t longest = 120;
   std::string escaped;
   // From UTF-8 to UTF-8, which replaces what is not valid with U+FFFD.
-  const char* const end = text.data() + std::min(text.size(), longest);
-  for (const char c : boost::nowide::utf::convert_string<char>(text.data(), end)) {
+  const std::string shown{text.substr(0, longest)};
+  for (const char c : boost::nowide::utf::convert_string<char>(shown.data(), shown.data() + shown.size())) {
     if (c == '"' || c == '\\') escaped += '\\';
     escaped += static_cast<unsigned char>(c) < 0x20 ? ' ' : c;
     if (c == '&') escaped += "amp;";
