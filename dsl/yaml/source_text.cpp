@@ -1,14 +1,13 @@
 #include "dsl/yaml/source_text.hpp"
 
 #include <fmt/core.h>
-#include <rapidjson/encodedstream.h>
 
 #include <algorithm>
-#include <array>
 #include <utility>
 
 #include "dsl/text.hpp"
 #include "runtime/support/diagnostics.hpp"
+#include "runtime/support/unicode.hpp"
 
 namespace hotgraph::dsl {
 
@@ -62,33 +61,21 @@ std::size_t SourceText::closing_quote(std::size_t opening) const {
 }
 
 SourceText decode(std::string name, std::string bytes) {
-  const std::size_t size = bytes.size();
-  bytes += "\n\n\n\n";  // RapidJSON tells the encoding from four bytes, and reads one code unit ahead.
-  rapidjson::MemoryStream memory{bytes.data(), bytes.size()};
-  rapidjson::AutoUTFInputStream<unsigned, rapidjson::MemoryStream> input{memory};
-  const std::size_t unit_bytes = std::array{1U, 2U, 2U, 4U, 4U}[input.GetType()];
-
-  // RapidJSON 1.1's own string buffer does arithmetic on a null pointer.
-  struct Output {
-    std::string text;
-    void Put(char byte) { text += byte; }  // NOLINT(readability-identifier-naming)
-  } output;
+  const DecodedText decoded = decode_unicode(std::move(bytes));
+  std::string text;
   const auto refuse = [&](std::string message, std::string hint) {
-    fail(SourceText{name, output.text}.position(output.text.size()), std::move(message), std::move(hint));
+    fail(SourceText{name, text}.position(text.size()), std::move(message), std::move(hint));
   };
-  for (unsigned code = 0; input.Tell() < size + unit_bytes;) {
-    const unsigned previous = code;
-    // RapidJSON lets a surrogate through in UTF-32.
-    if (input.Tell() > size || !rapidjson::AutoUTF<unsigned>::Decode(input, &code) ||
-        (code >= 0xD800 && code <= 0xDFFF))
-      refuse(fmt::format("the file is not valid UTF-{}", 8 * unit_bytes), "save it as UTF-8");
-    if (code < ' ' && !is_space(static_cast<char>(code)))
+  char previous = 0;
+  for (const char c : std::string_view{decoded.text}.substr(0, decoded.fault.value_or(npos))) {
+    if (const unsigned code = static_cast<unsigned char>(c); code < ' ' && !is_space(c))
       refuse(fmt::format("the file holds the control character U+{:04X}", code), "a pipeline is a text file");
-    // Some tools add a byte-order mark to a file that already has one.
-    const bool is_dropped = (code == 0xFEFF && output.text.empty()) || (code == '\n' && previous == '\r');
-    if (!is_dropped) rapidjson::UTF8<>::Encode(output, code == '\r' ? '\n' : code);
+    if (c != '\n' || previous != '\r') text += c == '\r' ? '\n' : c;
+    previous = c;
   }
-  return {std::move(name), std::move(output.text)};
+  if (decoded.fault)
+    refuse(fmt::format("the file is not valid UTF-{}", decoded.unit_bits), "save it as UTF-8");
+  return {std::move(name), std::move(text)};
 }
 
 }  // namespace hotgraph::dsl

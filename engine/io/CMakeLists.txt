@@ -7,4 +7,4 @@ find_library(HOTGRAPH_ZIP_LIBRARY zip REQUIRED)
 
 hotgraph_layer(hotgraph_io FOLDERS . PUBLIC hotgraph_support
                PRIVATE PNG::PNG JPEG::JPEG nlohmann_json::nlohmann_json ${HOTGRAPH_ZIP_LIBRARY})
-target_include_directories(hotgraph_io SYSTEM PRIVATE ${HOTGRAPH_ZIP_INCLUDE_DIR} ${HOTGRAPH_RAPIDJSON_INCLUDE_DIR})
+target_include_directories(hotgraph_io SYSTEM PRIVATE ${HOTGRAPH_ZIP_INCLUDE_DIR})

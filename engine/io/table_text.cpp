@@ -1,19 +1,18 @@
 #include "engine/io/table_text.hpp"
 
 #include <fmt/core.h>
-#include <rapidjson/encodedstream.h>
 
 #include <algorithm>
 #include <array>
 #include <utility>
 
 #include "hotgraph/error.hpp"
+#include "runtime/support/unicode.hpp"
 
 namespace hotgraph::io {
 namespace {
 
 constexpr std::size_t nowhere = std::string_view::npos;
-constexpr std::string_view byte_order_mark = "\uFEFF";
 constexpr std::string_view no_break_space = "\u00A0";
 
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
@@ -108,26 +107,12 @@ bool take_significand(std::string_view& rest, bool allows_spaces, CellNumber& nu
 }  // namespace
 
 std::string decode_table(std::string bytes) {
-  const std::size_t size = bytes.size();
-  bytes += "\n\n\n\n";  // RapidJSON tells the encoding from four bytes, and reads one code unit ahead.
-  rapidjson::MemoryStream memory{bytes.data(), bytes.size()};
-  rapidjson::AutoUTFInputStream<unsigned, rapidjson::MemoryStream> input{memory};
-  const std::size_t unit_bytes = std::array{1U, 2U, 2U, 4U, 4U}[input.GetType()];
-  struct Output {
-    std::string text;
-    void Put(char byte) { text += byte; }  // NOLINT(readability-identifier-naming)
-  } output;
-  if (unit_bytes == 1) output.text = std::move(bytes.erase(size));
-  for (unsigned code = 0; unit_bytes > 1 && input.Tell() < size + unit_bytes;) {
-    if (input.Tell() > size || !rapidjson::AutoUTF<unsigned>::Decode(input, &code))
-      throw InputError(fmt::format("it is not valid UTF-{}; save it as UTF-8", 8 * unit_bytes));
-    rapidjson::UTF8<>::Encode(output, code);
-  }
-  if (output.text.find('\0') != nowhere)
+  DecodedText decoded = decode_unicode(std::move(bytes));
+  if (decoded.fault && decoded.unit_bits > 8)
+    throw InputError(fmt::format("it is not valid UTF-{}; save it as UTF-8", decoded.unit_bits));
+  if (decoded.text.find('\0') != nowhere)
     throw InputError("it is not text; give raw elements the extension .bin, and export a workbook as CSV");
-  std::string_view text = output.text;
-  while (drop_prefix(text, byte_order_mark)) continue;
-  return std::move(output.text.erase(0, output.text.size() - text.size()));
+  return std::move(decoded.text);
 }
 
 bool RowReader::next() {

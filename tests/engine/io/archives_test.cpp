@@ -76,7 +76,8 @@ TEST_F(ArchiveTest, ADamagedHeaderIsRefusedWithTheCause) {
            {entry(R"("shape":[-1],"data_offsets":[0,4])"), "whole numbers for 'shape'"},
            {entry(R"("shape":[[1]],"data_offsets":[0,4])"), "whole numbers for 'shape'"},
            {entry(R"("shape":[1],"data_offsets":[4,0])"), "a start and an end"},
-           {entry(good + R"(},"b":{"dtype":"F32",)" + good), "starts at byte 0 of the data, not at 4"},
+           {entry(fmt::format(R"({0}}},"b":{{"dtype":"F32",{0})", good)),
+            "starts at byte 0 of the data, not at 4"},
            {safetensors({{"a", "U8", {1}, "1"}, {"a", "U8", {1}, "2"}}), "repeats 'a'"},
        }) {
     expect_refused("a.safetensors", content, cause);
