@@ -31,14 +31,17 @@ __global__ void bump(unsigned* to, unsigned amount) {
   dawdle(20000);
   to[i] = value + amount;
 }
+// The first `dawdle` keeps the assembler from moving a fetch above the wait, which would cost the edge.
 __global__ void fetch(int n, cudaTextureObject_t from, unsigned* to) {
   INDEX;
+  dawdle(1);
   const unsigned value = min(tex1Dfetch<unsigned>(from, i), tex1Dfetch<unsigned>(from, (i + 777) % n));
   dawdle(20000);
   to[i] = value + 1;
 }
 __global__ void paint(cudaTextureObject_t from, cudaSurfaceObject_t to) {
   INDEX;
+  dawdle(1);
   const unsigned value = tex1D<unsigned>(from, i);
   dawdle(20000);
   surf1Dwrite(value + 1, to, 4 * i);
