@@ -129,7 +129,7 @@ class Backend final : public runtime::Backend {
     runtime::Span storage;
     if (!texture->texels.memory)
       storage = {cpu::allocate(request.buffer, MemoryKind::device, texture->bytes()), 0, texture->bytes()};
-    return std::make_shared<ptx::Texture>(request, std::move(storage));
+    return std::make_shared<ptx::Texture>(request, storage);
   }
 
   std::shared_ptr<runtime::Event> create_event() override { return std::make_shared<Event>(); }

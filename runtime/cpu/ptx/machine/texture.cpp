@@ -100,10 +100,10 @@ double channel_value(ElementType type, std::uint32_t bits) {
 
 }  // namespace
 
-Texture::Texture(const runtime::DescriptorRequest& made_for, runtime::Span storage)
+Texture::Texture(const runtime::DescriptorRequest& made_for, const runtime::Span& storage)
     : Descriptor(made_for),
       layout_(std::get<runtime::TextureRequest>(request.what)),
-      storage_(storage.memory ? std::move(storage) : layout_.texels),
+      storage_(storage.memory ? storage : layout_.texels),
       pitch_(layout_.texels.memory ? layout_.pitch : layout_.texel_bytes() * layout_.extents[0]) {
   const auto handle = reinterpret_cast<std::uintptr_t>(this);
   if (!layout_.is_surface) texture = handle;

@@ -17,7 +17,7 @@ class Texture final : public runtime::Descriptor {
   using Point = std::array<float, 3>;
 
   /// `storage` is its own, of `TextureRequest::bytes`, and empty if the request has memory.
-  Texture(const runtime::DescriptorRequest& made_for, runtime::Span storage);
+  Texture(const runtime::DescriptorRequest& made_for, const runtime::Span& storage);
 
   [[nodiscard]] const runtime::TextureRequest& layout() const { return layout_; }
   /// The index must be within the extents.
