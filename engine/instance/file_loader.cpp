@@ -69,7 +69,8 @@ std::shared_ptr<runtime::Memory> FileLoader::allocate_spare(const runtime::Span&
 void FileLoader::upload(const io::FileArray& array, const runtime::Span& to) {
   if (!queue_) queue_ = session_.backend().create_queue();
   array.read_pieces([&](const io::FileArray::Piece& piece) {
-    Block& block = blocks_[piece.lane];
+    auto& [block, other] = blocks_[piece.lane];
+    std::swap(block, other);
     if (block.copied) block.copied->wait();
     if (!block.memory)
       block.memory = session_.allocate("(file)", MemoryKind::pinned, io::FileArray::piece_bytes);

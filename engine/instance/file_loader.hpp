@@ -42,8 +42,8 @@ class FileLoader {
   io::DataFiles files_;
   std::shared_ptr<runtime::Queue> queue_;
   std::mutex queue_mutex_;
-  /// One a lane. A second would cost more to pin than it saves, since a copy is much quicker than a read.
-  std::array<Block, io::FileArray::most_lanes> blocks_;
+  /// A lane fills one of its blocks while the other is copied.
+  std::array<std::array<Block, 2>, io::FileArray::most_lanes> blocks_;
 };
 
 }  // namespace hotgraph::detail

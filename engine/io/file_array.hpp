@@ -24,7 +24,7 @@ class FileArray {
     std::function<void(std::span<std::byte>)> read{};  ///< Fills a span of `bytes` bytes.
   };
   /// About what it takes to fill PCIe 5 from the file cache.
-  static constexpr std::size_t most_lanes = 12;
+  static constexpr std::size_t most_lanes = 8;
   static constexpr std::size_t piece_bytes = std::size_t{1} << 20;  ///< No piece is larger.
 
   /// The elements of `parts` one after another, converted to `type`.

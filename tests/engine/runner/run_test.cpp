@@ -84,7 +84,7 @@ TEST_F(RunTest, OutputPathsAreCheckedBeforeAnythingRuns) {
   std::filesystem::create_directory_symlink(".", folder / "here");
   for (const auto& [flags, cause] : std::vector<std::pair<Words, std::string>>{
            {{"z=z.npy"}, "'z'"},
-           {{"y=y.csv"}, "must end in .npy"},
+           {{"y=y.xlsx"}, "must end in .npy"},
            {{"y=y.png"}, "a PNG holds u8"},
            {{"y=folder.npy"}, "Is a directory"},
            {{"y=p.yaml/y.npy"}, "Not a directory"},
