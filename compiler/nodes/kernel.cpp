@@ -37,11 +37,11 @@ void bind_launch(const ir::Binding& binding, const KernelLaunch& work, runtime::
   const Dim3 cluster = evaluate_cluster(values, work);
   const bool cooperative =
       work.required.cooperative || (work.cooperative && values.evaluate(*work.cooperative).as_bool());
-  // For these, the driver multiplies a grid that the device sets, in ways that it does not document.
-  if (work.has_deferred_grid() && (cooperative || cluster != Dim3{} || work.required.cluster != Dim3{})) {
-    fail(work.extent.front().position(),
-         "a kernel that is cooperative or has clusters cannot take its grid from a buffer",
-         "give it a fixed grid, such as `sm_count`, and pass the element as an argument");
+  // Once the device has updated such a node, the driver runs a multiple of its blocks.
+  if (work.is_deferred() && (cooperative || cluster != Dim3{} || work.required.cluster != Dim3{})) {
+    fail((work.has_deferred_grid() ? work.extent.front() : work.deferred_scalars.front().value).position(),
+         "a kernel that is cooperative or has clusters cannot take its grid or an argument from a buffer",
+         "give it a fixed grid, such as `sm_count`, and a pointer to the element");
   }
   constexpr std::int64_t far = std::numeric_limits<int>::max();
   const int priority =

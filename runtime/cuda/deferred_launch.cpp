@@ -1,6 +1,5 @@
 #include "runtime/cuda/deferred_launch.hpp"
 
-#include "runtime/cuda/kernel.hpp"
 #include "runtime/cuda/module.hpp"
 
 namespace hotgraph::cuda {
@@ -14,14 +13,13 @@ constexpr const char* launch_setter_ptx = R"(.version 7.8
 .extern .func (.param .b32 r) cudaGraphKernelNodeSetGridDim(.param .b64 a, .param .align 4 .b8 b[12]);
 .extern .func (.param .b32 r) cudaGraphKernelNodeSetParam(.param .b64 a, .param .b64 b, .param .b64 c, .param .b64 d);
 
-.visible .entry hotgraph_set_launch(.param .u64 node_, .param .u64 record_, .param .u64 bytes_, .param .u64 keeps_grid_) {
+.visible .entry hotgraph_set_launch(.param .u64 node_, .param .u64 record_, .param .u64 bytes_) {
   .reg .pred p;
   .reg .b32 x, y, z, runs, status;
-  .reg .b64 node, record, bytes, keeps_grid;
+  .reg .b64 node, record, bytes;
   ld.param.u64 node, [node_];
   ld.param.u64 record, [record_];
   ld.param.u64 bytes, [bytes_];
-  ld.param.u64 keeps_grid, [keeps_grid_];
   mov.b32 runs, 0;
   setp.eq.u64 p, record, 0;
   @p bra SWITCH;
@@ -42,8 +40,6 @@ SWITCH:
   setp.eq.u32 p, runs, 0;
   setp.ne.or.u32 p, status, 0, p;
   @p bra END;
-  setp.ne.u64 p, keeps_grid, 0;
-  @p bra ARGUMENTS;
   {
     .param .b64 a; .param .align 4 .b8 b[12]; .param .b32 r;
     st.param.b64 [a], node;
@@ -53,7 +49,6 @@ SWITCH:
     call.uni (r), cudaGraphKernelNodeSetGridDim, (a, b);
     ld.param.b32 status, [r];
   }
-ARGUMENTS:
   setp.eq.u64 p, bytes, 0;
   setp.ne.or.u32 p, status, 0, p;
   @p bra END;
@@ -80,24 +75,17 @@ static_assert(sizeof(runtime::LaunchRecord) == 16);
 std::shared_ptr<runtime::Kernel> load_launch_setter(const std::shared_ptr<Context>& context) {
   return load_module(context,
                      {runtime::Image::Format::ptx, "the kernel that sets a launch", launch_setter_ptx})
-      ->find_kernel("hotgraph_set_launch", {{0, 8}, {8, 8}, {16, 8}, {24, 8}});
+      ->find_kernel("hotgraph_set_launch", {{0, 8}, {8, 8}, {16, 8}});
 }
 
 runtime::KernelOp setter_launch(std::shared_ptr<runtime::Kernel> setter, CUgraphDeviceNode target,
                                 const runtime::Op& op) {
   const auto& launch = std::get<runtime::KernelOp>(op.work);
-  const auto* kernel = dynamic_cast<const Kernel*>(launch.kernel.get());
-  // Such a kernel's grid is never deferred, and must be left as the host set it: the driver would multiply
-  // it.
-  const bool keeps_grid =
-      launch.cooperative || launch.cluster != Dim3{} || (kernel != nullptr && kernel->has_compiled_cluster());
   const struct {
     CUgraphDeviceNode node;
     const std::byte* record;
     std::uint64_t bytes;
-    std::uint64_t keeps_grid;
-  } arguments{target, op.enabled ? launch.record.address() : nullptr, launch.arguments.size(),
-              keeps_grid ? 1U : 0U};
+  } arguments{target, op.enabled ? launch.record.address() : nullptr, launch.arguments.size()};
   const auto bytes = std::as_bytes(std::span{&arguments, 1});
   return {.kernel = std::move(setter), .arguments = {bytes.begin(), bytes.end()}};
 }

@@ -145,15 +145,17 @@ TEST_P(Arguments, SizeALaunchFromTheDevice) {
   EXPECT_EQ(graph.stats().instantiations, 1);
 }
 
-TEST_P(Arguments, FromTheDeviceLeaveTheGridOfClustersAndCooperativeKernels) {
-  for (const char* attribute : {"cluster: 2", "cooperative: true", "priority: -1"}) {
-    if (!on_gpu() && std::string_view{attribute}.starts_with("cluster")) continue;
-    Graph graph = with_nodes(fmt::format(
-        "{{kernel: tally, grid: 2 * n, block: 1, {}, args: [total, 'count[1] * v']}}", attribute));
-    EXPECT_THAT(run<int>(graph, "total"), ElementsAre(4, 12)) << attribute;
-    graph.set({{"n", 3}, {"v", 1}});
-    EXPECT_THAT(run<int>(graph, "total"), ElementsAre(10, 18)) << attribute;
-  }
+TEST_P(Arguments, FromTheDeviceSuitAPriorityButNoClusterOrCooperativeLaunch) {
+  const auto node = [](const char* attribute) {
+    return fmt::format("{{kernel: tally, grid: 2 * n, block: 1, {}, args: [total, 'count[1] * v']}}",
+                       attribute);
+  };
+  Graph graph = with_nodes(node("priority: -1"));
+  EXPECT_THAT(run<int>(graph, "total"), ElementsAre(4, 12));
+  graph.set({{"n", 3}, {"v", 1}});
+  EXPECT_THAT(run<int>(graph, "total"), ElementsAre(10, 18));
+  for (const char* attribute : {"cluster: 2", "cooperative: true"})
+    EXPECT_THAT(refusal(node(attribute)), HasSubstr("cannot take its grid or an argument from a buffer"));
 }
 
 TEST_P(Arguments, FromTheDeviceAreConvertedAndChecked) {
@@ -181,7 +183,7 @@ TEST_P(Arguments, ThatCannotWorkAreRefused) {
   EXPECT_THAT(refusal("{<<: *single, kernel: extent, args: ['total[count[0]]']}"),
               HasSubstr("cannot depend on an element"));
   EXPECT_THAT(refusal("{kernel: extent, grid: 'count[0]', cooperative: true, args: [total]}"),
-              HasSubstr("cannot take its grid from a buffer"));
+              HasSubstr("cannot take its grid"));
   EXPECT_THAT(refusal("{kernel: extent, grid: count, args: [total]}"),
               HasSubstr("`count[0]` is its first element"));
 }
