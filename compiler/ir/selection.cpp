@@ -69,6 +69,22 @@ std::int64_t Selection::reach() const {
   return last + 1;
 }
 
+std::optional<Selection> broadcast(const Selection& a, const Selection& b) {
+  if (a.rank < b.rank) return broadcast(b, a);
+  Selection joint{.rank = a.rank, .extents = a.extents, .strides = {}};
+  for (std::uint32_t k = 1; k <= b.rank; ++k) {
+    std::int64_t& extent = joint.extents[a.rank - k];
+    const std::int64_t other = b.extents[b.rank - k];
+    if (extent != other && extent != 1 && other != 1) return std::nullopt;
+    if (extent == 1) extent = other;
+  }
+  // Unsigned, since the caller refuses a product that overflows only afterwards.
+  std::uint64_t count = 1;
+  for (const std::int64_t extent : joint.axes()) count *= static_cast<std::uint64_t>(extent);
+  joint.count = static_cast<std::int64_t>(count);
+  return joint;
+}
+
 Selection select_all(const Shape& shape, std::int64_t offset) {
   Selection all;
   all.offset = offset;

@@ -2,6 +2,8 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
+#include <span>
 
 #include "compiler/ir/value_graph.hpp"
 #include "dsl/limits.hpp"
@@ -20,12 +22,17 @@ struct Selection {
   std::array<std::int64_t, most_axes> strides;
 
   [[nodiscard]] Shape shape() const { return {extents.begin(), extents.begin() + rank}; }
+  /// The same without allocating, which setting a param must not do.
+  [[nodiscard]] std::span<const std::int64_t> axes() const { return {extents.data(), rank}; }
   /// From its first element to just past its last.
   [[nodiscard]] std::int64_t reach() const;
 };
 
 /// All of a buffer, or of a view that starts at `offset`.
 [[nodiscard]] Selection select_all(const Shape& shape, std::int64_t offset = 0);
+
+/// All of an array of NumPy's shape for the two together, or nothing. It has no strides.
+[[nodiscard]] std::optional<Selection> broadcast(const Selection& a, const Selection& b);
 
 /// Throws `PipelineError` for a subscript that is out of range.
 [[nodiscard]] Selection select(const ValueGraph& values, const Reference& reference);

@@ -148,7 +148,7 @@ bool fusion_applies(const ir::Plan& plan, ir::OpIndex first, const ir::Fusion& f
       if (!plan.is_enabled(node_at(part))) return;
     }
     const nodes::StatementLayout& layout = generated_work(node_at(fusion.call.first_reduce)).layout;
-    length = layout.shape(plan.values)[*layout.axis];
+    length = layout.shape(plan.values).extents[*layout.axis];
   });
   return length > 0 && length <= codegen::longest_held_row;
 }

@@ -5,7 +5,9 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <functional>
 #include <limits>
+#include <numeric>
 #include <utility>
 
 #include "compiler/codegen/axis_launch.hpp"
@@ -28,7 +30,7 @@ bool is_known_on_host(const ir::ValueGraph& values, const ir::Formula& formula, 
 }
 
 bool are_laid_out_alike(const ir::Selection& a, const ir::Selection& b) {
-  return a.shape() == b.shape() &&
+  return std::ranges::equal(a.axes(), b.axes()) &&
          std::equal(a.strides.begin(), a.strides.begin() + a.rank, b.strides.begin());
 }
 
@@ -86,7 +88,7 @@ void require_elements(const ir::Binding& binding, const GeneratedWork& work, std
   fail(target.position(),
        work.layout.axis
            ? fmt::format("'{}' has {} elements, but reducing axis {} of {} gives {}", target.text(), count,
-                         *work.layout.axis, to_string(work.layout.shape(binding.plan.values)), wanted)
+                         *work.layout.axis, to_string(work.layout.shape(binding.plan.values).shape()), wanted)
            : fmt::format("'{}' has {} elements, but {} needs exactly one", target.text(), count,
                          reduces ? "the target of a 'reduce'" : "'index'"),
        reduces && !work.layout.axis && work.layout.rank > 1 ? "`axis=K` reduces one axis alone" : "");
@@ -94,7 +96,7 @@ void require_elements(const ir::Binding& binding, const GeneratedWork& work, std
 
 /// The sizes of one launch.
 struct StatementSizes {
-  Shape shape{};
+  ir::Selection shape{};
   std::int64_t count{};
   codegen::AxisShape axis{};  ///< A reduction of all elements has one output.
   codegen::AxisLaunch teams{};
@@ -118,14 +120,16 @@ void check_indices_fit(const ir::Binding& binding, const GeneratedWork& work, st
 /// Checks the operands against each other.
 StatementSizes measure_statement(const ir::Binding& binding, const GeneratedWork& work) {
   StatementSizes sizes{work.layout.shape(binding.plan.values)};
-  sizes.count = element_count(sizes.shape);
+  sizes.count = sizes.shape.count;
   if (work.kind == GeneratedWork::Kind::reduce) {
     sizes.axis = {1, sizes.count, 1};
     if (const std::optional<std::uint32_t> axis = work.layout.axis) {
-      Shape others = sizes.shape;
-      others.erase(others.begin() + *axis);
-      sizes.axis = {element_count(others), sizes.shape[*axis],
-                    element_count({others.begin() + *axis, others.end()})};
+      const auto product = [](std::span<const std::int64_t> extents) {
+        return std::accumulate(extents.begin(), extents.end(), std::int64_t{1}, std::multiplies{});
+      };
+      const std::span<const std::int64_t> axes = sizes.shape.axes();
+      const std::int64_t inner = product(axes.subspan(*axis + 1));
+      sizes.axis = {product(axes.first(*axis)) * inner, axes[*axis], inner};
     }
     require_elements(binding, work, sizes.axis.outputs);
     if (work.operation >= codegen::Reduction::argmin && sizes.axis.outputs > 0)
@@ -136,8 +140,8 @@ StatementSizes measure_statement(const ir::Binding& binding, const GeneratedWork
 }
 
 /// The value of an input that describes a group of an operand's axes.
-std::uint64_t describe_group(const ir::ValueGraph& values, const StatementLayout& layout, const Shape& shape,
-                             const codegen::Input& input) {
+std::uint64_t describe_group(const ir::ValueGraph& values, const StatementLayout& layout,
+                             const ir::Selection& shape, const codegen::Input& input) {
   const StatementLayout::Operand& operand = layout.operand(input.term);
   const StatementLayout::Group& group = operand.groups[input.axis];
   const ir::Selection own = ir::select(values, operand.reference);
@@ -148,7 +152,7 @@ std::uint64_t describe_group(const ir::ValueGraph& values, const StatementLayout
   }
   std::uint64_t extent = 1;
   for (std::uint32_t axis = group.begin; axis < group.end; ++axis)
-    extent *= operand.is_broadcast ? shape[axis] : own.extents[axis];
+    extent *= operand.is_broadcast ? shape.extents[axis] : own.extents[axis];
   if (input.kind == InputKind::group_extent) return extent;
   return std::numeric_limits<std::uint64_t>::max() / std::max<std::uint64_t>(extent, 1);
 }
@@ -233,7 +237,7 @@ void GeneratedWork::bind(const ir::Binding& binding) const {
     sizes.teams = codegen::axis_launch(layout.over, sizes.axis);
     if (!std::in_range<std::int32_t>(sizes.teams.blocks))
       fail(formula->position(),
-           fmt::format("the shape {} needs more blocks than a grid has", to_string(sizes.shape)));
+           fmt::format("the shape {} needs more blocks than a grid has", to_string(sizes.shape.shape())));
     shape = {static_cast<std::uint32_t>(sizes.teams.blocks), sizes.teams.threads};
   } else if (!is_decision()) {
     shape = kind == Kind::map ? codegen::map_launch(binding.type(target), sizes.count)

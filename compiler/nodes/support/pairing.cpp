@@ -138,15 +138,15 @@ void choose_pairing(StatementLayout& layout, const ir::ValueGraph& values, ir::L
   PairingChooser{layout, values, linearizer}.run();
 }
 
-std::optional<Shape> broadcast_shapes(Shape a, Shape b) {
-  if (a.size() < b.size()) std::swap(a, b);
-  for (std::size_t k = 1; k <= b.size(); ++k) {
-    std::int64_t& extent = a[a.size() - k];
-    const std::int64_t other = b[b.size() - k];
-    if (extent != other && extent != 1 && other != 1) return std::nullopt;
-    if (extent == 1) extent = other;
-  }
-  return a;
+std::optional<Shape> broadcast_shapes(const Shape& a, const Shape& b) {
+  // `select_all` would count the elements, which can overflow here.
+  const auto with_axes = [](const Shape& shape) {
+    ir::Selection all{.rank = static_cast<std::uint32_t>(shape.size()), .extents = {}, .strides = {}};
+    std::ranges::copy(shape, all.extents.begin());
+    return all;
+  };
+  const std::optional<ir::Selection> joint = ir::broadcast(with_axes(a), with_axes(b));
+  return joint ? std::optional{joint->shape()} : std::nullopt;
 }
 
 }  // namespace hotgraph::nodes

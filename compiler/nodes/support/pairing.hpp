@@ -12,6 +12,6 @@ namespace hotgraph::nodes {
 void choose_pairing(StatementLayout& layout, const ir::ValueGraph& values, ir::Linearizer& linearizer);
 
 /// NumPy's shape for the two together, or nothing.
-[[nodiscard]] std::optional<Shape> broadcast_shapes(Shape a, Shape b);
+[[nodiscard]] std::optional<Shape> broadcast_shapes(const Shape& a, const Shape& b);
 
 }  // namespace hotgraph::nodes

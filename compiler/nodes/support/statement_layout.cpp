@@ -158,41 +158,43 @@ const StatementLayout::Operand& StatementLayout::operand(dsl::TermId term) const
   return *std::ranges::find(operands, term, &Operand::term);
 }
 
-Shape StatementLayout::shape(const ir::ValueGraph& values) const {
-  const auto shape_of = [&](const Operand& one) { return ir::select(values, one.reference).shape(); };
+ir::Selection StatementLayout::shape(const ir::ValueGraph& values) const {
+  const auto shape_of = [&](const Operand& one) { return ir::select(values, one.reference); };
   const std::span<const Operand> shaped = std::span{operands}.subspan(reduces ? 1 : 0);
   const Operand& model = *std::ranges::find(shaped, true, &Operand::is_broadcast);
-  Shape joint = shape_of(model);
+  ir::Selection joint = shape_of(model);
   for (const Operand& one : shaped) {
     if (!one.is_broadcast || &one == &model) continue;
-    const Shape own = shape_of(one);
-    const std::optional<Shape> larger = broadcast_shapes(joint, own);
+    const ir::Selection own = shape_of(one);
+    const std::optional<ir::Selection> larger = ir::broadcast(joint, own);
     if (!larger) {
       const auto clashes = [&](const Operand& other) {
-        return other.is_broadcast && !broadcast_shapes(shape_of(other), own);
+        return other.is_broadcast && !ir::broadcast(shape_of(other), own);
       };
       const Operand& other = *std::ranges::find_if(shaped, clashes);
-      refuse_shapes(one.reference, own, other.reference, shape_of(other));
+      refuse_shapes(one.reference, own.shape(), other.reference, shape_of(other).shape());
     }
     double bound = 1;
-    for (const std::int64_t extent : *larger) bound *= static_cast<double>(std::max<std::int64_t>(extent, 1));
-    if (bound >= most_statement_elements && *larger != joint) {
+    for (const std::int64_t extent : larger->axes())
+      bound *= static_cast<double>(std::max<std::int64_t>(extent, 1));
+    if (bound >= most_statement_elements && !std::ranges::equal(larger->axes(), joint.axes())) {
       fail(one.reference.position(),
            fmt::format("with '{}', the statement has the shape {}, and the limit is 2^48 elements",
-                       one.reference.text(), to_string(*larger)));
+                       one.reference.text(), to_string(larger->shape())));
     }
-    if (!reduces && element_count(*larger) != element_count(joint))
-      refuse_shapes(one.reference, own, model.reference, shape_of(model));
+    if (!reduces && larger->count != joint.count)
+      refuse_shapes(one.reference, own.shape(), model.reference, shape_of(model).shape());
     joint = *larger;
   }
   for (const Operand& one : shaped) {
     if (one.is_broadcast) continue;
-    const Shape own = shape_of(one);
-    if (element_count(own) != element_count(joint)) refuse_sizes(one.reference, own, model.reference, joint);
-    if (axis && own.size() == joint.size() && own != joint) {
+    const ir::Selection own = shape_of(one);
+    if (own.count != joint.count) refuse_sizes(one.reference, own.shape(), model.reference, joint.shape());
+    if (axis && own.rank == joint.rank && !std::ranges::equal(own.axes(), joint.axes())) {
       fail(one.reference.position(),
            fmt::format("'{}' has shape {} and '{}' has {}, so it is not clear which has the axis",
-                       one.reference.text(), to_string(own), model.reference.text(), to_string(joint)),
+                       one.reference.text(), to_string(own.shape()), model.reference.text(),
+                       to_string(joint.shape())),
            "operands of one size pair up flat; give them one shape");
     }
   }

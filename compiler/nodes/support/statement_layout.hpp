@@ -6,6 +6,7 @@
 
 #include "compiler/codegen/statements.hpp"
 #include "compiler/ir/linear.hpp"
+#include "compiler/ir/selection.hpp"
 
 namespace hotgraph::nodes {
 
@@ -49,7 +50,7 @@ struct StatementLayout {
   [[nodiscard]] const Operand& operand(dsl::TermId term) const;
 
   /// The statement's present shape. Throws `PipelineError` if the operands do not fit it.
-  [[nodiscard]] Shape shape(const ir::ValueGraph& values) const;
+  [[nodiscard]] ir::Selection shape(const ir::ValueGraph& values) const;
 };
 
 }  // namespace hotgraph::nodes
