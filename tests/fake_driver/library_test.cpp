@@ -22,9 +22,11 @@ using testing::StartsWith;
 /// rows take clusters of 2, and larger ones two kernels.
 struct GemmScene : Stage {
   explicit GemmScene(const fake::Options& options = {}) : Stage(options) {
-    rig.emplace(cuda::open_backend({.on_warning = warnings.handler(), .find_library = [](const std::string&) {
-                                      return HOTGRAPH_FAKE_CUBLAS;
-                                    }}));
+    // In a primary context, the cuBLAS handle would be kept for good, and count as a leak.
+    rig.emplace(
+        cuda::open_backend({.context = callers_context,
+                            .on_warning = warnings.handler(),
+                            .find_library = [](const std::string&) { return HOTGRAPH_FAKE_CUBLAS; }}));
     add = rig->module->find_kernel("add", pointer_and_word);
     function = dynamic_cast<cuda::Kernel&>(*add).function();
     launch_kernel = cuda::load_driver()->cuLaunchKernelEx;

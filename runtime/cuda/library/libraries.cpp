@@ -9,6 +9,7 @@
 #include "runtime/api/failures.hpp"
 #include "runtime/api/process_exit.hpp"
 #include "runtime/cuda/caller_capture.hpp"
+#include "runtime/cuda/library/spares.hpp"
 #include "runtime/cuda/memory.hpp"
 
 namespace hotgraph::cuda {
@@ -92,6 +93,24 @@ class FunctionRecording final : public Recording {
   Libraries::Held& held_;
 };
 
+/// `cublasDestroy` synchronises the device, which would invalidate any capture that the caller has under way.
+std::shared_ptr<const Blas> borrow_blas(const std::shared_ptr<Context>& context, const LibraryFinder& find) {
+  return borrow_spare<const Blas>(
+      context, [&] { return std::make_shared<const Blas>(context, find); }, [](const Blas*) { return true; });
+}
+
+/// PyTorch keeps a cuBLAS workspace for every stream that it has ever seen, and the recorded kernels use it.
+/// So hold the stream for as long as they may run.
+std::shared_ptr<CUstream_st> borrow_function_stream(const std::shared_ptr<Context>& context) {
+  const auto has_ended_capture = [context](CUstream stream) {
+    CUstreamCaptureStatus status{};
+    const auto ask = [&] { return context->driver().cuStreamIsCapturing(stream, &status); };
+    return context->attempt(ask) == CUDA_SUCCESS && status == CU_STREAM_CAPTURE_STATUS_NONE;
+  };
+  return borrow_spare<CUstream_st>(
+      context, [&] { return std::shared_ptr<CUstream_st>{create_stream(context)}; }, has_ended_capture);
+}
+
 /// A library registers exit handlers when it is first used. They run before those registered earlier, and
 /// ours must come first, since it may still destroy the library's objects.
 template <class Work>
@@ -154,7 +173,7 @@ std::shared_ptr<const runtime::LibraryCall> Libraries::prepare(const LibraryRequ
 Owned<CUgraph> Libraries::capture(const LibraryRequest& request, Held& held) {
   Owned<CUgraph> graph;
   if (const auto* gemm = std::get_if<Gemm>(&request.work)) {
-    if (!blas_) blas_ = std::make_shared<Blas>(context_, find_);
+    if (!blas_) blas_ = borrow_blas(context_, find_);
     held = {.blas = blas_, .workspace = held.workspace};
     std::byte* workspace = provide_workspace(request.node, Blas::workspace_bytes(*gemm), held);
     graph = record(stream_, [&](CUstream stream) { blas_->enqueue(*gemm, workspace, stream); });

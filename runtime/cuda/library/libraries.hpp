@@ -7,7 +7,6 @@
 
 #include "runtime/cuda/library/blas.hpp"
 #include "runtime/cuda/library/fourier.hpp"
-#include "runtime/cuda/library/function_stream.hpp"
 #include "runtime/cuda/library/recording.hpp"
 
 namespace hotgraph::cuda {
@@ -31,6 +30,8 @@ class Libraries {
   };
 
  private:
+  using SharedStream = std::shared_ptr<CUstream_st>;
+
   [[nodiscard]] Owned<CUgraph> capture(const runtime::LibraryRequest& request, Held& held);
   [[nodiscard]] Owned<CUgraph> capture_function(const std::string& node, const runtime::Capture& work,
                                                 Held& held);
