@@ -123,9 +123,11 @@ def test_what_cannot_be_recorded_is_refused_and_leaves_the_capture_valid(torch, 
 
 def test_other_graphs_and_their_cleanup_do_not_invalidate_a_capture(torch, tensors):
     buffers = PIPELINE["buffers"] | {name: {"type": "f32", "shape": [20, 4]} for name in ("m", "product")}
+    buffers["spectrum"] = {"type": "c64", "shape": 3}
     more_kinds = [
         {"memcpy": {"from": "y", "to": "x"}, "enabled": "n > 99"},
         {"kernel": "add", "grid": "i32(x[0])", "block": 1, "args": ["t"]},
+        {"fft": {"from": "x", "to": "spectrum"}},
         {"gemm": {"a": "m[0:n]", "b": "m[0:4]", "c": "product[0:n]"}},
     ]
 

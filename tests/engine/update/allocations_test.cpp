@@ -22,21 +22,20 @@ nodes:
   - {reduce: total = sum(x), enabled: a % 4 != 0}
   - {map: "x[1:4] = x[0] + a"}
   - {kernel: add, threads: 1, block: 1, args: [a, total]}
-  - {reduce: "rows = sum(m * x + a, axis=1)"
-}
+  - {reduce: 'rows = sum(m * x + a, axis=1)'}
 )"));
   ASSERT_GT(allocation_count(), at_start);
-const Param a = graph.param("a");
-// The first sets make the working memory.
-for (int value = 0; value < 20; ++value) a.set(value);
+  const Param a = graph.param("a");
+  // The first sets make the working memory.
+  for (int value = 0; value < 20; ++value) a.set(value);
 
-const std::size_t before = allocation_count();
-for (int value = 0; value < 100; ++value) a.set(value);
-EXPECT_EQ(allocation_count(), before);
+  const std::size_t before = allocation_count();
+  for (int value = 0; value < 100; ++value) a.set(value);
+  EXPECT_EQ(allocation_count(), before);
 
-graph.launch();
-EXPECT_THAT(graph.describe().fused, testing::ElementsAre(testing::SizeIs(3)));
-EXPECT_THAT(graph.read<float>("total"), testing::ElementsAre(4 * 199 + 99));
+  graph.launch();
+  EXPECT_THAT(graph.describe().fused, testing::ElementsAre(testing::SizeIs(3)));
+  EXPECT_THAT(graph.read<float>("total"), testing::ElementsAre(4 * 199 + 99));
 }
 
 }  // namespace
