@@ -40,7 +40,7 @@ BAD = [
     "nodes: [{while: a, nodes: []}]",
     "nodes: [{repeat: 1, swap: [a], nodes: []}]",
     "nodes: [{if: a, then: [{map: y}]}]",
-    "nodes: [{reduce: y = mean(x)}]",
+    "nodes: [{reduce: y = median(x)}]",
     "checks: [{buffer: y}]",
 ]
 
