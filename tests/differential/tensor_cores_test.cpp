@@ -261,7 +261,7 @@ void add_movement_forms(TensorSuite& suite) {
   suite.add("movmatrix.sync.aligned.m8n8.trans.b16 {}, {}", Fragment{"s32", 1}, {{"s32", 1}});
 }
 
-TEST(TensorCores, GiveTheResultsOfAnH100) {
+TEST(TensorCores, GiveTheResultsOfAGpu) {
   TensorSuite suite;
   add_mma_forms(suite);
   add_wmma_forms(suite);
