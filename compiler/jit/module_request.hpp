@@ -55,6 +55,7 @@ struct ModuleRequest {
   std::map<std::string, KernelUse> kernel_uses{};  ///< By the same names.
   /// C++ names of `__constant__` and `__device__` variables to look for.
   std::vector<std::string> variables{};
+  std::vector<std::string> enum_variables{};  ///< Those of them whose enumerators are needed.
 };
 
 }  // namespace hotgraph::jit

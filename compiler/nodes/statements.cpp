@@ -89,7 +89,10 @@ struct LoweredStatement {
     }
     const ir::Node* live = builder.live_node();
     const GeneratedWork* earlier = live == nullptr ? nullptr : live->work_as<GeneratedWork>();
-    layout.arrange(values, builder.prover().linearizer(), earlier == nullptr ? nullptr : &earlier->layout);
+    bool is_enabled = false;  // `bind` reports an `enabled` that cannot be evaluated.
+    Diagnostics{}.attempt([&] { is_enabled = builder.plan().is_enabled(builder.node()); });
+    layout.arrange(values, builder.prover().linearizer(), earlier == nullptr ? nullptr : &earlier->layout,
+                   is_enabled);
   }
 
   GeneratedWork& finish(NodeBuilder& builder, codegen::GeneratedKernel kernel) && {
@@ -170,10 +173,11 @@ struct ReduceNode final : LeafNode {
     for (const std::string_view option : std::span{arguments}.subspan(1)) {
       const std::size_t sign = find_assignment(option);
       if (axis || sign == dsl::npos || dsl::trim(option.substr(0, sign)) != "axis") {
-        reader.reporter.error(position_of(tree, option),
-                              fmt::format("'{}' takes one expression and one `axis=K`, but also has {}",
-                                          *named, dsl::quote(option)),
-                              "the target may have any shape with the right number of elements");
+        reader.reporter.error(
+            position_of(tree, option),
+            fmt::format("'{}' takes one expression and one `axis=K`, but also has {}", *named,
+                        dsl::quote(option)),
+            "write it as in `sum(x, axis=-1)`; to keep the axis, give the target a length of 1 there");
         return;
       }
       axis = read_part(reader, tree, dsl::trim(option.substr(sign + 1)), dsl::Use::field);

@@ -32,6 +32,10 @@ std::vector<std::pair<std::string, std::string>> evaluate_defines(const ir::Plan
   return defines;
 }
 
+bool names_enumerator(const dsl::Argument& value) {
+  return value.kind == dsl::Argument::Kind::word || std::ranges::any_of(value.items, names_enumerator);
+}
+
 /// For two requests that come from one document.
 bool asks_the_same(const jit::ModuleRequest& a, const jit::ModuleRequest& b) {
   return a.name == b.name && a.defines == b.defines && a.kernels == b.kernels &&
@@ -73,8 +77,10 @@ jit::ModuleRequest make_request(const ir::Plan& plan, const ir::Module& module,
   for (const dsl::FilePath& file : source.files)
     request.units.push_back({.file = file.path, .position = file.position});
   for (const dsl::FilePath& folder : source.include_dirs) request.include_dirs.push_back(folder.path);
-  for (const dsl::Module::Constant& constant : source.constants)
+  for (const dsl::Module::Constant& constant : source.constants) {
     request.variables.push_back(constant.symbol.text);
+    if (names_enumerator(constant.value)) request.enum_variables.push_back(constant.symbol.text);
+  }
   request.variables.insert(request.variables.end(), module.variables.begin(), module.variables.end());
   return request;
 }

@@ -99,7 +99,7 @@ std::string stray_token_hint(std::string_view token) {
   if (token == "&&") return "write `and`";
   if (token == "||") return "write `or`";
   if (token == "!") return "write `not`";
-  if (token == "=") return "write `==` to compare";
+  if (token == "=") return "write `==` to compare; `axis=K` belongs to the one reduction of a `reduce` node";
   if (token == "?" || token == "if") return "write `select(condition, a, b)`";
   if (token == "$" || token == "{") return "a param is used by its bare name";
   if (token == "\u2212" || token == "\u2013" || token == "\u2014") return "write a plain minus sign (-)";

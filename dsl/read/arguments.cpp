@@ -64,10 +64,10 @@ Argument read(const Reader& reader, const Tree& tree, Surroundings around) {
     // A constant's pointer member may be null, but a constant with no value is a slip.
     const bool may_be_null = around.use == Use::kernel_argument || (around.depth > 0 && !around.tag);
     if (may_be_null && is_null_pointer(tree)) return argument;
-    if (around.use == Use::kernel_argument && is_word(reader.scope, tree.text)) {
+    if (!around.tag && is_word(reader.scope, tree.text)) {
       argument.kind = Argument::Kind::word;
       argument.word = tree.text;
-      argument.hint = reader.scope.suggest(tree.text, true, true);
+      argument.hint = reader.scope.suggest(tree.text, around.use == Use::kernel_argument, true);
       return argument;
     }
     argument.kind = Argument::Kind::expression;

@@ -114,7 +114,7 @@ std::vector<NotMerged> describe_refusals(const ir::Plan& plan,
   for (const auto& [from, to, reason] : refusals) {
     const std::string& first = plan.nodes[plan.schedule.owners[from]].path;
     const std::string& second = plan.nodes[plan.schedule.owners[to]].path;
-    if (listed.emplace(first, second).second) pairs.push_back({first, second, reason});
+    if (first != second && listed.emplace(first, second).second) pairs.push_back({first, second, reason});
   }
   return pairs;
 }

@@ -297,6 +297,11 @@ class Table {
 
 /// A table has no header that gives its shape, so it is read at once.
 StoredArray open_table(InputFile file, const ArrayLayout& expected) {
+  if (expected.structure) {
+    throw file.refusal(
+        "a table holds numbers, not structs; load it into a buffer of numbers, and give that a `view` with "
+        "the struct's type");
+  }
   std::string bytes = file.read_text(file.size());
   try {
     const std::string text = decode_table(std::move(bytes));

@@ -81,6 +81,27 @@ TEST_P(Arguments, GoByNameAndKeepTheirDefaults) {
   EXPECT_THAT(edit("{args: [y]}"), HasSubstr("takes 6 arguments"));
 }
 
+TEST_P(Arguments, NameEnumeratorsAsConstantsDo) {
+  const auto with_mode = [&](const char* mode) {
+    return instantiate(fmt::format(R"(
+      modules:
+        m:
+          constants: {{mode: {}, modes: [2, Fast], style: {{mode: Mode::Slow}}}}
+          source: |
+            enum class Mode {{ Slow = -1, Fast = 7 }};
+            struct Style {{ Mode mode; }};
+            __constant__ Mode mode, modes[2];
+            __constant__ Style style;
+            __global__ void show(Mode* y) {{ y[0] = mode, y[1] = modes[0], y[2] = modes[1], y[3] = style.mode; }}
+      buffers: {{y: {{type: i32, shape: 4}}}}
+      nodes: [{{kernel: show, grid: 1, block: 1, args: [y]}}])",
+                                   mode));
+  };
+  Graph graph = with_mode("Fast");
+  EXPECT_THAT(run<int>(graph, "y"), ElementsAre(7, 2, 7, -1));
+  EXPECT_THAT(error_of([&] { with_mode("Quick"); }), HasSubstr("constant 'mode' has no enumerator 'Quick'"));
+}
+
 TEST_P(Arguments, CanFirstBeNamedInAnEdit) {
   Graph graph = with_nodes("{<<: *single, id: k, kernel: tally, args: [total, 1]}");
   graph["k"].update(Field::parse("{args: {by: 4, total: total}}"));

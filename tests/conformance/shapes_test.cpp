@@ -220,6 +220,17 @@ TEST_P(Shapes, NoSetChangesHowOperandsPairUp) {
               HasSubstr("could pair up flat, or broadcast to [2, 2]"));
 }
 
+TEST_P(Shapes, ADisabledReduceDoesNotSettleWhatWouldBeAmbiguous) {
+  Graph graph = instantiate(R"yaml(
+    params: {n: 1, on: false}
+    buffers: {a: {type: f32, shape: [n, 1], init: 1}, b: {type: f32, shape: 4, init: 1}, t: {type: f32, shape: 1}}
+    nodes: [{reduce: t = sum(a * b), enabled: on}]
+  )yaml");
+  EXPECT_THAT(error_of([&] { graph.set({{"n", 4}, {"on", true}}); }), HasSubstr("could pair up flat"));
+  graph.set({{"n", 3}, {"on", true}});
+  EXPECT_THAT(run(graph, "t"), ElementsAre(12));
+}
+
 constexpr const char* norm_and_softmax = R"(
     params: {rows: 3, d: 64, k: 0, scales: true}
     buffers:

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <map>
 #include <utility>
 
@@ -66,7 +67,8 @@ Reflection::Reflection(const ModuleRequest& module, const std::vector<NameQuery>
       const auto variable = unit.variables.find(query.requested);
       if (variable == unit.variables.end()) continue;
       std::optional<DataType>& type = variable->second.type;
-      if (type && (type->kind != DataType::Kind::record || type->size == 0)) continue;
+      const bool may_be_enum = std::ranges::count(module.enum_variables, query.requested) > 0;
+      if (type && ((type->kind != DataType::Kind::record && !may_be_enum) || type->size == 0)) continue;
       subjects_.push_back({variable_reflector(query.address()), type ? &*type : &type.emplace(), true});
     } else if (const auto kernel = unit.kernels.find(query.requested); kernel != unit.kernels.end()) {
       std::vector<Parameter>& parameters = kernel->second.parameters;

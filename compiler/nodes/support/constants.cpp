@@ -13,7 +13,7 @@ namespace {
 std::vector<Leaf> match_variable(const dsl::Argument& value, const jit::Variable& variable,
                                  const Destination& destination) {
   const jit::DataType type = variable.type.value_or(jit::DataType{});
-  if (type.kind != jit::DataType::Kind::record)
+  if (type.kind != jit::DataType::Kind::record && !type.layout)
     return match_elements(value, type, variable.size, destination);
   if (!type.layout) return lay_out_as_c(value, {.size = variable.size}, destination);
   if (type.layout->size == variable.size || type.layout->size == 0)
@@ -44,8 +44,9 @@ ConstantLayout lower_constant(const ir::Module& module, std::size_t index,
   ConstantLayout layout{variable.symbol, variable.size};
   for (Leaf& leaf : match_variable(constant.value, variable, {fmt::format("constant '{}'", name.text)})) {
     if (leaf.pointee) continue;  // Null.
-    layout.slots.push_back({*formulas.at(leaf.given->value.get()), leaf.offset, leaf.type,
-                            std::move(leaf.role), leaf.first_bit, leaf.bits});
+    layout.slots.push_back(
+        {leaf.enumerator ? ir::Formula{leaf.enumerator} : *formulas.at(leaf.given->value.get()), leaf.offset,
+         leaf.type, std::move(leaf.role), leaf.first_bit, leaf.bits});
   }
   return layout;
 }

@@ -241,7 +241,10 @@ class MemberMatcher {
     if (is_buffer(value) && !is_element(*value.value)) {
       fail(value.position,
            fmt::format("{} needs a number, but '{}' is a buffer", role(place), value.value->text),
-           "pass one element, as in `count[0]`, or give the kernel a pointer parameter");
+           layout.element == ElementType::u64
+               ? "write {texture: NAME} or {surface: NAME} for such an object, or pass one element, as in "
+                 "`count[0]`"
+               : "pass one element, as in `count[0]`, or give the kernel a pointer parameter");
     }
     if (value.tag && !holds_only(layout, *value.tag)) {
       fail(value.position, fmt::format("{} is not of type {}", role(place), to_string(*value.tag)),

@@ -82,7 +82,7 @@ bool has_unit_stride(const StatementLayout::Operand& operand, std::size_t axes) 
 }  // namespace
 
 void StatementLayout::arrange(const ir::ValueGraph& values, ir::Linearizer& linearizer,
-                              const StatementLayout* earlier) {
+                              const StatementLayout* earlier, bool is_enabled) {
   const auto are_alike = [](const Operand& a, const Operand& b) {
     return a.reference.formula.expr->text == b.reference.formula.expr->text &&
            a.reference.rank == b.reference.rank;
@@ -91,8 +91,10 @@ void StatementLayout::arrange(const ir::ValueGraph& values, ir::Linearizer& line
       std::ranges::equal(operands, earlier->operands, are_alike)) {
     for (std::size_t k = 0; k < operands.size(); ++k)
       operands[k].is_broadcast = earlier->operands[k].is_broadcast;
+    is_guessed = earlier->is_guessed;
   } else {
     choose_pairing(*this, values, linearizer);
+    is_guessed = follows_values && !is_enabled;
   }
   for (const Operand& one : operands) rank = std::max(rank, one.is_broadcast ? one.reference.rank : 0);
   const Extents statement = extents(linearizer);
@@ -185,6 +187,14 @@ ir::Selection StatementLayout::shape(const ir::ValueGraph& values) const {
     if (!reduces && larger->count != joint.count)
       refuse_shapes(one.reference, own.shape(), model.reference, shape_of(model).shape());
     joint = *larger;
+  }
+  const std::int64_t first_count = shape_of(model).count;
+  const auto has_that_count = [&](const Operand& one) { return shape_of(one).count == first_count; };
+  if (is_guessed && joint.count > first_count && std::ranges::all_of(shaped, has_that_count)) {
+    fail(model.reference.position(),
+         fmt::format("the operands have {} elements each, so they could pair up flat, or broadcast to {}",
+                     first_count, to_string(joint.shape())),
+         "to pair them up, give them one shape; to broadcast, enable the node from the start");
   }
   for (const Operand& one : shaped) {
     if (one.is_broadcast) continue;

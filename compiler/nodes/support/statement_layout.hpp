@@ -35,10 +35,13 @@ struct StatementLayout {
   std::optional<std::uint32_t> axis{};
   codegen::Layout::Over over{};
   bool follows_values{};  ///< Whether other values of the params could have led to other pairings.
+  /// Whether the node was disabled when such values decided, so that they may not be what its author meant.
+  bool is_guessed{};
 
   /// Decides which operands are broadcast, and then finds their groups. `earlier`, if not null, is the layout
   /// that the same statement has in the live graph, whose decision stands. Throws `PipelineError`.
-  void arrange(const ir::ValueGraph& values, ir::Linearizer& linearizer, const StatementLayout* earlier);
+  void arrange(const ir::ValueGraph& values, ir::Linearizer& linearizer, const StatementLayout* earlier,
+               bool is_enabled);
 
   /// The statement's extents for every value of the params. One is unknown if either of two may stretch.
   [[nodiscard]] std::vector<std::optional<ir::Linear>> extents(ir::Linearizer& linearizer) const;

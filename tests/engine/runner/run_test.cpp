@@ -220,6 +220,8 @@ outputs: [second]
   EXPECT_EQ(values(run({"--in", "cells=c.npy"}), "second"),
             json::parse(R"([{"alive": false, "at": {"x": 0, "y": 3}}])"));
   expect_failure(2, {"run", "p.yaml", "--in", "second=c.npy"}, "it is a view");
+  folder.write("c.csv", "1,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0\n0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0\n");
+  expect_failure(2, {"run", "p.yaml", "--in", "cells=c.csv"}, "a table holds numbers, not structs");
 }
 
 }  // namespace
