@@ -86,6 +86,7 @@ TEST_P(FlatMemory, OverEditsOfNodes) {
 TEST_P(FlatMemory, OverCallbacksEventsAndMemory) {
   Graph graph = instantiate(text);
   Graph donor = instantiate(text);
+  donor.sync();  // An export does not wait for the fill that gives a buffer its zeros.
   graph["say"].enable();
   expect_flat(graph, 1000, [&](int round) {
     const ExportedBuffer lent = donor.buffer(round % 2 == 0 ? "y" : "z");
