@@ -14,7 +14,7 @@ namespace hotgraph::cuda {
 /// returns a `shared_ptr<T>` to a new one, and `is_sound` says whether one that comes back can be used again.
 template <class T, class Make, class IsSound>
 [[nodiscard]] std::shared_ptr<T> borrow_spare(const std::shared_ptr<Context>& context, Make make,
-                                              IsSound is_sound) {
+                                              const IsSound& is_sound) {
   if (context->adopted()) return make();
   struct Spares {
     std::mutex mutex;
