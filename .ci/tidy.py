@@ -26,7 +26,7 @@ SETTINGS = ROOT / ".clang-tidy"
 # Release 22 skips system headers, which halves the time.
 TIDY = "clang-tidy-22" if shutil.which("clang-tidy-22") else "clang-tidy"
 INCLUDE = re.compile(rb'^\s*#\s*include\s*["<]([^">]+)[">]', re.MULTILINE)
-NAMESPACE = re.compile(r"^namespace [\w:]+ \{", re.MULTILINE)
+NAMESPACE = re.compile(r"^namespace (?!std )[\w:]+ \{", re.MULTILINE)
 USING = re.compile(r"^using [\w:]+::(\w+);", re.MULTILINE)
 
 

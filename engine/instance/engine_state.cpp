@@ -86,8 +86,9 @@ void EngineState::register_callback(const std::string& name, Callback callback, 
 void EngineState::register_kernel(RegisteredKernel kernel) {
   const std::string name = kernel.signature.symbol;
   const std::scoped_lock lock{mutex_};
-  if (!kernels_.try_emplace(name, std::move(kernel)).second)
+  if (kernels_.contains(name))
     throw InputError(fmt::format("a kernel named '{}' is already registered", name));
+  kernels_[name] = std::move(kernel);
 }
 
 nodes::Callable EngineState::callback(const std::string& name, bool is_capture) const {
