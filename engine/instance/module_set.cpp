@@ -187,12 +187,12 @@ std::set<std::string> ModuleSet::replaced_data(const ModuleSet& previous) const 
 }
 
 ModuleSet::Data ModuleSet::data_of(ir::ModuleId id) const {
-  const std::vector<jit::Global>& globals = plan_.modules[id].compiled->globals.all;
+  const jit::Globals& globals = plan_.modules[id].compiled->globals;
   Data data;
-  for (const jit::Global& global : globals) {
-    if (std::ranges::count(globals, global.symbol, &jit::Global::symbol) > 1) continue;
+  for (const jit::Global& global : globals.all) {
+    if (!globals.has_own_symbol(global)) continue;
     if (auto memory = modules_[id].module->find_variable(global.symbol))
-      data.emplace_back(&global, std::move(memory));
+      data.emplace(&global, std::move(memory));
   }
   return data;
 }
@@ -203,16 +203,14 @@ void ModuleSet::trace_data(const ModuleSet& previous, Relocation& relocation) co
     for (const auto& entry : present[name] = data_of(id)) relocation.keep(*entry.second);
   }
   for (const std::string& name : replaced_data(previous)) {
-    const Data before = previous.data_of(previous.plan_.module_ids.at(name));
-    for (const auto& [was, from] : before) {
-      const auto is_namesake = [&old = *was](const auto& entry) { return entry.first->name == old.name; };
-      const Data& now = present[name];
-      const auto found = std::ranges::find_if(now, is_namesake);
-      // Only their numbers tell the static variables of one name apart, and an edit can renumber them.
-      const bool is_known = was->is_literal || (std::ranges::count_if(before, is_namesake) == 1 &&
-                                                std::ranges::count_if(now, is_namesake) == 1);
-      const bool stands = is_known && found != now.end() && found->first->size == was->size;
-      relocation.move(*from, stands ? found->second.get() : nullptr);
+    const ir::ModuleId old_id = previous.plan_.module_ids.at(name);
+    const jit::Globals& before = previous.plan_.modules[old_id].compiled->globals;
+    const auto id = plan_.module_ids.find(name);
+    for (const auto& [was, from] : previous.data_of(old_id)) {
+      const jit::Global* now = id == plan_.module_ids.end()
+                                   ? nullptr
+                                   : before.counterpart(*was, plan_.modules[id->second].compiled->globals);
+      relocation.move(*from, present[name][now].get());
     }
   }
 }

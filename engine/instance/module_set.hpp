@@ -87,7 +87,7 @@ class ModuleSet {
     [[nodiscard]] bool has_sent(const Constant& constant) const;
   };
 
-  using Data = std::vector<std::pair<const jit::Global*, std::shared_ptr<runtime::Memory>>>;
+  using Data = std::map<const jit::Global*, std::shared_ptr<runtime::Memory>>;
 
   /// The globals of the module that can be found by their symbols.
   [[nodiscard]] Data data_of(ir::ModuleId id) const;

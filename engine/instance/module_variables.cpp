@@ -1,6 +1,7 @@
 #include "engine/instance/module_variables.hpp"
 
 #include <algorithm>
+#include <map>
 #include <optional>
 #include <utility>
 
@@ -25,14 +26,14 @@ class ModuleVariables::Carry {
 
   std::set<std::string> run(const std::set<std::string>& forgone) && {
     may_miss_pointers_ = from_.code_->globals.may_point_to_code;
-    for (const auto& [name, old] : from_.globals_) {
+    for (const Placed& old : from_.globals_) {
       const Placed* next = counterpart(old);
       may_miss_pointers_ = may_miss_pointers_ || !old.memory;
       if (old.memory) relocation_.move(*old.memory, next == nullptr ? nullptr : next->memory.get());
       if (!old.can_change) continue;
       if (next == nullptr || !(next->can_change || old.global->is_state) ||
           forgone.contains(old.global->symbol)) {
-        lost_.insert(name);
+        lost_.insert(old.global->name);
       } else {
         begin(old, *next);
       }
@@ -52,14 +53,11 @@ class ModuleVariables::Carry {
   };
 
   [[nodiscard]] const Placed* counterpart(const Placed& old) const {
-    const jit::Global& was = *old.global;
-    if (to_ == nullptr || !old.memory || !to_->globals_.contains(was.name)) return nullptr;
-    if (old.can_change && (from_.globals_.count(was.name) > 1 || to_->globals_.count(was.name) > 1))
-      return nullptr;
-    const Placed& next = to_->globals_.find(was.name)->second;
-    const bool stands = next.memory && next.memory->bytes() == old.memory->bytes() &&
-                        (!old.can_change || next.global->declaration == was.declaration);
-    return stands ? &next : nullptr;
+    if (to_ == nullptr || !old.memory) return nullptr;
+    const jit::Global* now = from_.code_->globals.counterpart(*old.global, to_->code_->globals);
+    if (now == nullptr || (old.can_change && now->declaration != old.global->declaration)) return nullptr;
+    const Placed* next = to_->find_placed(now->symbol);
+    return next->memory ? next : nullptr;
   }
 
   void begin(const Placed& old, const Placed& next) {
@@ -132,21 +130,19 @@ class ModuleVariables::Carry {
 ModuleVariables::ModuleVariables(const Session& session, std::shared_ptr<const jit::CompiledModule> code,
                                  runtime::Module& loaded, const std::set<std::string>& buffers)
     : session_(session), code_(std::move(code)) {
-  std::map<std::string_view, int> definitions;
-  for (const jit::Global& global : code_->globals.all) ++definitions[global.symbol];
   for (const jit::Global& global : code_->globals.all) {
     Placed placed{.global = &global, .can_change = global.is_state || buffers.contains(global.symbol)};
-    if (definitions[global.symbol] == 1) placed.memory = loaded.find_variable(global.symbol);
+    if (code_->globals.has_own_symbol(global)) placed.memory = loaded.find_variable(global.symbol);
     if (placed.memory && !global.addresses.empty())
       placed.initial = queue_download(session_, whole(placed.memory));
-    globals_.emplace(global.name, std::move(placed));
+    globals_.push_back(std::move(placed));
   }
 }
 
 const ModuleVariables::Placed* ModuleVariables::find_placed(const std::string& symbol) const {
-  const auto found =
-      std::ranges::find(globals_, symbol, [](const auto& entry) { return entry.second.global->symbol; });
-  return found == globals_.end() ? nullptr : &found->second;
+  const auto found = std::ranges::find(
+      globals_, symbol, [](const Placed& placed) -> const std::string& { return placed.global->symbol; });
+  return found == globals_.end() ? nullptr : &*found;
 }
 
 std::shared_ptr<runtime::Memory> ModuleVariables::find(const std::string& symbol) const {

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <functional>
-#include <map>
 #include <memory>
 #include <set>
 #include <string>
@@ -46,7 +45,7 @@ class ModuleVariables {
 
   const Session& session_;
   std::shared_ptr<const jit::CompiledModule> code_;
-  std::multimap<std::string, Placed> globals_;  ///< By name.
+  std::vector<Placed> globals_;
 };
 
 }  // namespace hotgraph::detail

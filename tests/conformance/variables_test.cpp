@@ -133,6 +133,23 @@ TEST_P(Variables, APointerToALiteralFindsItOrIsListed) {
   EXPECT_THAT(run<int>(graph, "y"), ElementsAre('b', 0, 0, 0));
 }
 
+TEST_P(Variables, APointerToOneOfTwoStaticTablesOfOneNameNeverMovesToTheOther) {
+  const std::string source = R"(
+    __device__ const int *first, *second;
+    __global__ void k(int* y) {
+      y[0] = first ? *first : -1, y[1] = second ? *second : -1, y[2] = BASE;
+      { static const int t[2] = {1, 2}; first = t; }
+      { static const int t[2] = {3, 4}; second = t; }
+    }
+  )";
+  Graph graph = start("#define BASE 10\n" + source);
+  graph.launch();
+
+  EXPECT_THAT(edit(graph, "#define BASE 20\n" + source).dropped,
+              UnorderedElementsAre(lost("first"), lost("second")));
+  EXPECT_THAT(run<int>(graph, "y"), ElementsAre(-1, -1, 20, 0));
+}
+
 TEST_P(Variables, OneThatConstantsSetIsNotSetAgainUntilItsValueChanges) {
   const std::string source =
       "__device__ int seed, calls; __global__ void k(int* y) { y[0] = ++seed, y[1] = ++calls; }";

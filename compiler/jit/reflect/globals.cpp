@@ -142,6 +142,22 @@ class UnitGlobals {
 
 }  // namespace
 
+bool Globals::has_own_symbol(const Global& global) const {
+  return std::ranges::count(all, global.symbol, &Global::symbol) == 1;
+}
+
+const Global* Globals::counterpart(const Global& was, const Globals& next) const {
+  const auto namesakes = [&](const Globals& in) {
+    return std::ranges::count(in.all, was.name, &Global::name);
+  };
+  // Only their numbers tell the static variables of one name apart, and an edit can renumber them.
+  if (!was.is_literal && (namesakes(*this) != 1 || namesakes(next) != 1)) return nullptr;
+  const auto found = std::ranges::find_if(next.all, [&](const Global& now) {
+    return now.name == was.name && now.size == was.size && next.has_own_symbol(now);
+  });
+  return found == next.all.end() ? nullptr : &*found;
+}
+
 Globals describe_globals(const std::vector<CompiledUnit>& units,
                          const std::map<std::string, Variable>& requested) {
   std::map<std::string_view, const Variable*> by_symbol;

@@ -29,6 +29,12 @@ struct Global {
 struct Globals {
   std::vector<Global> all{};
   bool may_point_to_code{};
+
+  /// Whether the loaded module can be asked for it: the local symbols of two units may be the same.
+  [[nodiscard]] bool has_own_symbol(const Global& global) const;
+  /// What stands for one of these in the next compilation, with its name and size. Null if nothing surely
+  /// does.
+  [[nodiscard]] const Global* counterpart(const Global& was, const Globals& next) const;
 };
 
 [[nodiscard]] Globals describe_globals(const std::vector<CompiledUnit>& units,
