@@ -154,11 +154,15 @@ std::optional<passes::RebuildReason> OpDiff::finish(const Instance& live, Instan
   return std::nullopt;
 }
 
-void OpDiff::apply(Instance& live) {
-  if (broadcast_ != nullptr) return optimizer_.send(broadcast_->broadcast, values_);
-  live.executable->update(device_.all(), arguments_);
+std::optional<runtime::Reinstantiation> OpDiff::apply(Instance& live) {
+  if (broadcast_ != nullptr) {
+    optimizer_.send(broadcast_->broadcast, values_);
+    return std::nullopt;
+  }
+  const auto again = live.executable->update(device_.all(), arguments_);
   optimizer_.follow(live, device_.all(), arguments_);
   for (runtime::OpChange& change : parts_.all()) std::swap(live.parts.find(change.index)->second, change.op);
+  return again;
 }
 
 NameList OpDiff::node_names(const ir::Plan& plan) {

@@ -32,8 +32,8 @@ class OpDiff {
   /// Makes the device's ops of those of the nodes, as `next` fuses them. Returns why CUDA cannot take them in
   /// place.
   [[nodiscard]] std::optional<passes::RebuildReason> finish(const Instance& live, Instance& next);
-  /// Changes the executable: all of it or, when it throws, nothing.
-  void apply(Instance& live);
+  /// As `Executable::update`.
+  [[nodiscard]] std::optional<runtime::Reinstantiation> apply(Instance& live);
 
   /// The paths of the nodes that differ.
   [[nodiscard]] NameList node_names(const ir::Plan& plan);

@@ -270,15 +270,16 @@ std::optional<passes::RebuildReason> Updater::commit_diff(Update& update, Instan
   Instance& live = *graph_.instance;
   if (&next != &live) diff_.forget_names();
   update.report.nodes = diff_.node_names(next.plan);
+  std::optional<runtime::Reinstantiation> again;
   try {
-    diff_.apply(live);
+    again = diff_.apply(live);
   } catch (const UpdateRefused& failure) {
     // Only the driver knows for sure which kernels of a library it takes in place of others.
     update.resources.clear();
     return {{failure.node(), failure.reason()}};
   }
   graph_.stats.node_updates += diff_.op_count();
-  if (const auto again = live.executable->reinstantiation())
+  if (again)
     report_rebuild(next.plan, {next.plan.nodes[next.plan.schedule.owners[again->op]].path, again->reason},
                    update.report);
   return std::nullopt;

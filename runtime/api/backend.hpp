@@ -58,17 +58,16 @@ class Executable {
   /// what `refuse_update` names, and for a library call that the driver turns down. Each change is left
   /// holding a spare op, whose storage the caller may reuse and which it may drop at once: what the queued
   /// launches still need is retired behind them. `arguments` are a cheaper way to change other ops; those of
-  /// one op stand together.
-  virtual void update(std::span<OpChange> changes, std::span<ArgumentChange> arguments = {}) = 0;
+  /// one op stand together. Returns nothing if it was in place.
+  virtual std::optional<Reinstantiation> update(std::span<OpChange> changes,
+                                                std::span<ArgumentChange> arguments = {}) = 0;
 
   /// Gives an op the name that its failures carry from now on. It does not wait, and leaves the device's
   /// graph as it is.
   virtual void rename(OpIndex index, std::string name) = 0;
 
-  /// How often the driver has instantiated it: more than once only where an update had no other way.
+  /// One, and one more for each update that was not in place.
   [[nodiscard]] virtual std::uint64_t instantiations() const { return 1; }
-  /// Nothing if the latest update was in place.
-  [[nodiscard]] virtual std::optional<Reinstantiation> reinstantiation() const { return std::nullopt; }
 
   /// Queues one launch behind all earlier work of the queue. With a stream, it also runs in that
   /// stream's order; the stream need not outlive the call.

@@ -19,8 +19,8 @@ class RelayExecutable final : public Executable {
 
   [[nodiscard]] const OpGraph& graph() const override { return current().graph(); }
 
-  void update(std::span<OpChange> changes, std::span<ArgumentChange> arguments) override {
-    new_split_.reset();
+  std::optional<Reinstantiation> update(std::span<OpChange> changes,
+                                        std::span<ArgumentChange> arguments) override {
     const auto splits_anew = [&](const OpChange& change) {
       return splits_graph(change.op) && change.index < graph().size() && !splits_at_[change.index];
     };
@@ -39,7 +39,7 @@ class RelayExecutable final : public Executable {
     instantiate(std::move(ops));
     earlier_instantiations_ = so_far;
     for (std::size_t k = 0; k < changes.size(); ++k) changes[k].op = std::move(replaced[k]);
-    new_split_ = {found->index, "its new callback has to run between two CUDA graphs"};
+    return Reinstantiation{found->index, "its new callback has to run between two CUDA graphs"};
   }
 
   void rename(OpIndex index, std::string name) override { in_order().rename(index, std::move(name)); }
@@ -54,9 +54,6 @@ class RelayExecutable final : public Executable {
 
   [[nodiscard]] std::uint64_t instantiations() const override {
     return earlier_instantiations_ + current().instantiations();
-  }
-  [[nodiscard]] std::optional<Reinstantiation> reinstantiation() const override {
-    return new_split_ ? new_split_ : current().reinstantiation();
   }
 
  private:
@@ -89,7 +86,6 @@ class RelayExecutable final : public Executable {
   std::unique_ptr<Executable> split_;
   std::vector<bool> splits_at_;
   std::uint64_t earlier_instantiations_ = 0;
-  std::optional<Reinstantiation> new_split_;
 };
 
 /// A fence that the device's queue has yet to make.

@@ -49,7 +49,8 @@ ShadowExecutable::ShadowExecutable(OpGraph graph) : graph_(std::move(graph)), re
   check_graph(graph_);
 }
 
-void ShadowExecutable::update(std::span<OpChange> changes, std::span<ArgumentChange> arguments) {
+std::optional<Reinstantiation> ShadowExecutable::update(std::span<OpChange> changes,
+                                                        std::span<ArgumentChange> arguments) {
   refuse_inside_host_function();
   for (const OpChange& change : changes) check(change);
   for (const ArgumentChange& change : arguments) check(change);
@@ -68,7 +69,7 @@ void ShadowExecutable::update(std::span<OpChange> changes, std::span<ArgumentCha
       if (exchanged == arguments.size() || arguments[exchanged].index != change.index)
         apply_arguments(change.index);
     }
-    commit();
+    return commit();
   } catch (Error& error) {
     undo(changes.first(swapped), arguments.first(exchanged), error);
     throw;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -14,7 +15,8 @@ namespace hotgraph::runtime {
 class ShadowExecutable : public Executable {
  public:
   [[nodiscard]] const OpGraph& graph() const final { return graph_; }
-  void update(std::span<OpChange> changes, std::span<ArgumentChange> arguments) override;
+  std::optional<Reinstantiation> update(std::span<OpChange> changes,
+                                        std::span<ArgumentChange> arguments) override;
   void rename(OpIndex index, std::string name) final;
 
  protected:
@@ -37,7 +39,7 @@ class ShadowExecutable : public Executable {
   /// Makes later failures of the op at `index` carry its present name.
   virtual void renamed(OpIndex index) = 0;
   /// Ends a series of `apply` calls.
-  virtual void commit() {}
+  virtual std::optional<Reinstantiation> commit() { return std::nullopt; }
   /// The rollback threw, so the device's graph is in an unknown state. `cause` is already marked fatal.
   virtual void undo_failed(const Error& /*cause*/) {}
 

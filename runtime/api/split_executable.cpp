@@ -73,17 +73,16 @@ class SplitExecutable final : public ShadowExecutable {
     }
   }
 
-  void update(std::span<OpChange> changes, std::span<ArgumentChange> arguments) override {
-    reinstantiation_.reset();
+  std::optional<Reinstantiation> update(std::span<OpChange> changes,
+                                        std::span<ArgumentChange> arguments) override {
     const auto waits = [&](const OpChange& change) {
       return change.index < graph().size() && needs_an_answer(graph()[change.index].op, change.op);
     };
     if (std::ranges::any_of(changes, waits)) backlog_->wait_for(backlog_->latest());
-    ShadowExecutable::update(changes, arguments);
+    return ShadowExecutable::update(changes, arguments);
   }
 
   [[nodiscard]] std::uint64_t instantiations() const override { return instantiations_; }
-  [[nodiscard]] std::optional<Reinstantiation> reinstantiation() const override { return reinstantiation_; }
 
   void launch(std::optional<Stream> stream) override {
     if (stream) backlog_->at_once([&] { backlog_->queue().follow(*stream); });
@@ -126,17 +125,20 @@ class SplitExecutable final : public ShadowExecutable {
       staged_[piece].push_back({piece->local(index), piece->local(graph()[index].op)});
   }
 
-  void commit() override {
+  std::optional<Reinstantiation> commit() override {
+    std::optional<Reinstantiation> why;
     for (auto& [piece, changes] : std::exchange(staged_, {})) {
-      const bool is_made_now = backlog_->empty();
-      backlog_->submit([executable = piece->executable, sent = std::move(changes)]() mutable {
-        executable->update(sent);
-      });
-      if (const auto again = is_made_now ? piece->executable->reinstantiation() : std::nullopt) {
-        reinstantiation_ = {again->op - piece->lead + piece->first, again->reason};
-        ++instantiations_;
+      auto send = [executable = piece->executable, sent = std::move(changes)]() mutable {
+        return executable->update(sent);
+      };
+      if (!backlog_->empty()) {
+        backlog_->submit([send = std::move(send)]() mutable { send(); });
+      } else if (const auto again = send()) {
+        why = {again->op - piece->lead + piece->first, again->reason};
       }
     }
+    if (why) ++instantiations_;
+    return why;
   }
 
   void renamed(OpIndex index) override {
@@ -149,7 +151,6 @@ class SplitExecutable final : public ShadowExecutable {
   std::vector<Piece> pieces_;
   std::map<const Piece*, std::vector<OpChange>> staged_;
   std::uint64_t instantiations_ = 1;
-  std::optional<Reinstantiation> reinstantiation_;
 };
 
 }  // namespace

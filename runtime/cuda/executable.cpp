@@ -12,6 +12,7 @@ namespace hotgraph::cuda {
 namespace {
 
 using runtime::OpIndex;
+using runtime::Reinstantiation;
 
 constexpr const char* updating = "updating node";
 
@@ -41,8 +42,7 @@ struct Parts {
 struct Refused {
   std::optional<OpIndex> node;  ///< The latest.
   bool copy = false;
-  std::optional<runtime::Reinstantiation>
-      needs_new_graph;  ///< A node has got work that it cannot run correctly.
+  std::optional<Reinstantiation> needs_new_graph;  ///< A node has got work that it cannot run correctly.
 };
 
 class Executable final : public runtime::ShadowExecutable {
@@ -59,15 +59,12 @@ class Executable final : public runtime::ShadowExecutable {
     timeline_->retire(std::move(parts_));
   }
 
-  void update(std::span<runtime::OpChange> changes, std::span<runtime::ArgumentChange> arguments) override {
-    reinstantiation_.reset();
-    context_.run([&] { ShadowExecutable::update(changes, arguments); });
+  std::optional<Reinstantiation> update(std::span<runtime::OpChange> changes,
+                                        std::span<runtime::ArgumentChange> arguments) override {
+    return context_.run([&] { return ShadowExecutable::update(changes, arguments); });
   }
 
   [[nodiscard]] std::uint64_t instantiations() const override { return instantiations_; }
-  [[nodiscard]] std::optional<runtime::Reinstantiation> reinstantiation() const override {
-    return reinstantiation_;
-  }
 
   void launch(std::optional<Stream> stream) override {
     if (!stream) return enqueue();
@@ -194,12 +191,11 @@ class Executable final : public runtime::ShadowExecutable {
     parts.switched_off[index] = off;
   }
 
-  void commit() override {
+  std::optional<Reinstantiation> commit() override {
     const Refused refused = std::exchange(refused_, {});
     if (refused.needs_new_graph) return instantiate_again(*refused.needs_new_graph);
-    if (!refused.node) return;
-    const runtime::Reinstantiation last_resort{*refused.node,
-                                               "the driver will not make this change to the node"};
+    if (!refused.node) return std::nullopt;
+    const Reinstantiation last_resort{*refused.node, "the driver will not make this change to the node"};
     // A child of the template cannot be replaced, so it may hold a library call that is long gone.
     // And CUDA has no whole-graph update for device-updatable nodes.
     if (graph_template().has_library_nodes() || graph_template().has_deferred_nodes())
@@ -207,13 +203,14 @@ class Executable final : public runtime::ShadowExecutable {
     const CUresult status = update_whole_graph();
     if (refused.copy && is_refusal(status)) return instantiate_again(last_resort);
     context_.check(status, updating, graph()[*refused.node].name);
+    return std::nullopt;
   }
 
-  void instantiate_again(runtime::Reinstantiation why) {
+  Reinstantiation instantiate_again(Reinstantiation why) {
     timeline_->retire(std::exchange(parts_, instantiate()));
     count_launch();
     ++instantiations_;
-    reinstantiation_ = why;
+    return why;
   }
 
   // It reads the template, which knows nothing of earlier per-node updates.
@@ -239,7 +236,6 @@ class Executable final : public runtime::ShadowExecutable {
   std::shared_ptr<Parts> parts_;
   Refused refused_;
   std::uint64_t instantiations_ = 1;
-  std::optional<runtime::Reinstantiation> reinstantiation_;
 };
 
 }  // namespace

@@ -124,11 +124,9 @@ TEST_F(FakeDriverTest, OnlyAKernelThatWaitsEverHasProgrammaticEdges) {
   const auto graph = rig->queue->instantiate(ops);
   EXPECT_THAT(driver->take_programmatic_edges(), ElementsAre("0>1", "1>2", "2>3", "3>10", "9>10"));
 
-  update(*graph, {{1, disabled(waits)}, {2, waits}, {5, rushes}});
+  EXPECT_FALSE(update(*graph, {{1, disabled(waits)}, {2, waits}, {5, rushes}}));
   EXPECT_EQ(graph->instantiations(), 1);
-  EXPECT_FALSE(graph->reinstantiation());
-  update(*graph, {{3, rushes}});
-  EXPECT_EQ(graph->reinstantiation().value().op, 3);
+  EXPECT_EQ(update(*graph, {{3, rushes}}).value().op, 3);
   EXPECT_EQ(graph->instantiations(), 2);
   // Op 1 keeps its edge while it is disabled, since the placeholder waits.
   EXPECT_THAT(driver->take_programmatic_edges(), ElementsAre("0>1", "1>2", "3>10", "9>10"));

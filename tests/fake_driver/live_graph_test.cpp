@@ -190,6 +190,39 @@ TEST(LiveGraphReportTest, BindingPooledMemoryToACopySaysThatItRebuiltAndToggling
   }
 }
 
+/// Its copies are in two CUDA graphs, and its kernels merge.
+class SplitGraphReportTest : public testing::Test, public Stage {
+ protected:
+  SplitGraphReportTest() : Stage{fake::Options{}} {}
+
+  UpdateReport bind_pooled_memory() {
+    return graph_.bind("x", external_memory(static_cast<float*>(driver.allocate_from_pool(16)), 4));
+  }
+
+  Graph graph_ = Engine{{.backend = Backend::cuda}}.instantiate(Pipeline::parse(R"(
+params: {a: 1.0}
+modules: {m: {source: "__global__ void add(float by, float* y) { y[threadIdx.x] += by; }"}}
+buffers: {x: {type: f32, shape: 4}, y: {type: f32, shape: 4}, far: {type: f32, shape: 4, memory: managed}}
+nodes:
+  - {memcpy: {from: x, to: far}}
+  - {prefetch: {buffer: far, to: device}}
+  - {memcpy: {from: x, to: y}}
+  - {for: k, to: 8, nodes: [{kernel: add, grid: 1, block: 4, args: [a, y]}]}
+)"));
+};
+
+TEST_F(SplitGraphReportTest, ARebuildOfBothPiecesCountsOnce) {
+  EXPECT_FALSE(bind_pooled_memory().in_place);
+  EXPECT_EQ(graph_.stats().instantiations, 2);
+}
+
+TEST_F(SplitGraphReportTest, ASetOfMergedKernelsDoesNotReportTheRebuildBeforeIt) {
+  ASSERT_FALSE(bind_pooled_memory().in_place);
+  graph_.launch();
+  ASSERT_TRUE(graph_.optimize());
+  for (const double a : {2.0, 3.0}) EXPECT_EQ(graph_.param("a").set(a).reason, std::nullopt);
+}
+
 TEST(LiveGraphFailureTest, WhileUpdatingTheWholeGraphInPlace) {
   const auto act = [](LiveScene& scene) {
     scene.pipeline["child"].as_child().update({.with = {{"v", "x"}, {"to", 8}}});

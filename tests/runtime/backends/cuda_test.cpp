@@ -225,12 +225,10 @@ TEST_P(CudaTest, LosingACompiledClusterSizeSaysThatItInstantiatedAgain) {
   as_kernel(op).grid = {8};
   const auto graph = rig->instantiate({op});
   as_kernel(op).kernel = module->find_kernel("any_cluster", pointer_and_word);
-  update(*graph, {{0, op}});
-  EXPECT_THAT(graph->reinstantiation().value().reason, HasSubstr("__cluster_dims__"));
+  EXPECT_THAT(update(*graph, {{0, op}}).value().reason, HasSubstr("__cluster_dims__"));
   graph->launch({});
   EXPECT_EQ(rig->read(x), Words{1});
-  update(*graph, {{0, disabled(op)}});
-  EXPECT_FALSE(graph->reinstantiation());
+  EXPECT_FALSE(update(*graph, {{0, disabled(op)}}));
 }
 
 TEST_P(CudaTest, TheCallersKernelAndEventRunInAGraph) {

@@ -156,13 +156,11 @@ TEST_P(RelayTest, ACallbackThatTakesLocksReplacesAPlainOneByInstantiatingAgain) 
   const auto executable = rig->instantiate({rig->add(x, 1), host([] {})});
   executable->launch({});
 
-  update(*executable, {{1, note_and_double(x)}, {0, rig->add(x, 2)}});
-  EXPECT_TRUE(executable->reinstantiation());
+  EXPECT_TRUE(update(*executable, {{1, note_and_double(x)}, {0, rig->add(x, 2)}}));
   executable->launch({});
   update(*executable, {{1, host([] {})}});
   executable->launch({});
-  update(*executable, {{1, note_and_double(x)}});
-  EXPECT_FALSE(executable->reinstantiation());
+  EXPECT_FALSE(update(*executable, {{1, note_and_double(x)}}));
   executable->launch({});
 
   rig->sync();

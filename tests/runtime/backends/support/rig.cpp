@@ -136,7 +136,9 @@ OpGraph chain(const std::vector<Step>& steps) {
   return graph;
 }
 
-void update(Executable& executable, std::vector<OpChange> changes) { executable.update(changes); }
+std::optional<runtime::Reinstantiation> update(Executable& executable, std::vector<OpChange> changes) {
+  return executable.update(changes);
+}
 
 bool eventually(const std::function<bool()>& condition) {
   const auto deadline = std::chrono::steady_clock::now() + std::chrono::minutes{1};

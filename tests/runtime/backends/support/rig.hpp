@@ -44,7 +44,8 @@ struct Step {
 
 /// Each op comes after the one before it in the same parent. They are named `op0`, `op1` and so on.
 [[nodiscard]] OpGraph chain(const std::vector<Step>& steps);
-void update(runtime::Executable& executable, std::vector<runtime::OpChange> changes);
+std::optional<runtime::Reinstantiation> update(runtime::Executable& executable,
+                                               std::vector<runtime::OpChange> changes);
 
 /// Whether `condition` holds within a minute, which leaves room for NVRTC on a busy machine.
 [[nodiscard]] bool eventually(const std::function<bool()>& condition);
