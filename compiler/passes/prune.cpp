@@ -21,7 +21,7 @@ class Pruner {
   merge::Tasks run(OpIndex parent) {
     merge::Tasks tasks;
     add_list(parent, {}, tasks);
-    order_around_ends(tasks);
+    order_around_splits(tasks);
     reduce_dependencies(tasks);
     return tasks;
   }
@@ -55,13 +55,14 @@ class Pruner {
     return exit;
   }
 
-  /// Merging follows the edges, and must move no kernel past a callback that may end the run.
-  void order_around_ends(merge::Tasks& tasks) const {
+  /// Merging follows the edges, and must move no kernel into another CUDA graph: it would leave its
+  /// conditional behind, or run although a callback has ended the run.
+  void order_around_splits(merge::Tasks& tasks) const {
     std::optional<std::uint32_t> latest;
     for (std::uint32_t at = 0; at < tasks.size(); ++at) {
       merge::Task& task = tasks[at];
       if (latest) task.dependencies.push_back(*latest);
-      if (task.source == runtime::no_parent || !may_end(ops_[task.source].op)) continue;
+      if (task.source == runtime::no_parent || !splits_graph(ops_[task.source].op)) continue;
       for (std::uint32_t earlier = latest.value_or(0); earlier < at; ++earlier)
         task.dependencies.push_back(earlier);
       latest = at;

@@ -239,7 +239,7 @@ void Optimizer::follow(Instance& live, std::span<const runtime::OpChange> change
     const runtime::Op& now = live.running()[change.index].op;
     if (reaches_host_memory(now)) expect_waits();
     // Kernels may have been merged from either side of it.
-    if (may_end(now) && !may_end(change.op)) restart();
+    if (splits_graph(now) && !splits_graph(change.op)) restart();
   }
   if (!current_) return;
   const runtime::OpGraph& plain = live.running();

@@ -36,7 +36,8 @@ class Detacher {
     runtime::Op copy{std::visit([]<class Work>(const Work&) { return decltype(op.work){Work{}}; }, op.work),
                      op.enabled};
     if (std::holds_alternative<runtime::ConditionalOp>(op.work)) return op;
-    if (may_end(op)) copy.work = runtime::HostOp{.may_end = true};
+    if (std::holds_alternative<runtime::HostOp>(op.work))
+      copy.work = runtime::HostOp{.takes_locks = takes_locks(op), .may_end = may_end(op)};
     if (!std::holds_alternative<runtime::KernelOp>(op.work)) return copy;
     auto& launch = std::get<runtime::KernelOp>(copy.work = op.work);
     launch.kernel = nullptr;

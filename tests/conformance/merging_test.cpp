@@ -329,6 +329,27 @@ TEST_P(Merging, CountingALoopsRoundsLeavesAFailureForTheNextSync) {
   EXPECT_THAT(error_of<LaunchError>([&] { failing.sync(); }), HasSubstr("as asked"));
 }
 
+TEST_P(Merging, LeavesADecisionInTheSameCudaGraphAsItsConditional) {
+  engine().register_callback(
+      "look",
+      Callback{{.parameters = {{CallParameter::Kind::read}}, .takes_locks = true}, [](const Call&) {}});
+  for (const char* split : {"graph: fetch, with: {p: x}", "host: look, args: [x]"}) {
+    start(R"(
+modules: {m: {source: "__global__ void count(float* s) { s[0] += 1; }"}}
+buffers: {x: {type: f32, shape: 4, memory: managed}, s: {type: f32, shape: 1}, z: {type: f32, shape: 4}}
+graphs: {fetch: {buffers: [p], nodes: [{prefetch: {buffer: p, to: device}}]}}
+nodes:
+  - {for: k, to: 8, nodes: [{kernel: count, grid: 1, block: 1, args: [s]}]}
+  - {)" + std::string{split} +
+          R"(}
+  - {id: branch, if: "s[0] > 8", then: [{map: z = z + 1}]})");
+    ASSERT_TRUE(graph().optimize()) << split;
+    EXPECT_THAT(fused(), testing::Not(Contains(Contains("branch")))) << split;
+    for (int launch = 0; launch < 3; ++launch) EXPECT_TRUE(runs_optimized()) << split;
+    EXPECT_THAT(graph().read<float>("z"), testing::Each(2)) << split;
+  }
+}
+
 TEST_P(Merging, NoLaunchWaitsForACallbackThatTakesLocks) {
   set_policy("background");
   std::promise<void> gate;
