@@ -279,6 +279,13 @@ std::deque<std::function<void()>> Instance::fill_new_memory(const Instance* prev
     if (has_init ? is_carried && old_storage(id) != nullptr && !starts_afresh(id)
                  : !is_carried || !starts_afresh(id))
       continue;
+    const std::string& module = plan.modules[buffer.module].name;
+    const auto was_the_variable = [&](const ir::Buffer& old) {
+      return old.variable == buffer.variable && previous->plan.modules[old.module].name == module;
+    };
+    if (is_carried && std::ranges::none_of(previous->plan.buffers, was_the_variable))
+      differences.dropped.push_back(
+          fmt::format("contents of variable '{}' of module '{}'", buffer.variable, module));
     Filler::Step fill = filler.refill(id, storage[id]);
     // A buffer that has only been renamed is still the live variable.
     if (previous != nullptr &&

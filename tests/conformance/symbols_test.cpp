@@ -101,6 +101,16 @@ TEST_P(Symbols, ContentsOutliveARecompileUnlessTheVariableOrItsInitChanges) {
   EXPECT_EQ(graph.stats().instantiations, 1);
 }
 
+TEST_P(Symbols, AVariableThatANewBufferFillsIsListed) {
+  const std::string start = "modules: {m: {file: k.cu}}\nnodes: [{kernel: k, grid: 1, block: 1}]\n";
+  Graph graph = load("__device__ int a, b; __global__ void k() { ++a, ++b; }", start);
+  graph.launch();
+  write("p.yaml", start + "buffers: {filled: {symbol: a, init: 5}, kept: {symbol: b}}");
+  EXPECT_THAT(graph.reload().dropped, ElementsAre("contents of variable 'a' of module 'm'"));
+  EXPECT_THAT(graph.read<int>("filled"), ElementsAre(5));
+  EXPECT_THAT(graph.read<int>("kept"), ElementsAre(1));
+}
+
 TEST_P(Symbols, AFailedReloadLeavesAVariableThatItWouldHaveFilled) {
   const std::string start = "modules: {m: {file: k.cu}}\nbuffers: ";
   Graph graph = load("__device__ int z;", start + "{a: {symbol: z, init: 5}}");
