@@ -222,6 +222,44 @@ TEST_P(CallersCuda, ItsOwnKernelIsRefusedWhenItsGridMayCountClusters) {
   EXPECT_THAT(error_of([&] { adopt("in_clusters"); }), HasSubstr("blocks or clusters"));
 }
 
+TEST_P(CallersCuda, ARecompileLeavesThePointersThatItsRecordingFollows) {
+  caller->enter_primary_context();
+  Graph graph = instantiate(R"(
+    params: {base: 10}
+    modules:
+      m:
+        defines: {BASE: base}
+        source: |
+          __device__ const int table[1] = {BASE};
+          __global__ void point(const int** p) { *p = table; }
+          __global__ void follow(const int** p, int* y) { *y += **p; }
+    buffers: {p: {type: u64, shape: 1}, y: {type: i32, shape: 1}}
+    nodes:
+      - {id: point, kernel: point, grid: 1, block: 1, args: [p]}
+      - {kernel: follow, grid: 1, block: 1, args: [p, y]}
+  )");
+  graph.launch();
+  graph["point"].disable();
+  CUstream stream{};
+  CUgraph recorded{};
+  CUgraphExec replay{};
+  caller->ok(driver().cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING));
+  caller->ok(driver().cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+  graph.launch(Stream{stream});
+  caller->ok(driver().cuStreamEndCapture(stream, &recorded));
+  caller->ok(driver().cuGraphInstantiateWithFlags(&replay, recorded, 0));
+
+  EXPECT_THAT(graph.set("base", 200).dropped, ElementsAre("pointers in buffer 'p'"));
+  graph.sync();
+  caller->ok(driver().cuGraphLaunch(replay, stream));
+  caller->ok(driver().cuStreamSynchronize(stream));
+  EXPECT_THAT(graph.read<int>("y"), ElementsAre(20));
+
+  caller->ok(driver().cuGraphExecDestroy(replay));
+  caller->ok(driver().cuGraphDestroy(recorded));
+  caller->ok(driver().cuStreamDestroy(stream));
+}
+
 TEST_P(CallersCuda, NoCallChangesTheCurrentContext) {
   for (CUcontext context : {CUcontext{}, caller->enter_own_context()}) {
     caller->ok(driver().cuCtxSetCurrent(context));
