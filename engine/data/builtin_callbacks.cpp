@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstdio>
+#include <functional>
 
 #include "engine/io/elements.hpp"
 #include "hotgraph/array_files.hpp"
@@ -68,15 +69,17 @@ std::shared_ptr<const Callback> make(Kind kind, bool repeats, std::function<void
 
 }  // namespace
 
-std::map<std::string, nodes::Callable> builtin_callbacks(std::function<void(const std::string&)> on_print,
-                                                         bool on_print_takes_locks) {
-  if (!on_print) on_print = print_to_stdout;
+std::map<std::string, nodes::Callable> builtin_callbacks(const EngineOptions& options) {
+  const auto print = [on_print = options.on_print ? options.on_print : print_to_stdout](const Call& call) {
+    on_print(line_of(call));
+  };
+  const auto save_if_allowed = [before_save = options.before_save](const Call& call) {
+    if (before_save) before_save(call.path);
+    save(call);
+  };
   return {
-      {"print",
-       {make(
-           Kind::any, true, [on_print = std::move(on_print)](const Call& call) { on_print(line_of(call)); },
-           on_print_takes_locks)}},
-      {"save", {make(Kind::read, false, save), vet_save}},
+      {"print", {make(Kind::any, true, print, options.on_print_takes_locks)}},
+      {"save", {make(Kind::read, false, save_if_allowed), vet_save}},
       {"load", {make(Kind::write, false, load), require_path}},
   };
 }

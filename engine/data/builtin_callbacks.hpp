@@ -1,15 +1,14 @@
 #pragma once
 
-#include <functional>
 #include <map>
 #include <string>
 
 #include "compiler/nodes/support/catalog.hpp"
+#include "hotgraph/engine.hpp"
 
 namespace hotgraph::data {
 
-/// `print`, `save` and `load`. Lines go to `on_print`, or without it to stdout.
-[[nodiscard]] std::map<std::string, nodes::Callable> builtin_callbacks(
-    std::function<void(const std::string&)> on_print, bool on_print_takes_locks);
+/// `print`, `save` and `load`.
+[[nodiscard]] std::map<std::string, nodes::Callable> builtin_callbacks(const EngineOptions& options);
 
 }  // namespace hotgraph::data

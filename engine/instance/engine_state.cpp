@@ -42,7 +42,7 @@ EngineOptions with_defaults(EngineOptions options) {
 EngineState::EngineState(EngineOptions options)
     : options_(with_defaults(std::move(options))),
       compiler_({*options_.linker, options_.cache_dir, options_.on_warning}),
-      callbacks_(data::builtin_callbacks(options_.on_print, options_.on_print_takes_locks)) {}
+      callbacks_(data::builtin_callbacks(options_)) {}
 
 void EngineState::warn(const std::string& message) const { hotgraph::warn(options_.on_warning, message); }
 

@@ -12,6 +12,7 @@
 #include "engine/runner/help.hpp"
 #include "engine/runner/params_file.hpp"
 #include "engine/runner/system/console.hpp"
+#include "engine/runner/system/descriptor.hpp"
 
 namespace hotgraph::runner {
 namespace {
@@ -66,7 +67,7 @@ std::optional<std::uint64_t> parse_launches(const std::string& text) {
 /// Sets `is_taken` if a source or a sink is `-`, which stands for `stream`.
 void take_standard_stream(Assignment& frames, int stream, bool& is_taken) {
   const bool is_input = stream == STDIN_FILENO;
-  if (frames.text == (is_input ? "/dev/stdin" : "/dev/stdout")) frames.text = "-";
+  if (is_open_as(frames.text, stream)) frames.text = "-";
   if (frames.text != "-") return;
   const std::string lead =
       fmt::format("--frames-{0} {1}=-: standard {0}put", is_input ? "in" : "out", frames.name);

@@ -58,6 +58,8 @@ struct EngineOptions {
   bool on_print_takes_locks{};           ///< `CallSignature::takes_locks`, for `on_print`.
   /// Gives the engine's graphs this many multiprocessors of their own, through a green context.
   std::optional<int> sms{};
+  /// Called before a `host: save` node writes a file, on the callback thread. If it throws, the node fails.
+  std::function<void(const std::filesystem::path& file)> before_save{};
 };
 
 struct InstantiateOptions {

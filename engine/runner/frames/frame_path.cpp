@@ -1,14 +1,13 @@
 #include "engine/runner/frames/frame_path.hpp"
 
 #include <fmt/core.h>
-#include <glob.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <map>
-#include <set>
 
+#include "engine/runner/frames/source_files.hpp"
 #include "engine/runner/run/output_files.hpp"
 #include "engine/runner/system/console.hpp"
 #include "engine/runner/system/descriptor.hpp"
@@ -31,9 +30,12 @@ bool has_extension(const std::string& file, std::string_view list) {
 void refuse_encoded(const std::string& file) {
   if (has_extension(file,
                     " .mp4 .m4v .mkv .mov .avi .webm .mpg .mpeg .ts .mts .m2ts .flv .wmv .ogv .3gp .mxf "
-                    ".mjpeg .mjpg .h264 .264 .h265 .265 .hevc .ivf .y4m .gif .wav .aiff .flac .mp3 .ogg "
+                    ".mjpeg .mjpg .h264 .264 .h265 .265 .hevc .ivf .y4m .nut .gif .wav .aiff .flac .mp3 .ogg "
                     ".opus .aac .m4a .wma "))
     throw InputError("hotgraph has no codecs; pipe raw frames through ffmpeg, with '-' for the path");
+  if (has_extension(file, " .gz .bz2 .xz .zst .lz4 .zip .7z .tar .h5 .hdf5 "))
+    throw InputError(
+        "such a file packs its contents; pipe raw frames from or to a program for it, with '-' for the path");
   if (has_extension(
           file, " .npy .npz .safetensors .png .pgm .ppm .jpg .jpeg .bmp .tif .tiff .webp .csv .tsv .txt ")) {
     throw InputError(
@@ -45,33 +47,6 @@ void refuse_encoded(const std::string& file) {
 bool has_printf_hole(std::string_view path) {
   const std::size_t after_width = path.find_first_not_of("%0123456789", path.rfind('%'));
   return after_width != std::string_view::npos && path[after_width] == 'd';
-}
-
-/// Names sort as these do when their numbers are compared by value: `f9` before `f10`.
-std::string natural_key(std::string_view name) {
-  constexpr std::string_view digits = "0123456789";
-  std::string key;
-  while (!name.empty()) {
-    const std::size_t length = std::min(name.find_first_not_of(digits), name.size());
-    key += length == 0 ? std::string(1, name.front()) : fmt::format("{:0>32}", name.substr(0, length));
-    name.remove_prefix(std::max<std::size_t>(length, 1));
-  }
-  return key;
-}
-
-std::vector<std::string> files_matching(const std::string& pattern) {
-  glob_t found{};
-  std::set<std::pair<std::string, std::string>> sorted;
-  if (glob(pattern.c_str(), GLOB_MARK | GLOB_NOSORT | GLOB_TILDE, nullptr, &found) == 0) {
-    for (const std::string_view name : std::span{found.gl_pathv, found.gl_pathc}) {
-      if (!name.ends_with('/')) sorted.emplace(natural_key(name), name);
-    }
-  }
-  globfree(&found);
-  std::vector<std::string> files;
-  files.reserve(sorted.size());
-  for (const auto& entry : sorted) files.push_back(entry.second);
-  return files;
 }
 
 }  // namespace
@@ -120,7 +95,7 @@ void FramePath::classify(Side side) {
     refuse_encoded(path);
   } else if (side == Side::source) {
     kind_ = Kind::glob;
-    matches_ = files_matching(path);
+    matches_ = source_files::matching(path);
     if (matches_.empty()) throw InputError("no file matches");
   } else {
     throw InputError("a sink cannot be a glob; put {launch} in the path");
@@ -178,6 +153,7 @@ void claim_frames(const Options& options, const Graph& graph, const Sweep& sweep
         if (sweep.size() > 1 && path.is_live() && path.file() != "/dev/null")
           throw InputError(path.label() +
                            ": a sweep plays the frames once for each point, so it needs files");
+        if (is_source) source_files::protect(path);
         frames = std::max<std::uint64_t>(frames, path.matches());
         const std::string who = path.label() + (point.empty() ? "" : " at " + to_string(point));
         for (std::uint64_t k = 0; !path.is_live() && k < (path.is_series() ? frames : 1); ++k) {

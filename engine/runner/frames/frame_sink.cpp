@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 
+#include "engine/runner/frames/source_files.hpp"
 #include "engine/runner/system/console.hpp"
 #include "hotgraph/array_files.hpp"
 
@@ -24,6 +25,7 @@ console::OutputError cannot_write(const FramePath& path, const std::error_code& 
 }
 
 void save_frame(const std::string& file, const HostArray& frame) {
+  source_files::refuse_overwriting(file, "it");
   if (is_raw_frame(file))
     return save_text(file, {reinterpret_cast<const char*>(frame.bytes.data()), frame.bytes.size()});
   save_array(file, {frame.type, frame.shape, {frame.bytes.begin(), frame.bytes.end()}, frame.structure});

@@ -43,6 +43,7 @@ ReadAhead::Next ReadAhead::feed(const Launch& launch) {
   if (std::ranges::any_of(lanes_, [](const Lane& lane) { return lane.ready.empty(); }))
     return explain_gap(lock);
   const Clock::time_point now = Clock::now();
+  if (is_paused_) next_launch_ = now;  // A step waits for no clock.
   if (now < next_launch_) {
     held_until_ = next_launch_;
     return Next::not_yet;
@@ -138,6 +139,7 @@ void ReadAhead::set_paused(bool paused) {
   const std::lock_guard lock(mutex_);
   if (std::exchange(is_paused_, paused) == paused) return;
   for (Lane& lane : lanes_) lane.due = std::max(lane.due.value_or(Clock::time_point{}), Clock::now());
+  changed_.notify_all();
 }
 
 void ReadAhead::rewind() {
@@ -196,10 +198,8 @@ void ReadAhead::publish(Lane& lane, HostArray frame) {
   const auto drops = [&] { return may_drop_ && (has_own_pace_ || (period_ && !is_paused_)); };
   if (period_ && plays_in_real_time()) {
     const Clock::time_point due = lane.due.value_or(Clock::now());
-    if (!changed_.wait_until(lock, due, [&] { return lane.is_stopping; })) {
-      const Clock::time_point last = lane.due.value_or(due);
-      lane.due = (is_paused_ ? std::max(last, Clock::now() - most_catching_up) : last) + *period_;
-    }
+    if (!changed_.wait_until(lock, due, [&] { return lane.is_stopping || is_paused_; }))
+      lane.due = lane.due.value_or(due) + *period_;
   }
   lane.ready.push_back(std::move(frame));
   const auto has_newer = [](const Lane& each) { return each.ready.size() > 1 && !each.is_stopping; };

@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <sstream>
 
+#include "engine/runner/frames/source_files.hpp"
 #include "hotgraph/error.hpp"
 
 namespace hotgraph::runner {
@@ -63,6 +64,12 @@ void FileClaims::record(Users& users, const std::string& path, const Claim& clai
   if (users.last_reader->point > users.writer->point) refuse("is still to be read by", *users.last_reader);
   if (overlap_ && users.first_reader->point < users.writer->point)
     refuse("may still be read by", *users.first_reader);
+}
+
+void FileClaims::spare_frames() const {
+  for (const auto& [path, users] : files_) {
+    if (users.writer) source_files::refuse_overwriting(path, users.writer->who);
+  }
 }
 
 void FileClaims::compare(const Communicator& ranks) const {

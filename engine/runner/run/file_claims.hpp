@@ -31,6 +31,8 @@ class FileClaims {
   void add(const std::string& path, const Claim& claim);
   /// The same for the claims of all ranks. Collective; throws on rank 0.
   void compare(const Communicator& ranks) const;
+  /// Throws `InputError` if a writer's file is among the `source_files`, which need not all have a claim.
+  void spare_frames() const;
 
  private:
   struct Users {

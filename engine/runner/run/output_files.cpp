@@ -65,6 +65,7 @@ OutputFiles::OutputFiles(const Options& options, const Graph& graph, const Sweep
   if (!run.outputs.empty() || options.frames.any()) claim_code_and_params(options, graph, claims);
   claim_frames(options, graph, sweep, claims);
   claim_pipelines_files(graph, sweep, run.launches.value_or(stand_in_for_forever), claims);
+  claims.spare_frames();
   claims.compare(ranks);
 }
 
@@ -103,7 +104,7 @@ void OutputFiles::save(Graph& graph, std::size_t point) const {
 namespace fs = std::filesystem;
 
 void refuse_stdout(const std::string& path) {
-  if (path == "-" || path == "/dev/stdout" || path == "/dev/fd/1")
+  if (path == "-" || is_open_as(path, STDOUT_FILENO))
     throw InputError(
         fmt::format("cannot write '{}': standard output carries this command's report; name a file", path));
 }

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 #include <poll.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -45,6 +46,14 @@ bool wait_readable(std::initializer_list<int> descriptors, std::optional<std::ch
     const int ready = poll(wanted.data(), wanted.size(), timeout ? static_cast<int>(timeout->count()) : -1);
     if (ready >= 0 || errno != EINTR) return checked(ready, "wait for input") > 0;
   }
+}
+
+bool is_open_as(const std::string& path, int descriptor) {
+  struct stat named {};
+  struct stat opened {};
+  return stat(path.c_str(), &named) == 0 && fstat(descriptor, &opened) == 0 &&
+         named.st_dev == opened.st_dev && named.st_ino == opened.st_ino &&
+         (!S_ISCHR(opened.st_mode) || isatty(descriptor) != 0);
 }
 
 bool reader_is_gone(int descriptor) {

@@ -3,6 +3,7 @@
 #include <chrono>
 #include <initializer_list>
 #include <optional>
+#include <string>
 #include <string_view>
 #include <system_error>
 #include <utility>
@@ -39,6 +40,10 @@ int checked(int result, std::string_view action);
 /// Whether any of them has input, or has ended, within the time.
 bool wait_readable(std::initializer_list<int> descriptors,
                    std::optional<std::chrono::milliseconds> timeout = std::nullopt);
+
+/// Whether the path leads to the file, pipe or terminal that is open as `descriptor`. Never for another
+/// device, such as /dev/null, which any number may share.
+[[nodiscard]] bool is_open_as(const std::string& path, int descriptor);
 
 /// Whether what is written to it can no longer reach anyone.
 [[nodiscard]] bool reader_is_gone(int descriptor);

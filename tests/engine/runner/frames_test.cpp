@@ -60,6 +60,14 @@ TEST_F(FramesTest, StdoutCarriesTheFramesAlone) {
   EXPECT_THAT(pipe("ab", {"--json"}).err, HasSubstr(R"("frames": {"launched": 1, "dropped": 0})"));
 }
 
+TEST_F(FramesTest, SoItDoesUnderAnyOtherName) {
+  pipeline(shift);
+  folder.write("clip.raw", "abcd");
+  std::filesystem::create_symlink("/dev/stdout", folder / "link.raw");
+  for (const char* sink : {"/dev/stdout", "/dev/fd/1", "/proc/self/fd/1", "link.raw"})
+    EXPECT_EQ(output(frames("clip.raw", sink)), "bcde") << sink;
+}
+
 TEST_F(FramesTest, AFrameComesOutBeforeTheNextGoesIn) {
   pipeline(pass_on);
   Process runner = start(frames("-", "-"));
@@ -134,6 +142,17 @@ TEST_F(FramesTest, ASweepPlaysTheClipAtEachPoint) {
   EXPECT_EQ(values(report, "sum", 1), json({196, 198}));
 }
 
+TEST_F(FramesTest, AGlobNeverTakesInWhatTheRunHasWritten) {
+  pipeline(shift);
+  folder.write("swept/a.raw", "ab");
+  (void)output(frames("swept/*.raw", "swept/o{step}.raw", {"--sweep", "step=1,2"}));
+  EXPECT_EQ(contents("swept/o1.raw") + contents("swept/o2.raw"), "bccd");
+
+  folder.write("watched/a.raw", "ab");
+  Process runner = start(frames("watched/*.raw", "watched/o{launch}.raw", {"--watch"}));
+  EXPECT_THAT(runner.out.line(), HasSubstr("sum: i32[2] = [97, 98]"));
+}
+
 TEST_F(FramesTest, ASinkNeedsNoSource) {
   pipeline("buffers: {out: {type: u8, shape: 1}}\nnodes: [{memset: {to: out, value: launch + 97}}]");
   EXPECT_EQ(output({"run", "p.yaml", "--frames-out", "out=-"}), "a");
@@ -154,6 +173,7 @@ TEST_F(FramesTest, MistakesAreRefusedBeforeAnyFileChanges) {
            {frames(".", "-"), "is a folder"},
            {frames("clip.mp4", "-"), "ffmpeg"},
            {frames("clip.raw", "out.MPEG"), "ffmpeg"},
+           {frames("clip.raw.gz", "-"), "packs its contents"},
            {frames("-", "o.png"), "put {launch} in the path"},
            {frames("-", "{launch}.xyz"), "must end in"},
            {frames("-", "{launch // 2}.npy"), "paths collide"},
@@ -185,6 +205,16 @@ TEST_F(FramesTest, MistakesAreRefusedBeforeAnyFileChanges) {
   EXPECT_EQ(contents("clip.raw") + contents("1.bin"), "abab");
   const Descriptor terminal(posix_openpt(O_RDWR | O_NOCTTY | O_CLOEXEC));
   expect_failure(2, frames("-", "-"), "is a terminal", {.out = terminal.get()});
+}
+
+TEST_F(FramesTest, NoResultReplacesAFrameFarIntoALongSeries) {
+  pipeline(shift);
+  for (int number = 0; number < 1100; ++number) folder.write(std::to_string(number) + ".bin", "ab");
+  expect_failure(2, frames("{launch}.bin", "{launch+1050}.bin"), "would overwrite");
+  expect_failure(2, frames("{launch}.bin", "1050.bin"), "would overwrite");
+  expect_failure(2, frames("{launch}.bin", "-", {"--out", "out=1050.bin"}), "would overwrite");
+  expect_failure(1, frames("{launch}.bin", "{2100-launch}.bin"), "would overwrite '1099.bin'");
+  EXPECT_EQ(contents("1050.bin") + contents("1099.bin"), "abab");
 }
 
 TEST_F(FramesTest, FifosAreOpenedInAnyOrderAndCtrlCEndsTheWaitForThem) {

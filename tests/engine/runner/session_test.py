@@ -10,6 +10,7 @@ import socket
 import struct
 import subprocess
 import sys
+import time
 import unittest
 
 from live_fixture import (
@@ -168,6 +169,30 @@ nodes: [{map: tries = tries + v}, {host: finish_with, args: [v]}]
         self.assertEqual(call.step_when_ready(), {"written": False})
         self.assertEqual(call("status")["launches"], 1)
 
+    def test_a_step_does_not_wait_for_fps(self):
+        self.save("clip.raw", bytes(range(1, 30)))
+        for flags in ([], ["--drop"]):
+            call = self.serve(SUM, "--frames-in", "frame=clip.raw", "--fps", "0.001", *flags)
+            call.sees("total", [1])
+            for total in (3, 6, 10, 15):
+                self.assertEqual(call.step_when_ready(), {})
+                call.sees("total", [total])
+            self.process.terminate()
+            self.process.wait()
+
+    def test_no_change_makes_a_node_save_over_the_source(self):
+        saving = SUM.replace("frame}]", "frame}, {id: keep, host: save, args: [total], path: kept.bin}]")
+        for source, target in (("0.bin", "0.bin"), ("{launch}.bin", "2.bin"), ("[0-9].bin", "./1.bin")):
+            for number in range(3):
+                self.save(f"{number}.bin", b"a")
+            call = self.serve(saving, "--frames-in", f"frame={source}", "--watch")
+            call.status_when(lambda status: status["state"] == "finished")
+            self.save("p.yaml", saving.replace("kept.bin", target))
+            self.said(f"would overwrite .* which is read by --frames-in frame={re.escape(source)}")
+            self.assertEqual([(self.folder / f"{n}.bin").read_bytes() for n in range(3)], [b"a"] * 3)
+            self.process.terminate()
+            self.process.wait()
+
     def test_frames_that_a_failure_costs_are_counted_and_keep_their_numbers(self):
         pipeline = """params: {bad: 1}
 buffers: {frame: {type: u8, shape: 1}}
@@ -229,7 +254,8 @@ nodes: [{host: finish_with, args: [bad]}]
         clip = ("--frames-in", "frame=clip.raw", "--watch", "--launches", "forever")
         call = self.serve(SUM, *clip, "--fps", "0.0001", *flags)
         call.status_when(lambda status: status["launches"] > 0)
-        self.assertIn("no frame has come", str(call.ask("step")))
+        time.sleep(1)
+        self.assertEqual(call("status")["launches"], 1)
 
     def test_a_looping_clip_keeps_its_rate(self):
         self.expect_a_looping_clip_to_keep_its_rate()
