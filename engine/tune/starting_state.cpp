@@ -52,7 +52,7 @@ void ValuesRead::add(const ir::Plan& plan, ir::ScopeId scope, const dsl::Content
              contents);
 }
 
-StartingState::StartingState(const Instance& original, GraphSpec& spec) {
+StartingState::StartingState(const Instance& original) {
   const std::vector<bool> written = find_written_buffers(original.plan);
   for (ir::BufferId id = 0; id < written.size(); ++id) {
     const ir::Buffer& buffer = original.plan.buffers[id];
@@ -61,17 +61,25 @@ StartingState::StartingState(const Instance& original, GraphSpec& spec) {
     // initializer, which may follow a point's `defines`.
     const bool may_be_input =
         buffer.init == nullptr && buffer.module == ir::none && (!written[id] || !storage.exported.expired());
-    if (buffer.is_scratch || !(storage.is_bound || storage.was_written || may_be_input)) continue;
-    // These cannot be resized anyway, and a model's weights may not fit twice.
-    if (!written[id] && buffer.module == ir::none && (storage.is_bound || buffer.file)) {
-      spec.memory[buffer.name] = {.address = storage.memory->address(),
-                                  .type = storage.type,
-                                  .count = static_cast<std::size_t>(element_count(storage.shape)),
-                                  .owner = storage.memory,
-                                  .read_only = true};
-    } else {
+    if (!buffer.is_scratch && (storage.is_bound || storage.was_written || may_be_input))
       inputs_[buffer.name] = storage;
-    }
+  }
+}
+
+void StartingState::share_inputs(const ir::Plan& plan, GraphSpec& spec) const {
+  const std::vector<bool> written = find_written_buffers(plan);
+  for (ir::BufferId id = 0; id < written.size(); ++id) {
+    const ir::Buffer& buffer = plan.buffers[id];
+    const auto input = inputs_.find(buffer.name);
+    if (input == inputs_.end() || written[id] || buffer.module != ir::none) continue;
+    const Storage& storage = input->second;
+    // These are seldom resized, and a model's weights may not fit twice.
+    if (!(storage.is_bound || buffer.file) || storage.shape != plan.values.value(buffer.cell).shape) continue;
+    spec.memory[buffer.name] = {.address = storage.memory->address(),
+                                .type = storage.type,
+                                .count = static_cast<std::size_t>(element_count(storage.shape)),
+                                .owner = storage.memory,
+                                .read_only = true};
   }
 }
 
@@ -121,6 +129,10 @@ void StartingState::follow_variables(const Instance& instance) {
 void StartingState::follow(const Session& session, Instance& instance, bool is_new) {
   const ir::Plan& plan = instance.plan;
   each_launch_.clear();
+  if (is_new) {
+    contents_.clear();
+    variables_.clear();
+  }
   // First, since a variable that is a buffer may have an `init` too.
   follow_variables(instance);
   const std::vector<bool> written = find_written_buffers(plan);

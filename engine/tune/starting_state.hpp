@@ -25,11 +25,14 @@ struct ValuesRead {
 /// modules again; this gets the same from copies on the device.
 class StartingState {
  public:
-  /// Takes the inputs that `original` holds. Those that need no copy are bound in `spec`.
-  StartingState(const Instance& original, GraphSpec& spec);
+  /// Takes the inputs that `original` holds.
+  explicit StartingState(const Instance& original);
+
+  /// For a new graph with this plan: binds the inputs that it only reads, which need no copy.
+  void share_inputs(const ir::Plan& plan, GraphSpec& spec) const;
 
   /// To be called after each update. Queues the contents of all buffers, since a wrong point may have written
-  /// outside its own. `is_new` says that the instance has been neither updated nor launched.
+  /// outside its own. `is_new` says that the instance is another graph's, and neither updated nor launched.
   void follow(const Session& session, Instance& instance, bool is_new = false);
   /// Queues the contents of what a launch changes.
   void restore(Instance& instance) const;

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <atomic>
 #include <chrono>
+#include <filesystem>
 #include <map>
 #include <thread>
 
@@ -35,24 +36,54 @@ class LaunchGate {
   std::shared_ptr<std::atomic<bool>> is_open_ = std::make_shared<std::atomic<bool>>();
 };
 
+/// Throws what a new graph would, short of allocating anything.
+std::unique_ptr<Program> plan_afresh(Session& session, const GraphSpec& spec) {
+  passes::CodeStore code;
+  RankValidator ranks{session.engine().options().communicator};
+  Draft draft{session, spec, nullptr, ranks, code, {}};
+  while (!passes::run_passes(draft.compilation, "fuse"))
+    code.compile_lacking([&](auto requests, Diagnostics& found) { return session.compile(requests, found); });
+  draft.compilation.diagnostics.throw_if_any();
+  return std::move(draft.program);
+}
+
+/// Throws `InputError` if a `load` would miss what an earlier `save`, once disabled, should have written.
+void refuse_saved_inputs(const ir::Plan& plan) {
+  std::map<std::filesystem::path, std::string> savers;
+  for (const DataFile& file : files_of_nodes(plan)) {
+    std::error_code unknown;
+    const std::filesystem::path path = std::filesystem::weakly_canonical(file.path, unknown);
+    if (file.use == DataFile::Use::save) {
+      savers.try_emplace(path, file.user);
+    } else if (savers.contains(path)) {
+      throw InputError(fmt::format(
+          "node '{}' loads '{}' from node '{}', but tuning saves nothing; pass the data in a buffer",
+          file.user, file.path.string(), savers.at(path)));
+    }
+  }
+}
+
 }  // namespace
 
 TrialGraph::TrialGraph(LiveGraph& original, std::function<bool()> should_stop)
     : should_stop_(std::move(should_stop)) {
   std::optional<LiveGraph::Exclusive> held{std::in_place, original};
-  // The original graph keeps the engine alive.
-  const std::shared_ptr<EngineState> engine{std::shared_ptr<void>{}, &held->session().engine()};
-  if (engine->options().communicator.size() > 1)
+  engine_ = {std::shared_ptr<void>{}, &held->session().engine()};
+  if (engine_->options().communicator.size() > 1)
     throw InputError("a graph that several ranks run together cannot be tuned");
+  is_interpreted_ = held->session().target().interpreted;
   GraphSpec spec = held->instance().program.current_spec();
   spec.launch = 0;
-  start_.emplace(held->instance(), spec);
+  start_.emplace(held->instance());
+  start_->share_inputs(held->instance().plan, spec);
   held.reset();
+  start_afresh(std::move(spec));
+}
 
-  graph_ = std::make_unique<LiveGraph>(engine, std::move(spec));
-  held.emplace(*graph_);
-  is_interpreted_ = held->session().target().interpreted;
-  start_->follow(held->session(), held->instance(), true);
+void TrialGraph::start_afresh(GraphSpec spec) {
+  graph_ = std::make_unique<LiveGraph>(engine_, std::move(spec));
+  LiveGraph::Exclusive held{*graph_};
+  start_->follow(held.session(), held.instance(), true);
 }
 
 void TrialGraph::compile_ahead(std::span<const ParamValues> points) {
@@ -92,24 +123,31 @@ void TrialGraph::compile_ahead(std::span<const ParamValues> points) {
   });
 }
 
-void TrialGraph::refuse_saved_inputs(const ir::Plan& plan) {
-  for (const DataFile& file : files_of_nodes(plan)) {
-    std::error_code unknown;
-    const std::filesystem::path path = std::filesystem::weakly_canonical(file.path, unknown);
-    if (file.use == DataFile::Use::save) {
-      savers_.try_emplace(path, file.user);
-    } else if (!savers_.contains(path)) {
-      early_loads_.insert(file.user);
-    } else if (!early_loads_.contains(file.user)) {
-      throw InputError(fmt::format(
-          "node '{}' loads '{}' from node '{}', but tuning saves nothing; pass the data in a buffer",
-          file.user, file.path.string(), savers_.at(path)));
-    }
+void TrialGraph::set(const ParamValues& point) {
+  bool is_refused = false;
+  try {
+    // A resize alone can make a statement ambiguous for a new graph, and leave it valid in this one.
+    if (graph_
+            ->apply({.params = point, .edits = {}, .memory = {}, .events = {}, .callbacks = {}},
+                    {.allow_rebuild = true})
+            .resized.empty())
+      return;
+  } catch (const InputError&) {
+    is_refused = true;
   }
+  std::optional<LiveGraph::Exclusive> held{std::in_place, *graph_};
+  GraphSpec spec = held->instance().program.current_spec();
+  for (const auto& [name, value] : point) spec.set_param(name, value);
+  const std::unique_ptr<Program> fresh = plan_afresh(held->session(), spec);
+  held.reset();
+  if (!is_refused) return;
+  start_->share_inputs(fresh->plan, spec);
+  start_afresh(std::move(spec));
 }
 
 void TrialGraph::disable_observers() {
   Changes changes;
+  Changes savers;
   {
     LiveGraph::Exclusive held{*graph_};
     const ir::Plan& plan = held.instance().plan;
@@ -120,19 +158,23 @@ void TrialGraph::disable_observers() {
       if (host == nullptr || !plan.is_enabled(node)) continue;
       if (std::ranges::none_of(node.operands, [](const ir::Operand& operand) { return operand.writes; })) {
         changes.edits.emplace_back(node.path, NodeEdit{.enables = false});
+        if (host->callback.text == "save") savers.edits.emplace_back(node.path, NodeEdit{.enables = true});
       } else if (host->callback.text != "load") {
         running_callbacks_.insert(node.path);
       }
     }
   }
   if (!changes.edits.empty()) graph_->apply(changes, {.allow_rebuild = true});
+  enable_savers_ = std::move(savers);
 }
 
 double TrialGraph::move_to(const ParamValues& point) {
   // An optimized executable that was made for another point may still hold, and yet lack this one's merges.
   if (std::exchange(is_optimized_, false)) LiveGraph::Exclusive{*graph_}.optimizer().restart();
-  graph_->apply({.params = point, .edits = {}, .memory = {}, .events = {}, .callbacks = {}},
-                {.allow_rebuild = true});
+  // Which files a point saves depends on its own params.
+  if (!enable_savers_.edits.empty())
+    graph_->apply(std::exchange(enable_savers_, {}), {.allow_rebuild = true});
+  set(point);
   disable_observers();
   std::optional<LiveGraph::Exclusive> held{std::in_place, *graph_};
   start_->follow(held->session(), held->instance());

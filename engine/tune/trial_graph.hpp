@@ -1,8 +1,6 @@
 #pragma once
 
-#include <filesystem>
 #include <functional>
-#include <map>
 #include <memory>
 #include <optional>
 #include <set>
@@ -24,6 +22,7 @@ class TrialGraph {
  public:
   TrialGraph(LiveGraph& original, std::function<bool()> should_stop);
 
+  /// `move_to` may replace it.
   [[nodiscard]] LiveGraph& live() { return *graph_; }
   [[nodiscard]] bool is_interpreted() const { return is_interpreted_; }
   [[nodiscard]] bool is_optimized() const { return is_optimized_; }
@@ -41,18 +40,19 @@ class TrialGraph {
   double timeout{};  ///< In seconds.
 
  private:
+  void start_afresh(GraphSpec spec);
+  /// Gives the graph these params: in place, or as a new one if only that can have them.
+  void set(const ParamValues& point);
   void disable_observers();
-  /// Throws `InputError` if a `load` would miss what an earlier `save`, once disabled, should have written.
-  void refuse_saved_inputs(const ir::Plan& plan);
   void wait(LiveGraph::Exclusive& held, runtime::Event& end, std::size_t launches);
 
   std::function<bool()> should_stop_;
+  std::shared_ptr<EngineState> engine_;  ///< The original graph keeps it alive.
   std::unique_ptr<LiveGraph> graph_;
   std::optional<StartingState> start_;
   std::vector<std::shared_ptr<runtime::Event>> events_;  ///< Two for each launch.
   std::set<std::string> running_callbacks_;
-  std::map<std::filesystem::path, std::string> savers_;  ///< The first node that saves each file.
-  std::set<std::string> early_loads_;                    ///< The nodes that load a file before any saves it.
+  Changes enable_savers_;  ///< Those that were disabled for the present point.
   bool is_interpreted_{};
   bool is_optimized_{};
 };

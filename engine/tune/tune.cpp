@@ -34,7 +34,7 @@ class Tuner {
         search_(options, graph.describe().params),
         watch_(std::async(std::launch::async, [&graph] { return GpuWatch{graph}; })),
         trial_(*live_graph(graph), [this] { return should_stop(); }),
-        verifier_(trial_.live(), options.rtol),
+        verifier_(trial_, options.rtol),
         result_{.defaults = {search_.defaults()}, .size = search_.size(), .seed = options.seed} {
     for (const TunePoint& point : options.earlier.points) {
       const auto index = search_.find(point.params);

@@ -37,8 +37,8 @@ bool are_same_bytes(const std::byte* a, const std::byte* b, std::size_t bytes) {
 
 }  // namespace
 
-ResultVerifier::ResultVerifier(LiveGraph& graph, double rtol) : graph_(graph), rtol_(rtol) {
-  LiveGraph::Exclusive held{graph};
+ResultVerifier::ResultVerifier(TrialGraph& trial, double rtol) : trial_(trial), rtol_(rtol) {
+  LiveGraph::Exclusive held{trial.live()};
   const dsl::Document& document = *held.instance().plan.document;
   has_checks_ = !document.checks.empty();
   for (const dsl::Name& output : document.outputs) outputs_.push_back(output.text);
@@ -46,7 +46,7 @@ ResultVerifier::ResultVerifier(LiveGraph& graph, double rtol) : graph_(graph), r
 
 bool ResultVerifier::has_same_bits(const Known& known) {
   constexpr std::size_t most_staged = std::size_t{16} << 20;
-  LiveGraph::Exclusive held{graph_};
+  LiveGraph::Exclusive held{trial_.live()};
   const BufferPart part = held.instance().program.find_part(known.name);
   if (part.info.type != known.array.type || part.info.shape != known.array.shape) return false;
   const std::shared_ptr<runtime::Memory>& memory = held.instance().memory(part.buffer);
@@ -75,7 +75,7 @@ void ResultVerifier::list_members(const StructType& structure, const std::string
 std::vector<std::string> ResultVerifier::take_reference() {
   std::vector<std::string> notes;
   for (const std::string& name : outputs_) {
-    Known& known = known_.emplace_back(Known{name, graph_.read(name)});
+    Known& known = known_.emplace_back(Known{name, trial_.live().read(name)});
     const Array& array = known.array;
     if (array.structure) list_members(*array.structure, "", 0, known.numbers);
     if (!array.structure) known.numbers.push_back({"", 0, array.type, 1});
@@ -137,7 +137,7 @@ void ResultVerifier::run_checks() {
   ValuesRead now;
   std::set<std::string> buffers;
   {
-    LiveGraph::Exclusive held{graph_};
+    LiveGraph::Exclusive held{trial_.live()};
     const ir::Plan& plan = held.instance().plan;
     const ir::ScopeId scope = plan.files.front().scope;
     for (const dsl::Check& check : plan.document->checks) {
@@ -152,19 +152,19 @@ void ResultVerifier::run_checks() {
   if (checked_with_ && checked_with_->values == now.values &&
       std::ranges::all_of(known_, [&](const Known& known) { return has_same_bits(known); }))
     return;
-  for (const CheckResult& result : graph_.check()) {
+  for (const CheckResult& result : trial_.live().check()) {
     if (!result.passed) throw PipelineError({result.failure});
   }
   checked_with_.reset();
   known_.clear();
-  for (const std::string& name : buffers) known_.push_back({name, graph_.read(name)});
+  for (const std::string& name : buffers) known_.push_back({name, trial_.live().read(name)});
   checked_with_ = std::move(now);
 }
 
 void ResultVerifier::verify() {
   if (has_checks_) return run_checks();
   for (const Known& known : known_) {
-    if (!has_same_bits(known)) compare(known, graph_.read(known.name));
+    if (!has_same_bits(known)) compare(known, trial_.live().read(known.name));
   }
 }
 

@@ -6,14 +6,14 @@
 #include <vector>
 
 #include "engine/tune/starting_state.hpp"
-#include "engine/update/live_graph.hpp"
+#include "engine/tune/trial_graph.hpp"
 
 namespace hotgraph::detail {
 
 /// Judges the results of a tuning's launches: by the pipeline's `checks`, or else by the defaults' outputs.
 class ResultVerifier {
  public:
-  ResultVerifier(LiveGraph& graph, double rtol);
+  ResultVerifier(TrialGraph& trial, double rtol);
 
   /// Whether `verify` needs a `take_reference` first.
   [[nodiscard]] bool needs_reference() const { return !has_checks_ && !outputs_.empty(); }
@@ -44,7 +44,7 @@ class ResultVerifier {
   void compare(const Known& expected, const Array& got) const;
   void run_checks();
 
-  LiveGraph& graph_;
+  TrialGraph& trial_;
   double rtol_;
   bool has_checks_{};
   std::vector<std::string> outputs_;

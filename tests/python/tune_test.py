@@ -184,6 +184,41 @@ def test_a_load_is_not_given_a_stale_file_in_place_of_a_saved_one(backend, tmp_p
         hotgraph.load(pipeline(load, save, load)).tune({"work": [0, 1]})
 
 
+def test_each_point_is_judged_by_the_files_that_it_saves_and_loads(backend, tmp_path):
+    np.save(tmp_path / "y.npy", np.arange(4, dtype=np.float32))
+    save, load = ({"host": name, "args": ["y"], "path": str(tmp_path / "y.npy")} for name in ("save", "load"))
+    graph = hotgraph.load(pipeline(save | {"enabled": "work % 2 == 1"}, load | {"enabled": "work != 1"}))
+    found = errors(graph.tune({"work": [0, 1, 2, 3, 4]}))
+    assert [error and "tuning saves nothing" in error for error in found] == [None, None, None, True, None]
+
+
+def test_a_point_is_valid_exactly_if_a_new_graph_takes_it(backend):
+    ones = {"type": "f32", "init": 1}
+    buffers = {"x": ones | {"shape": "m"}, "y": ones | {"shape": 4}}
+    spread = {"params": {"m": 4}, "buffers": buffers, "nodes": [{"map": "y = x * 2"}], "outputs": ["y"]}
+    assert [bool(error) for error in errors(hotgraph.load(spread).tune({"m": [1, 3, 4]}))] == [0, 1, 0]
+
+    buffers = {"x": ones | {"shape": ["m", 1]}, "z": ones | {"shape": 3}, "y": ones | {"shape": 1}}
+    mean = spread | {"buffers": buffers, "nodes": [{"reduce": "y = mean(x * z)"}]}
+    ambiguous, right = errors(hotgraph.load(mean).tune({"m": [3, 4]}))
+    assert "could pair up flat" in ambiguous
+    assert right is None
+
+
+def test_a_point_may_write_a_buffer_that_the_defaults_only_read_from_a_file(backend, tmp_path):
+    np.save(tmp_path / "x.npy", np.arange(4, dtype=np.float32))
+    graph = hotgraph.load(
+        {
+            "params": {"k": 0},
+            "buffers": {"x": {"file": str(tmp_path / "x.npy")}, "y": {"type": "f32", "shape": 4}},
+            "nodes": [{"for": "j", "to": "k", "nodes": [{"map": "x = x + 1"}]}, {"map": "y = x - k"}],
+            "outputs": ["y"],
+        }
+    )
+    assert errors(graph.tune({"k": [0, 1, 2]})) == [None] * 3
+    assert graph.read("x").tolist() == [0, 1, 2, 3]
+
+
 def test_each_point_is_timed_with_the_merges_that_it_allows(backend, monkeypatch):
     monkeypatch.setenv("HOTGRAPH_OPTIMIZE", "first")
     source = "__global__ void k(int* y) { ++y[blockIdx.x * blockDim.x + threadIdx.x]; }"
