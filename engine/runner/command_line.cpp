@@ -13,6 +13,7 @@
 #include "engine/runner/params_file.hpp"
 #include "engine/runner/system/console.hpp"
 #include "engine/runner/system/descriptor.hpp"
+#include "runtime/support/files.hpp"
 
 namespace hotgraph::runner {
 namespace {
@@ -67,7 +68,9 @@ std::optional<std::uint64_t> parse_launches(const std::string& text) {
 /// Sets `is_taken` if a source or a sink is `-`, which stands for `stream`.
 void take_standard_stream(Assignment& frames, int stream, bool& is_taken) {
   const bool is_input = stream == STDIN_FILENO;
-  if (is_open_as(frames.text, stream)) frames.text = "-";
+  // A file can be read by its own name too, and then also played again.
+  const bool is_clip = is_input && is_file(frames.text) && frames.text != "/dev/stdin";
+  if (!is_clip && is_open_as(frames.text, stream)) frames.text = "-";
   if (frames.text != "-") return;
   const std::string lead =
       fmt::format("--frames-{0} {1}=-: standard {0}put", is_input ? "in" : "out", frames.name);

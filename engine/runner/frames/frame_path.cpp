@@ -145,7 +145,7 @@ void claim_frames(const Options& options, const Graph& graph, const Sweep& sweep
   for (std::size_t index = 0; index < sweep.size(); ++index) {
     const ParamValues point = sweep.point(index);
     // A series has no known end, and paths that clash do so from the start.
-    std::uint64_t frames = std::max<std::size_t>(2, 1000 / sweep.size());
+    std::uint64_t frames = std::clamp<std::size_t>(20000 / sweep.size(), 2, 1000);
     for (const auto side : {FramePath::Side::source, FramePath::Side::sink}) {
       const bool is_source = side == FramePath::Side::source;
       if (!is_source) frames = std::min(frames, options.run.launches.value_or(frames));
@@ -166,15 +166,17 @@ void claim_frames(const Options& options, const Graph& graph, const Sweep& sweep
   }
 }
 
-void refuse_params_in_sinks(const Options& options, const Graph& graph) {
+void refuse_params_in_paths(const Options& options, const Graph& graph) {
   const std::vector<ParamInfo> params = graph.describe().params;
-  for (const FramePath& sink : frame_paths(FramePath::Side::sink, options, graph, {})) {
-    for (const ParamInfo& param : params) {
-      if (!sink.uses(param.name)) continue;
+  for (const auto side : {FramePath::Side::source, FramePath::Side::sink}) {
+    for (const FramePath& path : frame_paths(side, options, graph, {})) {
+      const auto used =
+          std::ranges::find_if(params, [&](const ParamInfo& param) { return path.uses(param.name); });
+      if (used == params.end()) continue;
       throw InputError(
-          fmt::format("{}: under 'serve' and --watch, the param '{}' may change while the frames are "
-                      "written, so the path cannot use it; write its value there",
-                      sink.label(), param.name));
+          fmt::format("{}: under 'serve' and --watch, the param '{}' may change while the frames "
+                      "flow, so the path cannot use it; write its value there",
+                      path.label(), used->name));
     }
   }
 }

@@ -67,8 +67,9 @@ class FramePath {
 /// Checks the sources and sinks at every point, and claims their files. Throws `InputError`.
 void claim_frames(const Options& options, const Graph& graph, const Sweep& sweep, FileClaims& claims);
 
-/// For a live session: throws `InputError` if a sink's path uses a param, which it would not follow.
-void refuse_params_in_sinks(const Options& options, const Graph& graph);
+/// For a live session: throws `InputError` if a source's or a sink's path uses a param, which it would not
+/// follow.
+void refuse_params_in_paths(const Options& options, const Graph& graph);
 
 /// Throws `InputError` if two would share a pipe, or a sink the raw file of another, under whatever names.
 void refuse_shared_streams(const std::vector<FramePath>& sources, const std::vector<FramePath>& sinks);

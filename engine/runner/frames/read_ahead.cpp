@@ -40,8 +40,10 @@ ReadAhead::~ReadAhead() {
 ReadAhead::Next ReadAhead::feed(const Launch& launch) {
   follow_buffers();
   std::unique_lock lock(mutex_);
-  if (std::ranges::any_of(lanes_, [](const Lane& lane) { return lane.ready.empty(); }))
-    return explain_gap(lock);
+  const bool lacks_a_part = std::ranges::any_of(lanes_, [](const Lane& lane) { return lane.ready.empty(); });
+  is_step_waiting_ = is_paused_ && lacks_a_part;
+  if (is_step_waiting_) changed_.notify_all();
+  if (lacks_a_part) return explain_gap(lock);
   const Clock::time_point now = Clock::now();
   if (is_paused_) next_launch_ = now;  // A step waits for no clock.
   if (now < next_launch_) {
@@ -138,6 +140,7 @@ void ReadAhead::stop(Lane& lane) {
 void ReadAhead::set_paused(bool paused) {
   const std::lock_guard lock(mutex_);
   if (std::exchange(is_paused_, paused) == paused) return;
+  is_step_waiting_ = false;
   for (Lane& lane : lanes_) lane.due = std::max(lane.due.value_or(Clock::time_point{}), Clock::now());
   changed_.notify_all();
 }
@@ -192,15 +195,23 @@ std::optional<HostArray> ReadAhead::allocate(const Lane& lane) try {
   return std::nullopt;
 }
 
+void ReadAhead::wait_until_due(Lane& lane, std::unique_lock<std::mutex>& lock) {
+  while (!lane.is_stopping) {
+    const Clock::time_point now = Clock::now();
+    const Clock::time_point due = is_paused_ ? now : lane.due.value_or(now);
+    if (is_paused_ ? is_step_waiting_ && lane.ready.empty() : due <= now) {
+      lane.due = due + period_.value_or(Clock::duration{});
+      return;
+    }
+    is_paused_ ? changed_.wait(lock) : (void)changed_.wait_until(lock, due);
+  }
+}
+
 void ReadAhead::publish(Lane& lane, HostArray frame) {
   std::unique_lock lock(mutex_);
   // A file waits for its reader, so only a clock can leave that behind.
   const auto drops = [&] { return may_drop_ && (has_own_pace_ || (period_ && !is_paused_)); };
-  if (period_ && plays_in_real_time()) {
-    const Clock::time_point due = lane.due.value_or(Clock::now());
-    if (!changed_.wait_until(lock, due, [&] { return lane.is_stopping || is_paused_; }))
-      lane.due = lane.due.value_or(due) + *period_;
-  }
+  if (plays_in_real_time()) wait_until_due(lane, lock);
   lane.ready.push_back(std::move(frame));
   const auto has_newer = [](const Lane& each) { return each.ready.size() > 1 && !each.is_stopping; };
   while (drops() && std::ranges::all_of(lanes_, has_newer)) {

@@ -74,6 +74,8 @@ class ReadAhead {
   void read_frames(Lane& lane, IoThread& thread);
   /// Nothing if the buffer has gone, or no longer has the lane's layout.
   [[nodiscard]] std::optional<HostArray> allocate(const Lane& lane);
+  /// While paused, a frame is due only when a step lacks it.
+  void wait_until_due(Lane& lane, std::unique_lock<std::mutex>& lock);
   void publish(Lane& lane, HostArray frame);
 
   Graph& graph_;
@@ -92,6 +94,7 @@ class ReadAhead {
   std::mutex mutex_;
   std::condition_variable changed_;
   bool is_paused_ = false;
+  bool is_step_waiting_ = false;
   std::uint64_t skipped_ = 0;  ///< Since the last launch.
   std::list<Lane> lanes_;
 };

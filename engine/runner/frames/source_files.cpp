@@ -17,6 +17,8 @@
 namespace hotgraph::runner::source_files {
 namespace {
 
+namespace fs = std::filesystem;
+
 /// Names sort as these do when their numbers are compared by value: `f9` before `f10`.
 std::string natural_key(std::string_view name) {
   constexpr std::string_view digits = "0123456789";
@@ -44,26 +46,42 @@ std::vector<std::string> files_matching(const std::string& pattern) {
   return files;
 }
 
-/// Lists its files only once some file is about to be replaced, since a series may have very many.
+/// Lists its files only once something is about to be written, since a series may have very many.
 class Protected {
  public:
   explicit Protected(FramePath source) : source_(std::move(source)) {}
 
   [[nodiscard]] const std::string& label() const { return source_.label(); }
 
-  [[nodiscard]] bool has(const std::filesystem::path& canonical) {
-    for (; listed_ == 0 || source_.is_series(); ++listed_) {
-      std::error_code missing;
-      std::filesystem::path file = std::filesystem::canonical(source_.file(listed_), missing);
-      if (missing) break;
-      files_.insert(std::move(file).native());
-    }
-    return files_.contains(canonical.native());
+  /// Also true for the first file that a numbered series lacks, which would become its next frame.
+  [[nodiscard]] bool has(const fs::path& canonical) {
+    list_new_files();
+    std::error_code absent;
+    const auto is_same = [&](const std::string& file) { return fs::equivalent(file, canonical, absent); };
+    return files_.contains(canonical.native()) ||
+           (fs::is_regular_file(canonical, absent) && fs::hard_link_count(canonical, absent) > 1 &&
+            std::ranges::any_of(files_, is_same));
   }
 
  private:
+  void list_new_files() {
+    // A name such as `{launch % 8}` comes round for ever.
+    constexpr int most_repeats = 1000;
+    for (; repeats_ < most_repeats && (listed_ == 0 || source_.is_series()); ++listed_) {
+      const std::string name =
+          source_.kind() == FramePath::Kind::standard ? "/dev/stdin" : source_.file(listed_);
+      std::error_code unknown;
+      const fs::file_status status = fs::status(name, unknown);
+      if (name.empty() || fs::is_other(status)) return;
+      const bool is_new = files_.insert(fs::weakly_canonical(fs::absolute(name), unknown)).second;
+      if (!fs::exists(status)) return;
+      repeats_ = is_new ? 0 : repeats_ + 1;
+    }
+  }
+
   FramePath source_;
   std::uint64_t listed_ = 0;
+  int repeats_ = 0;
   std::set<std::string> files_;
 };
 
@@ -89,15 +107,14 @@ std::vector<std::string> matching(const std::string& pattern) {
 }
 
 void protect(const FramePath& source) {
-  if (source.is_live()) return;
   const std::lock_guard lock{known().mutex};
   known().sources.try_emplace({source.label(), source.file()}, source);
 }
 
-void refuse_overwriting(const std::filesystem::path& file, std::string_view writer) {
-  std::error_code missing;
-  const std::filesystem::path canonical = std::filesystem::canonical(file, missing);
-  if (missing) return;
+void refuse_overwriting(const fs::path& file, std::string_view writer) {
+  std::error_code unknown;
+  const fs::path canonical = fs::weakly_canonical(fs::absolute(file), unknown);
+  if (unknown) return;
   const std::lock_guard lock{known().mutex};
   for (auto& [key, source] : known().sources) {
     if (source.has(canonical))

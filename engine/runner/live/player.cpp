@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "engine/runner/frames/frame_path.hpp"
+#include "engine/runner/frames/frame_source.hpp"
 #include "engine/runner/system/console.hpp"
 #include "engine/runner/system/interrupts.hpp"
 
@@ -15,7 +16,7 @@ Player::Player(Graph& graph, const Options& options, const UpdateCounter& update
       launcher_(graph, options.run.step, &updates),
       left_(options.run.launches.value_or(Launcher::without_end)) {
   if (options.frames.any()) {
-    refuse_params_in_sinks(options, graph);
+    refuse_params_in_paths(options, graph);
     pump_.emplace(graph, options);
   }
   set_paused(paused);
@@ -45,8 +46,13 @@ std::uint64_t Player::play(std::uint64_t most) {
   const auto began = LaunchMeter::Clock::now();
   std::uint64_t made = 0;
   try {
-    if (most > 0) made = pump_ ? pump_->advance(most) : launcher_.launch_batch(most);
-    if (pump_) in_flight_ = most > 0 || !pump_->drain();
+    try {
+      if (most > 0) made = pump_ ? pump_->advance(most) : launcher_.launch_batch(most);
+      if (pump_) in_flight_ = most > 0 || !pump_->drain();
+    } catch (const CutFrame&) {
+      // A save in mid-clip may have resized the frames. The replay tells whether the whole clip fits.
+      if (!replay_due_) throw;
+    }
     meter_.add(made, began);
     left_ -= std::min(left_, made);
     now_.launches += made;

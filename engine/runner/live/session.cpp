@@ -2,6 +2,9 @@
 
 #include <sys/eventfd.h>
 
+#include <utility>
+
+#include "engine/runner/frames/frame_source.hpp"
 #include "engine/runner/system/interrupts.hpp"
 
 namespace hotgraph::runner {
@@ -21,7 +24,10 @@ bool LiveSession::advance() {
   interrupts::check();
   node_times_.rest_if_unused();
   try {
-    if (reloader_.poll()) player_.replay();
+    if (reloader_.poll()) {
+      cut_frame_ = nullptr;
+      player_.replay();
+    }
   } catch (const Error&) {
     survive(std::current_exception(), "the graph stays live");
   }
@@ -31,10 +37,21 @@ bool LiveSession::advance() {
     eventfd_t ignored = 0;
     eventfd_read(wakeups_.get(), &ignored);
   } else if (const std::exception_ptr failure = player_.advance()) {
-    survive(failure, is_served_ ? "the graph stays live, and launches again after 'resume' or the next change"
-                                : "the graph stays live, and launches again after the next save");
+    try {
+      std::rethrow_exception(failure);
+    } catch (const CutFrame&) {
+      cut_frame_ = failure;
+    } catch (const Error&) {
+      report(failure);
+    }
   }
+  if (cut_frame_ && !reloader_.is_busy()) report(std::exchange(cut_frame_, nullptr));
   return player_.position().state != Player::State::ended;
+}
+
+void LiveSession::report(const std::exception_ptr& failure) const {
+  survive(failure, is_served_ ? "the graph stays live, and launches again after 'resume' or the next change"
+                              : "the graph stays live, and launches again after the next save");
 }
 
 void LiveSession::wake() const { eventfd_write(wakeups_.get(), 1); }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <exception>
 #include <mutex>
 #include <vector>
 
@@ -44,6 +45,8 @@ class LiveSession {
   [[nodiscard]] NodeTimeSampler& node_times() { return node_times_; }
 
  private:
+  void report(const std::exception_ptr& failure) const;
+
   const Options& options_;
   bool is_served_;
   Engine& engine_;
@@ -53,6 +56,9 @@ class LiveSession {
   Player player_;
   Reloader reloader_;
   NodeTimeSampler node_times_;
+  /// Held back during a reload, which may have resized the frames in mid-clip and is then followed by a
+  /// replay.
+  std::exception_ptr cut_frame_;
 
   std::mutex version_mutex_;
   Version version_;

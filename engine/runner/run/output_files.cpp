@@ -9,6 +9,7 @@
 
 #include "engine/runner/frames/frame_path.hpp"
 #include "engine/runner/run/path_names.hpp"
+#include "engine/runner/system/console.hpp"
 #include "engine/runner/system/descriptor.hpp"
 #include "hotgraph/array_files.hpp"
 #include "hotgraph/error.hpp"
@@ -104,7 +105,9 @@ void OutputFiles::save(Graph& graph, std::size_t point) const {
 namespace fs = std::filesystem;
 
 void refuse_stdout(const std::string& path) {
-  if (path == "-" || is_open_as(path, STDOUT_FILENO))
+  // Those two names may lead to stderr by now; see `console::reserve_stdout`.
+  if (path == "-" || path == "/dev/stdout" || path == "/dev/fd/1" ||
+      is_open_as(path, console::results_descriptor()))
     throw InputError(
         fmt::format("cannot write '{}': standard output carries this command's report; name a file", path));
 }

@@ -7,6 +7,7 @@
 #include <array>
 #include <filesystem>
 
+#include "engine/runner/frames/source_files.hpp"
 #include "engine/runner/launcher.hpp"
 #include "engine/runner/report/json.hpp"
 #include "engine/runner/report/wording.hpp"
@@ -105,6 +106,7 @@ class MethodCall {
     Array array = graph_.read(name);
     turn.unlock();
     if (path) {
+      source_files::refuse_overwriting(*path, "it");
       save_array(*path, array);
       return layout_json(array.type, array.shape, array.structure.get()).add("path", *path);
     }

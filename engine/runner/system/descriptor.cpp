@@ -51,9 +51,9 @@ bool wait_readable(std::initializer_list<int> descriptors, std::optional<std::ch
 bool is_open_as(const std::string& path, int descriptor) {
   struct stat named {};
   struct stat opened {};
+  if (lstat(path.c_str(), &named) != 0 || S_ISCHR(named.st_mode)) return false;
   return stat(path.c_str(), &named) == 0 && fstat(descriptor, &opened) == 0 &&
-         named.st_dev == opened.st_dev && named.st_ino == opened.st_ino &&
-         (!S_ISCHR(opened.st_mode) || isatty(descriptor) != 0);
+         named.st_dev == opened.st_dev && named.st_ino == opened.st_ino;
 }
 
 bool reader_is_gone(int descriptor) {

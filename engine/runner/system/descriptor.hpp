@@ -41,8 +41,8 @@ int checked(int result, std::string_view action);
 bool wait_readable(std::initializer_list<int> descriptors,
                    std::optional<std::chrono::milliseconds> timeout = std::nullopt);
 
-/// Whether the path leads to the file, pipe or terminal that is open as `descriptor`. Never for another
-/// device, such as /dev/null, which any number may share.
+/// Whether the path leads to what is open as `descriptor`. A device's own name does not count, since any
+/// number may share /dev/null.
 [[nodiscard]] bool is_open_as(const std::string& path, int descriptor);
 
 /// Whether what is written to it can no longer reach anyone.

@@ -178,7 +178,8 @@ TEST_F(FramesTest, MistakesAreRefusedBeforeAnyFileChanges) {
            {frames("-", "{launch}.xyz"), "must end in"},
            {frames("-", "{launch // 2}.npy"), "paths collide"},
            {frames("clip.raw", "./clip.raw"), "would overwrite"},
-           {frames("clip.raw", "same.raw"), "are the same file"},
+           {frames("clip.raw", "same.raw"), "would overwrite"},
+           {frames("-", "clip.raw", {"--frames-out", "in=same.raw"}), "are the same file"},
            {frames("*.bin", "{launch}.bin"), "would overwrite '1.bin'"},
            {frames("-", "p.yaml"), "which is read by the pipeline"},
            {frames("-", "1.bin", {"--in", "other=1.bin"}), "which is read by buffer 'other'"},
@@ -187,6 +188,7 @@ TEST_F(FramesTest, MistakesAreRefusedBeforeAnyFileChanges) {
            {{"run", "p.yaml", "--params", "best.txt", "--out", "out=best.txt"}, "which is read by --params"},
            {{"profile", "p.yaml", "--params", "best.json", "--trace", "best.json"}, "already reads"},
            {frames("clip.raw", "c{n}.raw", {"--watch"}), "the param 'n' may change"},
+           {frames("{n - 1}.bin", "-", {"--watch"}), "the param 'n' may change"},
            {{"serve", "p.yaml", "--frames-out", "out={launch + n}.raw"}, "the param 'n' may change"},
            {frames("-", "o%04d.raw"), "write {launch:04d}"},
            {frames("fifo", "fifo"), "are the same pipe"},
@@ -213,8 +215,18 @@ TEST_F(FramesTest, NoResultReplacesAFrameFarIntoALongSeries) {
   expect_failure(2, frames("{launch}.bin", "{launch+1050}.bin"), "would overwrite");
   expect_failure(2, frames("{launch}.bin", "1050.bin"), "would overwrite");
   expect_failure(2, frames("{launch}.bin", "-", {"--out", "out=1050.bin"}), "would overwrite");
-  expect_failure(1, frames("{launch}.bin", "{2100-launch}.bin"), "would overwrite '1099.bin'");
+  expect_failure(2, frames("{launch}.bin", "{launch+1100}.bin"), "would overwrite");
+  expect_failure(1, frames("{launch}.bin", "{2150-launch}.bin"), "would overwrite '1100.bin'");
+  std::filesystem::create_hard_link(folder / "1099.bin", folder / "link.raw");
+  expect_failure(2, frames("{launch}.bin", "link.raw"), "would overwrite");
   EXPECT_EQ(contents("1050.bin") + contents("1099.bin"), "abab");
+}
+
+TEST_F(FramesTest, ASeriesMayComeRoundAgain) {
+  pipeline(shift);
+  for (const char* name : {"0.raw", "1.raw", "old.raw"}) folder.write(name, std::string(2, name[0]));
+  (void)output(frames("{launch%2}.raw", "old.raw", {"--launches", "3"}));
+  EXPECT_EQ(contents("old.raw"), "112211");
 }
 
 TEST_F(FramesTest, FifosAreOpenedInAnyOrderAndCtrlCEndsTheWaitForThem) {

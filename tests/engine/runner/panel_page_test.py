@@ -4,6 +4,7 @@ Usage: panel_page_test.py RUNNER PROBE_PLUGIN [TEST...]
 """
 
 import json
+import os
 import shutil
 import signal
 import time
@@ -193,8 +194,8 @@ class Panel(LiveTest):
         self.expect_more_frames()
 
     def test_a_step_that_cannot_be_made_is_explained(self):
-        self.open(PIPELINE, "--fps", "0.01", "--launches", "2")
-        self.until(lambda: self.text("#launches"), "1")
+        os.mkfifo(self.folder / "idle")
+        self.open(PIPELINE, "--frames-in", "image=idle")
         self.step()
         self.until(lambda: "no frame has come" in self.text("#refusal"), True)
 

@@ -180,6 +180,40 @@ nodes: [{map: tries = tries + v}, {host: finish_with, args: [v]}]
             self.process.terminate()
             self.process.wait()
 
+    def test_pausing_lets_no_frame_through_ahead_of_fps(self):
+        self.save("clip.raw", bytes(range(1, 30)))
+        call = self.serve(SUM, "--frames-in", "frame=clip.raw", "--fps", "0.001", "--drop")
+        call.sees("total", [1])
+        for method in ("pause", "resume") * 4:
+            call(method)
+            time.sleep(0.05)
+        self.assertEqual(call("status")["launches"], 1)
+
+    def test_a_clip_is_played_again_though_a_resize_cut_its_rest(self):
+        self.save("clip.raw", bytes([1, 2, 3]))
+        clip = ("--frames-in", "frame=clip.raw", "--watch", "--fps", "0.001")
+        call = self.serve(SUM, *clip)
+        call.sees("total", [1])
+        self.save("p.yaml", SUM.replace("shape: 1", "shape: 3"))
+        call.sees("total", [0, 0, 0])
+        call.step_when_ready()
+        call.sees("total", [1, 2, 3])
+        self.assertNotIn("cut frame", (self.folder / "log").read_text())
+
+    def test_stdin_and_stdout_are_known_whatever_they_lead_to(self):
+        self.save("c.bin", b"\1\2")
+        for source in ("-", "c.bin"):
+            with (self.folder / "c.bin").open("rb") as clip:
+                self.start(
+                    SUM, "--frames-in", f"frame={source}", "--out", "total=c.bin", command="run", stdin=clip
+                )
+            self.said("would overwrite")
+        command = [RUNNER, "run", "p.yaml", "--frames-in", "frame=c.bin", "--frames-out", "frame=/dev/stdout"]
+        done = subprocess.run(
+            command, cwd=self.folder, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, check=True
+        )
+        self.assertNotIn(b"\1\2", done.stderr)
+
     def test_no_change_makes_a_node_save_over_the_source(self):
         saving = SUM.replace("frame}]", "frame}, {id: keep, host: save, args: [total], path: kept.bin}]")
         for source, target in (("0.bin", "0.bin"), ("{launch}.bin", "2.bin"), ("[0-9].bin", "./1.bin")):
@@ -189,6 +223,7 @@ nodes: [{map: tries = tries + v}, {host: finish_with, args: [v]}]
             call.status_when(lambda status: status["state"] == "finished")
             self.save("p.yaml", saving.replace("kept.bin", target))
             self.said(f"would overwrite .* which is read by --frames-in frame={re.escape(source)}")
+            self.assertIn("would overwrite", str(call.ask("read", buffer="total", path=target)))
             self.assertEqual([(self.folder / f"{n}.bin").read_bytes() for n in range(3)], [b"a"] * 3)
             self.process.terminate()
             self.process.wait()
