@@ -23,7 +23,9 @@ std::string fill_holes(std::string text, std::string_view opening, Value value, 
 }  // namespace
 
 FilePath for_rank(FilePath file, Value rank) {
-  file.path = fill_holes(file.path.string(), "{rank", rank, file.position);
+  const std::string whole = file.path.string();
+  file.path = whole.substr(0, file.folder_length) +
+              fill_holes(whole.substr(file.folder_length), "{rank", rank, file.position);
   return file;
 }
 

@@ -66,6 +66,11 @@ std::shared_ptr<const Document> Importer::read_pipeline(const Tree& root,
   Document& document = *result;
   document.kinds = kinds_;
   document.directory = directory;
+  if (open_.size() == 1) {
+    first_directory_ = directory;
+  } else {
+    document.imported_as = spelling(open_.back().path, first_directory_);
+  }
   const Reader reader{reporter_, {&document}};
   if (!check_version(reader, root)) return result;
 

@@ -52,6 +52,7 @@ struct View {
 
 struct Module {
   std::string name{};
+  std::string declaration{};  ///< As in `jit::ModuleRequest`.
   const dsl::Module* source{};
   std::filesystem::path directory{};
   std::vector<Formula> defines{};

@@ -69,6 +69,9 @@ struct ModuleRequest {
   std::map<std::string, VariableUse> variables{};
   /// For a pipeline from a pack: where its code is looked for first.
   std::shared_ptr<const PackedCode> pack{};
+  /// What a pack knows a user's module by: `m`, or `lib.yaml:m` if it is imported, whichever node calls that
+  /// file.
+  std::string declaration{};
   KernelDescription computes{};  ///< Of a generated kernel that is looked for there.
 };
 

@@ -149,7 +149,7 @@ std::string why_not_compiled(bool needs_files) {
   constexpr std::size_t most_listed = 8;
   std::vector<std::string> packed;
   for (const PackedModule& module : request.pack->modules) {
-    if (module.name == request.name && packed.size() <= most_listed)
+    if (module.name == request.declaration && packed.size() <= most_listed)
       packed.push_back(packed.size() == most_listed ? "..." : spell_defines(module.defines));
   }
   if (packed.empty()) {
@@ -177,7 +177,7 @@ std::shared_ptr<const CompiledModule> unpack_users_module(const ModuleRequest& r
                                                           const Target& target, Toolchain& toolchain) {
   const std::map<std::string, std::string> defines{request.defines.begin(), request.defines.end()};
   const auto packed = std::ranges::find_if(request.pack->modules, [&](const PackedModule& module) {
-    return module.name == request.name && module.defines == defines;
+    return module.name == request.declaration && module.defines == defines;
   });
   const bool can_compile = !needs_files && toolchain.has_nvrtc();
   if (packed == request.pack->modules.end()) {
@@ -220,7 +220,7 @@ KernelDescription describe_builtin(const std::string& symbol) {
 std::shared_ptr<const CompiledModule> unpack_module(const ModuleRequest& request, const Target& target,
                                                     Toolchain& toolchain) {
   const PackedCode& pack = *request.pack;
-  const auto is_namesake = [&](const PackedModule& module) { return module.name == request.name; };
+  const auto is_namesake = [&](const PackedModule& module) { return module.name == request.declaration; };
   // A module that was added in code has no position. No path of a packed one is ever opened.
   if (std::ranges::any_of(pack.modules, is_namesake) || (request.computes.empty() && request.position.file)) {
     const auto is_inline = [&](const PackedModule& module) {

@@ -47,7 +47,7 @@ struct PackedBuild {
 
 /// A module with one value for each of its defines.
 struct PackedModule {
-  std::string name{};
+  std::string name{};  ///< Its `ModuleRequest::declaration`.
   std::map<std::string, std::string> defines{};
   std::vector<std::string> searched{};  ///< The kernels that it was asked for, found or not.
   bool needs_files{};                   ///< Otherwise the pipeline's text is all of its source.

@@ -70,7 +70,8 @@ jit::ModuleRequest make_request(const ir::Plan& plan, const ir::Module& module) 
                              .defines = evaluate_defines(plan, module),
                              .options = source.options,
                              .lto = source.lto,
-                             .pack = plan.pack};
+                             .pack = plan.pack,
+                             .declaration = module.declaration};
   if (source.source) {
     const dsl::Tree& text = *source.source;
     const bool keeps_lines =
@@ -228,7 +229,7 @@ bool defines_hold(const ir::Plan& plan) {
 std::vector<std::filesystem::path> module_sources(const ir::Plan& plan) {
   std::vector<std::filesystem::path> files;
   for (const ir::Module& module : plan.modules) {
-    if (plan.pack && std::ranges::count(plan.pack->modules, module.name, &jit::PackedModule::name) > 0)
+    if (plan.pack && std::ranges::count(plan.pack->modules, module.declaration, &jit::PackedModule::name) > 0)
       continue;
     if (module.compiled)
       files.insert(files.end(), module.compiled->sources.begin(), module.compiled->sources.end());

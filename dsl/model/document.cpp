@@ -69,4 +69,8 @@ const GraphDefinition* Document::find_graph(std::string_view graph) const {
   return symbol == nullptr || symbol->left_out ? nullptr : &graphs[symbol->index];
 }
 
+std::string spelling(const std::filesystem::path& path, const std::filesystem::path& folder) {
+  return path.native().substr(path.native().starts_with(folder.native()) ? folder.native().size() : 0);
+}
+
 }  // namespace hotgraph::dsl

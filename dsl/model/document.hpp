@@ -64,7 +64,11 @@ struct FilePath {
   Position position{};
   Name tensor{};    ///< Of a data file that holds several arrays. Its text is empty if none is named.
   ExprPtr stack{};  ///< How many tensors to stack, with `{k}` in `tensor` counting them; or null.
+  std::size_t folder_length{};  ///< How much of `path` is the pipeline's folder, and not written in it.
 };
+
+/// A path that the reader has joined to `folder`, as the pipelines spell it from there.
+[[nodiscard]] std::string spelling(const std::filesystem::path& path, const std::filesystem::path& folder);
 
 struct Module {
   struct Constant {
@@ -152,6 +156,7 @@ struct Document {
   std::string name{};
   std::string doc{};
   std::filesystem::path directory{};
+  std::string imported_as{};  ///< Its `spelling` from the first file's folder. Empty for that file.
   std::vector<Param> params{};
   std::vector<Let> lets{};
   std::vector<Module> modules{};

@@ -38,6 +38,7 @@ class Importer {
   std::span<const NodeKind> kinds_;
   std::vector<std::filesystem::path>& paths_;
   const Bundle* bundle_;  ///< May be null.
+  std::filesystem::path first_directory_;
   std::vector<OpenFile> open_;
   std::map<std::filesystem::path, std::shared_ptr<const Document>> finished_;
 };

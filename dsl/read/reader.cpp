@@ -50,7 +50,9 @@ Name Reader::name(const Tree& tree) const {
 
 FilePath Reader::path(const Tree& tree) const {
   const std::string written = name(tree).text;
-  return {written.empty() ? std::filesystem::path{} : scope.document->directory / written, tree.position};
+  if (written.empty()) return {.position = tree.position};
+  const std::filesystem::path whole = scope.document->directory / written;
+  return {.path = whole, .position = tree.position, .folder_length = whole.native().size() - written.size()};
 }
 
 std::size_t Reader::choice(const Tree& tree, std::string_view what, FieldTable::Keys choices) const {

@@ -69,27 +69,35 @@ std::vector<bool> cells_following_launch(const ir::ValueGraph& values) {
 
 }  // namespace
 
-std::vector<DataFile> declared_files(const ir::Plan& plan) {
-  std::vector<DataFile> files;
+std::vector<std::vector<DataFile>> declared_files_with_shards(const ir::Plan& plan) {
+  std::vector<std::vector<DataFile>> groups;
   for (const ir::Buffer& buffer : plan.buffers) {
-    if (buffer.file) files.push_back({DataFile::Use::buffer, buffer.name, buffer.file->path});
+    if (!buffer.file) continue;
+    groups.push_back({{DataFile::Use::buffer, buffer.name, buffer.file->path}});
     for (const std::filesystem::path& shard : buffer.shards)
-      files.push_back({DataFile::Use::buffer, buffer.name, shard});
+      groups.back().push_back({DataFile::Use::buffer, buffer.name, shard});
   }
   const Value rank = plan.values.value(plan.find(0, "rank")).scalar;
   io::DataFiles opened;
   for (const dsl::Check& check : plan.document->checks) {
     const auto* file = std::get_if<dsl::FilePath>(&check.expected);
     if (file == nullptr) continue;
-    files.push_back({DataFile::Use::check, check.buffer->text, dsl::for_rank(*file, rank).path});
+    groups.push_back({{DataFile::Use::check, check.buffer->text, dsl::for_rank(*file, rank).path}});
     if (io::find_format(file->path) != &io::shard_index_format) continue;
     try {
       for (const std::filesystem::path& shard : data::BufferCheck{plan, check, opened}.files())
-        files.push_back({DataFile::Use::check, check.buffer->text, shard});
+        groups.back().push_back({DataFile::Use::check, check.buffer->text, shard});
     } catch (const PipelineError&) {
       // The check will report it.
     }
   }
+  return groups;
+}
+
+std::vector<DataFile> declared_files(const ir::Plan& plan) {
+  std::vector<DataFile> files;
+  for (const std::vector<DataFile>& group : declared_files_with_shards(plan))
+    files.insert(files.end(), group.begin(), group.end());
   return files;
 }
 

@@ -39,7 +39,9 @@ std::optional<int> unpack_data_file(const std::filesystem::path& path) {
   const ZipReader archive{file, "a pack"};
   const auto entry = std::ranges::find(archive.entries(), name, &ZipReader::Entry::name);
   if (entry == archive.entries().end() || entry->size > most_pack_bytes)
-    throw InputError("the pack has no such file; if it was replaced, reload it");
+    throw InputError(
+        "the pack has no such file; if it was replaced, reload it, and if other params need this shard, pack "
+        "them with --over");
   return copy_to_memory(archive.open(static_cast<std::size_t>(entry - archive.entries().begin()), file));
 }
 

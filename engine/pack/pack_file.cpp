@@ -48,10 +48,6 @@ std::string find_excess(const std::vector<io::ZipReader::Entry>& entries) {
 // The dots tell a path that starts from this folder from one that spells it out.
 fs::path folder_of(const fs::path& file) { return fs::absolute(file).parent_path() / "./"; }
 
-std::string spelling(const fs::path& path, const fs::path& folder) {
-  return path.native().substr(path.native().starts_with(folder.native()) ? folder.native().size() : 0);
-}
-
 bool is_pack(const fs::path& file) { return file.extension() == extension || io::is_zip(file); }
 
 std::shared_ptr<const Pack> read_pack(const fs::path& file) {
@@ -118,14 +114,14 @@ std::string encode_pack(const Pack& pack, const std::map<std::string, std::strin
 
 dsl::Bundle bundle_of(const Pack& pack, const fs::path& file) {
   return {[&pack, file](const fs::path& path) {
-            const auto found = pack.imports.find(spelling(path, folder_of(file)));
+            const auto found = pack.imports.find(dsl::spelling(path, folder_of(file)));
             if (found == pack.imports.end())
               throw InputError(
                   fmt::format("'{}' has no pipeline '{}'", pack.code.file, path.filename().string()));
             return dsl::parse_yaml(fmt::format("{}/{}", pack.code.file, found->first), *found->second);
           },
           [&pack, file](const fs::path& path) {
-            const auto found = pack.data.find(spelling(path, folder_of(file)));
+            const auto found = pack.data.find(dsl::spelling(path, folder_of(file)));
             return found == pack.data.end() ? path : file / found->second;
           },
           pack.params};

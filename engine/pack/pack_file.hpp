@@ -40,7 +40,5 @@ inline constexpr const char* extension = ".hgpack";
 
 /// The folder in which to read a pipeline that is being packed, or a pack's.
 [[nodiscard]] std::filesystem::path folder_of(const std::filesystem::path& file);
-/// A path that the reader has joined to that folder, as the pipelines spell it. A pack knows it by that.
-[[nodiscard]] std::string spelling(const std::filesystem::path& path, const std::filesystem::path& folder);
 
 }  // namespace hotgraph::hgpack

@@ -80,7 +80,8 @@ NeededCode::Generated& NeededCode::add_generated(jit::ModuleRequest request) {
 
 void NeededCode::add_module(const ir::Module& module) {
   const jit::ModuleRequest& more = module.request;
-  Module& needed = modules_.try_emplace({module.name, more.defines}, Module{more}).first->second;
+  Module& needed = modules_.try_emplace({module.declaration, more.defines}, Module{more}).first->second;
+  needed.request.name = module.declaration;
   for (const auto& [name, use] : more.kernels)
     needed.request.kernels[name] = use.with(needed.request.kernels[name]);
   needed.request.variables.insert(more.variables.begin(), more.variables.end());

@@ -96,7 +96,7 @@ class Packer {
  private:
   using Path = std::filesystem::path;
 
-  [[nodiscard]] std::string spelling(const Path& path) const { return hgpack::spelling(path, folder_); }
+  [[nodiscard]] std::string spelling(const Path& path) const { return dsl::spelling(path, folder_); }
 
   /// Each file is read once, so that what is packed is what was compiled.
   void read(const Path& file) {
@@ -170,16 +170,11 @@ class Packer {
   }
 
   void note_data(const ir::Plan& plan) {
-    // The shards of a checkpoint follow its index.
-    const DataFile* first = nullptr;
-    for (const std::vector<DataFile> files = declared_files(plan); const DataFile& file : files) {
-      const bool is_shard = first != nullptr && io::find_format(first->path) == &io::shard_index_format &&
-                            first->use == file.use && first->user == file.user &&
-                            io::find_format(file.path) != &io::shard_index_format &&
-                            file.path.native().starts_with(first->path.parent_path().native());
-      if (!is_shard) first = &file;
-      data_[first->path].insert(file.path);
-      inputs_.push_back(file.path);
+    for (const std::vector<DataFile>& group : declared_files_with_shards(plan)) {
+      for (const DataFile& file : group) {
+        data_[group.front().path].insert(file.path);
+        inputs_.push_back(file.path);
+      }
     }
     for (const DataFile& file : files_of_nodes(plan)) {
       if (file.use == DataFile::Use::load) inputs_.push_back(file.path);

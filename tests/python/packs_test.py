@@ -252,10 +252,50 @@ def test_a_checkpoint_is_packed_with_its_shards(backend):
     content = Path("w/1.safetensors").read_bytes()
     (name,) = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
     write("w/m.safetensors.index.json", json.dumps({"weight_map": {name: "1.safetensors"}}))
-    write("p.yaml", f"buffers: {{y: {{file: w/m.safetensors.index.json, tensor: '{name}'}}}}")
-    assert hotgraph.pack("p.yaml", "p.hgpack", arch="sm_90", with_data=True).data_files == 2
+    write("w/y.csv", "4\n5")
+    tensor = f"file: w/m.safetensors.index.json, tensor: '{name}'"
+    checks = f"checks: [{{buffer: y, {tensor}}}, {{buffer: y, file: w/y.csv}}]"
+    write("p.yaml", f"buffers: {{y: {{{tensor}}}}}\n{checks}")
+    assert hotgraph.pack("p.yaml", "p.hgpack", arch="sm_90", with_data=True).data_files == 3
     shutil.rmtree("w")
-    assert result_of(hotgraph.load("p.hgpack")) == [4, 5]
+    graph = hotgraph.load("p.hgpack")
+    assert result_of(graph) == [4, 5]
+    assert [check.passed for check in graph.check()] == [True, True]
+
+
+def test_rank_is_filled_in_only_where_the_pipeline_writes_it(backend):
+    Path("a{rank}").mkdir()
+    write("a{rank}/0.csv", "4\n5")
+    write("a{rank}/p.yaml", "buffers: {x: {type: i32, file: 0.csv}, y: {type: i32, file: '{rank}.csv'}}")
+    hotgraph.pack("a{rank}/p.yaml", "a{rank}/p.hgpack", arch="sm_90")
+    for file in ("a{rank}/p.yaml", "a{rank}/p.hgpack"):
+        assert result_of(hotgraph.load(file)) == [4, 5]
+
+
+def test_an_imported_module_is_found_by_its_file_whichever_node_calls_it(backend, remove_compiler):
+    for step in (1, 20):
+        write(
+            f"{step}.yaml",
+            f"modules: {{m: {{source: '__global__ void k(int* o) {{ *o += {step}; }}'}}}}\n"
+            "buffers: {o: {type: i32, shape: 1}}\nnodes: [{kernel: k, grid: 1, block: 1, args: [o]}]",
+        )
+    write(
+        "p.yaml",
+        """
+params: {n: 1}
+graphs: {one: {file: 1.yaml}, twenty: {file: 20.yaml}}
+buffers: {y: {type: i32, shape: 1}}
+nodes:
+  - {id: a, graph: one, with: {o: y}}
+  - {for: j, to: n, nodes: [{graph: twenty, with: {o: y}}]}
+""",
+    )
+    hotgraph.pack("p.yaml", "p.hgpack", arch="sm_90")
+    remove_compiler()
+    assert result_of(hotgraph.load("p.hgpack", params={"n": 3})) == [61]
+    graph = hotgraph.load("p.hgpack")
+    graph["a"].update(graph="twenty")
+    assert result_of(graph) == [40]
 
 
 def leave_only_gpu_code(manifest, _):

@@ -216,8 +216,11 @@ CellId Expander::add_view(const dsl::ExprPtr& bound, GraphUse& use, std::optiona
 void Expander::add_module(const dsl::Module& source, const std::string& prefix) {
   ir::File& file = plan_.files.back();
   file.modules.push_back(static_cast<ir::ModuleId>(plan_.modules.size()));
-  plan_.modules.push_back(
-      {.name = prefix + source.name.text, .source = &source, .directory = file.document->directory});
+  const std::string& imported_as = file.document->imported_as;
+  plan_.modules.push_back({.name = prefix + source.name.text,
+                           .declaration = (imported_as.empty() ? "" : imported_as + ":") + source.name.text,
+                           .source = &source,
+                           .directory = file.document->directory});
   plan_.module_ids[plan_.modules.back().name] = file.modules.back();
 }
 
