@@ -32,10 +32,9 @@ Engine make_engine(const Options& options, bool for_programs) {
   } else {
     settings.on_print = [](const std::string& line) { console::print(line + '\n'); };
   }
-  if (!options.frames.sources.empty())
-    settings.before_save = [](const std::filesystem::path& file) {
-      source_files::refuse_overwriting(file, "it");
-    };
+  settings.before_save = [](const std::filesystem::path& file) {
+    source_files::refuse_overwriting(file, "it");
+  };
   Engine engine(std::move(settings));
   for (const std::string& plugin : options.plugins) load_plugin(engine, plugin);
   return engine;

@@ -144,8 +144,8 @@ void claim_frames(const Options& options, const Graph& graph, const Sweep& sweep
   }
   for (std::size_t index = 0; index < sweep.size(); ++index) {
     const ParamValues point = sweep.point(index);
-    // A series has no known end, and paths that clash do so from the start.
-    std::uint64_t frames = std::clamp<std::size_t>(20000 / sweep.size(), 2, 1000);
+    // Paths that clash mostly do so from the start.
+    std::uint64_t frames = std::clamp<std::size_t>(5000 / sweep.size(), 2, 1000);
     for (const auto side : {FramePath::Side::source, FramePath::Side::sink}) {
       const bool is_source = side == FramePath::Side::source;
       if (!is_source) frames = std::min(frames, options.run.launches.value_or(frames));
@@ -158,7 +158,10 @@ void claim_frames(const Options& options, const Graph& graph, const Sweep& sweep
         const std::string who = path.label() + (point.empty() ? "" : " at " + to_string(point));
         for (std::uint64_t k = 0; !path.is_live() && k < (path.is_series() ? frames : 1); ++k) {
           const std::string file = path.file(k);
-          if (file.empty()) break;
+          if (is_source && access(file.c_str(), F_OK) != 0) {
+            frames = k;
+            break;
+          }
           claims.add(file, {is_source ? FileClaims::Role::source : FileClaims::Role::sink, who, index});
         }
       }

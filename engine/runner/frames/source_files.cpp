@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 #include <glob.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 #include <cstdint>
@@ -46,49 +47,49 @@ std::vector<std::string> files_matching(const std::string& pattern) {
   return files;
 }
 
-/// Lists its files only once something is about to be written, since a series may have very many.
-class Protected {
- public:
-  explicit Protected(FramePath source) : source_(std::move(source)) {}
-
-  [[nodiscard]] const std::string& label() const { return source_.label(); }
-
-  /// Also true for the first file that a numbered series lacks, which would become its next frame.
-  [[nodiscard]] bool has(const fs::path& canonical) {
-    list_new_files();
-    std::error_code absent;
-    const auto is_same = [&](const std::string& file) { return fs::equivalent(file, canonical, absent); };
-    return files_.contains(canonical.native()) ||
-           (fs::is_regular_file(canonical, absent) && fs::hard_link_count(canonical, absent) > 1 &&
-            std::ranges::any_of(files_, is_same));
-  }
-
- private:
-  void list_new_files() {
-    // A name such as `{launch % 8}` comes round for ever.
-    constexpr int most_repeats = 1000;
-    for (; repeats_ < most_repeats && (listed_ == 0 || source_.is_series()); ++listed_) {
-      const std::string name =
-          source_.kind() == FramePath::Kind::standard ? "/dev/stdin" : source_.file(listed_);
-      std::error_code unknown;
-      const fs::file_status status = fs::status(name, unknown);
-      if (name.empty() || fs::is_other(status)) return;
-      const bool is_new = files_.insert(fs::weakly_canonical(fs::absolute(name), unknown)).second;
-      if (!fs::exists(status)) return;
-      repeats_ = is_new ? 0 : repeats_ + 1;
-    }
-  }
-
-  FramePath source_;
-  std::uint64_t listed_ = 0;
-  int repeats_ = 0;
-  std::set<std::string> files_;
-};
+fs::path canonical_name(const fs::path& file) {
+  std::error_code unknown;
+  return fs::weakly_canonical(fs::absolute(file), unknown);
+}
 
 struct Known {
   std::mutex mutex;
   std::map<std::string, std::vector<std::string>> matches;
-  std::map<std::pair<std::string, std::string>, Protected> sources;  ///< By flag and first file.
+
+  std::set<std::pair<std::string, std::string>> sources;  ///< The flag and the first file of each.
+  /// A series may have very many files, so they are listed only once something is about to be written.
+  std::vector<FramePath> unlisted;
+  // The flags that read each file. A series has its first missing name too, which would be its next frame.
+  std::map<std::string, std::string> by_name;
+  std::map<std::pair<dev_t, ino_t>, std::string> by_hard_link;
+
+  void list(const FramePath& source) {
+    // A name such as `{launch % 8}` comes round for ever.
+    constexpr int most_repeats = 1000;
+    std::set<std::string> seen;
+    int repeats = 0;
+    for (std::uint64_t frame = 0; repeats < most_repeats && (frame == 0 || source.is_series()); ++frame) {
+      const std::string name = source.kind() == FramePath::Kind::standard ? "/dev/stdin" : source.file(frame);
+      struct stat file {};
+      const bool exists = stat(name.c_str(), &file) == 0;
+      if (name.empty() || (exists && !S_ISREG(file.st_mode))) return;
+      by_name.emplace(canonical_name(name), source.label());
+      if (!exists) return;
+      if (file.st_nlink > 1) by_hard_link.emplace(std::pair{file.st_dev, file.st_ino}, source.label());
+      repeats = seen.insert(name).second ? 0 : repeats + 1;
+    }
+  }
+
+  /// Null if no source reads it.
+  [[nodiscard]] const std::string* reader_of(const fs::path& path) {
+    for (const FramePath& source : std::exchange(unlisted, {})) list(source);
+    if (by_name.empty()) return nullptr;
+    if (const auto named = by_name.find(canonical_name(path)); named != by_name.end()) return &named->second;
+    struct stat file {};
+    if (stat(path.c_str(), &file) != 0) return nullptr;
+    const auto linked = by_hard_link.find({file.st_dev, file.st_ino});
+    return linked == by_hard_link.end() ? nullptr : &linked->second;
+  }
 };
 
 /// Never destroyed, since launches may still save while the process exits.
@@ -108,19 +109,14 @@ std::vector<std::string> matching(const std::string& pattern) {
 
 void protect(const FramePath& source) {
   const std::lock_guard lock{known().mutex};
-  known().sources.try_emplace({source.label(), source.file()}, source);
+  if (known().sources.emplace(source.label(), source.file()).second) known().unlisted.push_back(source);
 }
 
 void refuse_overwriting(const fs::path& file, std::string_view writer) {
-  std::error_code unknown;
-  const fs::path canonical = fs::weakly_canonical(fs::absolute(file), unknown);
-  if (unknown) return;
   const std::lock_guard lock{known().mutex};
-  for (auto& [key, source] : known().sources) {
-    if (source.has(canonical))
-      throw InputError(
-          fmt::format("{} would overwrite '{}', which is read by {}", writer, file.string(), source.label()));
-  }
+  if (const std::string* reader = known().reader_of(file))
+    throw InputError(
+        fmt::format("{} would overwrite '{}', which is read by {}", writer, file.string(), *reader));
 }
 
 }  // namespace hotgraph::runner::source_files

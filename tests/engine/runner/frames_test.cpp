@@ -161,7 +161,7 @@ TEST_F(FramesTest, ASinkNeedsNoSource) {
 
 TEST_F(FramesTest, MistakesAreRefusedBeforeAnyFileChanges) {
   pipeline(pass_on);
-  for (const char* name : {"clip.raw", "1.bin"}) folder.write(name, "ab");
+  for (const char* name : {"clip.raw", "1.bin", "2.bin"}) folder.write(name, "ab");
   std::filesystem::create_hard_link(folder / "clip.raw", folder / "same.raw");
   for (const char* name : {"best.txt", "best.json"}) folder.write(name, "{}");
   std::filesystem::copy_file(HOTGRAPH_PROBE_PLUGIN, folder / "probe.so");
