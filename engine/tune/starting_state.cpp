@@ -71,8 +71,10 @@ void StartingState::share_inputs(const ir::Plan& plan, GraphSpec& spec) const {
   for (ir::BufferId id = 0; id < written.size(); ++id) {
     const ir::Buffer& buffer = plan.buffers[id];
     const auto input = inputs_.find(buffer.name);
-    if (input == inputs_.end() || written[id] || buffer.module != ir::none) continue;
+    if (input == inputs_.end() || buffer.module != ir::none) continue;
     const Storage& storage = input->second;
+    // The caller's graph would refuse to write read-only memory, and so must the new one.
+    if (written[id] && !storage.read_only) continue;
     // These are seldom resized, and a model's weights may not fit twice.
     if (!(storage.is_bound || buffer.file) || storage.shape != plan.values.value(buffer.cell).shape) continue;
     spec.memory[buffer.name] = {.address = storage.memory->address(),

@@ -126,12 +126,10 @@ void TrialGraph::compile_ahead(std::span<const ParamValues> points) {
 void TrialGraph::set(const ParamValues& point) {
   bool is_refused = false;
   try {
-    // A resize alone can make a statement ambiguous for a new graph, and leave it valid in this one.
-    if (graph_
-            ->apply({.params = point, .edits = {}, .memory = {}, .events = {}, .callbacks = {}},
-                    {.allow_rebuild = true})
-            .resized.empty())
-      return;
+    const UpdateReport report = graph_->apply(
+        {.params = point, .edits = {}, .memory = {}, .events = {}, .callbacks = {}}, {.allow_rebuild = true});
+    has_untried_sizes_ = has_untried_sizes_ || !report.resized.empty();
+    if (!has_untried_sizes_) return;
   } catch (const InputError&) {
     is_refused = true;
   }
@@ -140,9 +138,11 @@ void TrialGraph::set(const ParamValues& point) {
   for (const auto& [name, value] : point) spec.set_param(name, value);
   const std::unique_ptr<Program> fresh = plan_afresh(held->session(), spec);
   held.reset();
-  if (!is_refused) return;
-  start_->share_inputs(fresh->plan, spec);
-  start_afresh(std::move(spec));
+  if (is_refused) {
+    start_->share_inputs(fresh->plan, spec);
+    start_afresh(std::move(spec));
+  }
+  has_untried_sizes_ = false;
 }
 
 void TrialGraph::disable_observers() {

@@ -53,6 +53,8 @@ class TrialGraph {
   std::vector<std::shared_ptr<runtime::Event>> events_;  ///< Two for each launch.
   std::set<std::string> running_callbacks_;
   Changes enable_savers_;  ///< Those that were disabled for the present point.
+  /// A resize can make a statement ambiguous for a new graph, and leave it valid in this one.
+  bool has_untried_sizes_{};
   bool is_interpreted_{};
   bool is_optimized_{};
 };

@@ -195,14 +195,18 @@ def test_each_point_is_judged_by_the_files_that_it_saves_and_loads(backend, tmp_
 def test_a_point_is_valid_exactly_if_a_new_graph_takes_it(backend):
     ones = {"type": "f32", "init": 1}
     buffers = {"x": ones | {"shape": "m"}, "y": ones | {"shape": 4}}
-    spread = {"params": {"m": 4}, "buffers": buffers, "nodes": [{"map": "y = x * 2"}], "outputs": ["y"]}
+    spread = {
+        "params": {"m": 4, "k": 0},
+        "buffers": buffers,
+        "nodes": [{"map": "y = x * 2"}],
+        "outputs": ["y"],
+    }
     assert [bool(error) for error in errors(hotgraph.load(spread).tune({"m": [1, 3, 4]}))] == [0, 1, 0]
 
     buffers = {"x": ones | {"shape": ["m", 1]}, "z": ones | {"shape": 3}, "y": ones | {"shape": 1}}
     mean = spread | {"buffers": buffers, "nodes": [{"reduce": "y = mean(x * z)"}]}
-    ambiguous, right = errors(hotgraph.load(mean).tune({"m": [3, 4]}))
-    assert "could pair up flat" in ambiguous
-    assert right is None
+    for point in hotgraph.load(mean).tune({"m": [3, 4], "k": [0, 1]}).points:
+        assert "could pair up flat" in point.error if point.params["m"] == 3 else point.error is None
 
 
 def test_a_point_may_write_a_buffer_that_the_defaults_only_read_from_a_file(backend, tmp_path):
@@ -217,6 +221,11 @@ def test_a_point_may_write_a_buffer_that_the_defaults_only_read_from_a_file(back
     )
     assert errors(graph.tune({"k": [0, 1, 2]})) == [None] * 3
     assert graph.read("x").tolist() == [0, 1, 2, 3]
+    if backend == "cpu":
+        constant = np.ones(4, np.float32)
+        constant.flags.writeable = False
+        graph.bind("x", constant)
+        assert "read-only" in errors(graph.tune({"k": [1]}))[0]
 
 
 def test_each_point_is_timed_with_the_merges_that_it_allows(backend, monkeypatch):
