@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "dsl/expr/text_template.hpp"
 #include "runtime/support/diagnostics.hpp"
 
@@ -24,8 +26,9 @@ std::string fill_holes(std::string text, std::string_view opening, Value value, 
 
 FilePath for_rank(FilePath file, Value rank) {
   const std::string whole = file.path.string();
-  file.path = whole.substr(0, file.folder_length) +
-              fill_holes(whole.substr(file.folder_length), "{rank", rank, file.position);
+  const auto written = std::ranges::mismatch(whole, file.folder.native()).in1;
+  file.path =
+      std::string{whole.begin(), written} + fill_holes({written, whole.end()}, "{rank", rank, file.position);
   return file;
 }
 

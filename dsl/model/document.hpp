@@ -64,7 +64,8 @@ struct FilePath {
   Position position{};
   Name tensor{};    ///< Of a data file that holds several arrays. Its text is empty if none is named.
   ExprPtr stack{};  ///< How many tensors to stack, with `{k}` in `tensor` counting them; or null.
-  std::size_t folder_length{};  ///< How much of `path` is the pipeline's folder, and not written in it.
+  std::filesystem::path
+      folder{};  ///< That of the pipeline, whose name is plain text even if it has `{rank}`.
 };
 
 /// A path that the reader has joined to `folder`, as the pipelines spell it from there.

@@ -51,8 +51,8 @@ Name Reader::name(const Tree& tree) const {
 FilePath Reader::path(const Tree& tree) const {
   const std::string written = name(tree).text;
   if (written.empty()) return {.position = tree.position};
-  const std::filesystem::path whole = scope.document->directory / written;
-  return {.path = whole, .position = tree.position, .folder_length = whole.native().size() - written.size()};
+  const std::filesystem::path& folder = scope.document->directory;
+  return {.path = folder / written, .position = tree.position, .folder = folder};
 }
 
 std::size_t Reader::choice(const Tree& tree, std::string_view what, FieldTable::Keys choices) const {

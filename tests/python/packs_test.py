@@ -272,6 +272,25 @@ def test_rank_is_filled_in_only_where_the_pipeline_writes_it(backend):
         assert result_of(hotgraph.load(file)) == [4, 5]
 
 
+def test_a_file_is_replaced_or_packed_however_deep_its_pipeline_lies(backend):
+    deep = Path("a_long_name_of_a_folder", "and_another_one_inside_of_it")
+    deep.mkdir(parents=True)
+    write(deep / "y.csv", "4\n5")
+    write(
+        deep / "lib.yaml",
+        "buffers: {w: {type: i32, file: y.csv}, y: {type: i32, shape: 2}}\nnodes: [{map: y = w}]",
+    )
+    write("0.csv", "6\n7")
+    assert result_of(hotgraph.load(deep / "lib.yaml", inputs={"w": "{rank}.csv"})) == [6, 7]
+    write(
+        "p.yaml",
+        f"graphs: {{g: {{file: {deep}/lib.yaml}}}}\nbuffers: {{y: {{type: i32, shape: 2}}}}\nnodes: [{{graph: g, with: {{y: y}}}}]",
+    )
+    hotgraph.pack("p.yaml", "p.hgpack", arch="sm_90", with_data=True)
+    shutil.rmtree(deep)
+    assert result_of(hotgraph.load("p.hgpack")) == [4, 5]
+
+
 def test_an_imported_module_is_found_by_its_file_whichever_node_calls_it(backend, remove_compiler):
     for step in (1, 20):
         write(
