@@ -64,8 +64,8 @@ struct FilePath {
   Position position{};
   Name tensor{};    ///< Of a data file that holds several arrays. Its text is empty if none is named.
   ExprPtr stack{};  ///< How many tensors to stack, with `{k}` in `tensor` counting them; or null.
-  std::filesystem::path
-      folder{};  ///< That of the pipeline, whose name is plain text even if it has `{rank}`.
+  /// That of the pipeline. Its name is plain text, even if it has `{rank}`.
+  std::filesystem::path folder{};
 };
 
 /// A path that the reader has joined to `folder`, as the pipelines spell it from there.
