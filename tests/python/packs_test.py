@@ -284,7 +284,8 @@ def test_a_file_is_replaced_or_packed_however_deep_its_pipeline_lies(backend):
     assert result_of(hotgraph.load(deep / "lib.yaml", inputs={"w": "{rank}.csv"})) == [6, 7]
     write(
         "p.yaml",
-        f"graphs: {{g: {{file: {deep}/lib.yaml}}}}\nbuffers: {{y: {{type: i32, shape: 2}}}}\nnodes: [{{graph: g, with: {{y: y}}}}]",
+        f"graphs: {{g: {{file: {deep}/lib.yaml}}}}\nbuffers: {{y: {{type: i32, shape: 2}}}}\n"
+        "nodes: [{graph: g, with: {y: y}}]",
     )
     hotgraph.pack("p.yaml", "p.hgpack", arch="sm_90", with_data=True)
     shutil.rmtree(deep)
