@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "runtime/api/cleanup.hpp"
 #include "runtime/api/failures.hpp"
 #include "runtime/api/op_checks.hpp"
 
@@ -111,6 +112,12 @@ class LateFence final : public Fence {
 class RelayQueue final : public Queue {
  public:
   explicit RelayQueue(Backlog::Device device) : backlog_(std::make_shared<Backlog>(std::move(device))) {}
+  // The backlog's thread owns the device's queue until it exits, and `finish_cleanup` has to wait for that
+  // too.
+  ~RelayQueue() override {
+    if (backlog_->latest() == 0) return;
+    clean_up(CleanupThread::fast, [backlog = std::move(backlog_)] { return backlog.use_count() == 1; });
+  }
 
   std::unique_ptr<Executable> instantiate(OpGraph graph) override {
     return std::make_unique<RelayExecutable>(backlog_, std::move(graph));
