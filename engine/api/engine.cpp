@@ -38,9 +38,7 @@ class DryRun {
       draft_.compilation.instrumentation = {[](passes::Site) {
         return runtime::Op{runtime::KernelOp{}, true};
       }};
-    while (!passes::run_passes(draft_.compilation, last))
-      code_.compile_lacking(
-          [&](auto requests, Diagnostics& mistakes) { return session_.compile(requests, mistakes); });
+    draft_.run_passes(last);
     return draft_.compilation;
   }
 

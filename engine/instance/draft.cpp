@@ -101,6 +101,12 @@ Draft::Draft(Session& session, GraphSpec spec, const Instance* previous, RankVal
   if (previous->plan.schedule.is_reordered) std::ranges::reverse(compilation.placements);
 }
 
+void Draft::run_passes(std::string_view last) {
+  while (!passes::run_passes(compilation, last))
+    compilation.code.compile_lacking(
+        [&](auto requests, Diagnostics& mistakes) { return session_.compile(requests, mistakes); });
+}
+
 bool Draft::bind() {
   bind_pass_ = compilation.next_pass;
   (void)compilation.resources();

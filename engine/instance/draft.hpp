@@ -3,6 +3,7 @@
 #include <limits>
 #include <memory>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "compiler/passes/passes.hpp"
@@ -44,7 +45,9 @@ struct Draft {
   Draft& operator=(const Draft&) = delete;
   ~Draft() = default;
 
-  /// Runs the pass of that name, which must be the next. Returns false if the session then `is_lacking`.
+  /// Runs the passes up to `last`, or all, and compiles what they lack on this thread.
+  void run_passes(std::string_view last);
+  /// Runs the pass named `bind`, which must be the next. Returns false if the session then `is_lacking`.
   [[nodiscard]] bool bind();
   /// Lets go of all memory and loaded code, which `bind` will then provide again.
   void drop_instance();
@@ -55,7 +58,7 @@ struct Draft {
   passes::Compilation compilation;
 
  private:
-  const Session& session_;
+  Session& session_;
   std::size_t bind_pass_ = std::numeric_limits<std::size_t>::max();
 };
 

@@ -284,8 +284,7 @@ std::deque<std::function<void()>> Instance::fill_new_memory(const Instance* prev
       return old.variable == buffer.variable && previous->plan.modules[old.module].name == module;
     };
     if (is_carried && std::ranges::none_of(previous->plan.buffers, was_the_variable))
-      differences.dropped.push_back(
-          fmt::format("contents of variable '{}' of module '{}'", buffer.variable, module));
+      differences.dropped.push_back(dropped_variable(buffer.variable, module));
     Filler::Step fill = filler.refill(id, storage[id]);
     // A buffer that has only been renamed is still the live variable.
     if (previous != nullptr &&

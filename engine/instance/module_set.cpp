@@ -59,6 +59,10 @@ std::vector<std::byte> evaluate(const ir::ValueGraph& values, const nodes::Const
 
 }  // namespace
 
+std::string dropped_variable(const std::string& variable, const std::string& module) {
+  return fmt::format("contents of variable '{}' of module '{}'", variable, module);
+}
+
 bool ModuleSet::Loaded::has_sent(const Constant& constant) const {
   return std::ranges::any_of(constants, [&](const Constant& own) {
     return own.is_sent && own.layout.symbol == constant.layout.symbol && own.value == constant.value;
@@ -159,8 +163,7 @@ std::vector<std::string> ModuleSet::carry_variables(const ModuleSet& previous, c
     for (const Constant& constant : next.constants) unset.erase(constant.layout.symbol);
 
     const std::set<std::string> lost = old.variables->carry_to(next.variables.get(), unset, standing);
-    for (const std::string& variable : lost)
-      dropped.push_back(fmt::format("contents of variable '{}' of module '{}'", variable, name));
+    for (const std::string& variable : lost) dropped.push_back(dropped_variable(variable, name));
     for (const jit::Global& global : previous.plan_.modules[old_id].compiled->globals.all) {
       if (lost.contains(global.name)) continue;
       if (next.variables &&

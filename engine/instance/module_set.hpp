@@ -20,6 +20,9 @@ namespace hotgraph::detail {
                                                             std::shared_ptr<const jit::PackedCode> pack,
                                                             jit::CompileCounts& counts);
 
+/// As a report's `dropped` has it.
+[[nodiscard]] std::string dropped_variable(const std::string& variable, const std::string& module);
+
 /// The loaded code of one plan: its modules, the kernels that the engine wrote, and the values of
 /// `constants`.
 class ModuleSet {

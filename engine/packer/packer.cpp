@@ -11,7 +11,7 @@
 #include "dsl/yaml/parse.hpp"
 #include "engine/instance/data_files.hpp"
 #include "engine/instance/draft.hpp"
-#include "engine/io/format.hpp"
+#include "engine/io/input_file.hpp"
 #include "engine/io/packed_data.hpp"
 #include "engine/pack/pack_file.hpp"
 #include "engine/packer/needed_code.hpp"
@@ -151,10 +151,7 @@ class Packer {
         spec.overrides.optimize = optimize;
         Draft draft{session, std::move(spec), nullptr, ranks, code, mistakes_};
         try {
-          while (!passes::run_passes(draft.compilation,
-                                     checks_defaults && point == 0 && optimize ? "bind" : "fuse"))
-            code.compile_lacking(
-                [&](auto requests, Diagnostics& found) { return session.compile(requests, found); });
+          draft.run_passes(checks_defaults && point == 0 && optimize ? "bind" : "fuse");
           draft.compilation.diagnostics.throw_if_any();
         } catch (Error& error) {
           const auto& params = points_[point].overrides.params;

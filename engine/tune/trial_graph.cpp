@@ -41,8 +41,7 @@ std::unique_ptr<Program> plan_afresh(Session& session, const GraphSpec& spec) {
   passes::CodeStore code;
   RankValidator ranks{session.engine().options().communicator};
   Draft draft{session, spec, nullptr, ranks, code, {}};
-  while (!passes::run_passes(draft.compilation, "fuse"))
-    code.compile_lacking([&](auto requests, Diagnostics& found) { return session.compile(requests, found); });
+  draft.run_passes("fuse");
   draft.compilation.diagnostics.throw_if_any();
   return std::move(draft.program);
 }

@@ -110,6 +110,11 @@ FileStamp file_stamp(const fs::path& path) {
   return {status.st_ino, status.st_size, system_clock::time_point(changed)};
 }
 
+std::filesystem::path canonical_name(const std::filesystem::path& path) {
+  std::error_code unknown;
+  return std::filesystem::weakly_canonical(std::filesystem::absolute(path), unknown);
+}
+
 bool is_file(const fs::path& path) {
   std::error_code unreadable;
   return fs::is_regular_file(path, unreadable);

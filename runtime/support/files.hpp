@@ -28,6 +28,9 @@ struct FileStamp {
 /// Whether `path` leads to a regular file. False, and no exception, when its folder cannot be read.
 [[nodiscard]] bool is_file(const std::filesystem::path& path);
 
+/// One name for all the paths that lead to a file, which need not exist yet. Empty if it cannot be resolved.
+[[nodiscard]] std::filesystem::path canonical_name(const std::filesystem::path& path);
+
 /// The entries of a folder, sorted; none when it cannot be read.
 [[nodiscard]] std::vector<std::filesystem::path> list_folder(const std::filesystem::path& folder);
 

@@ -14,6 +14,7 @@
 #include <utility>
 
 #include "hotgraph/error.hpp"
+#include "runtime/support/files.hpp"
 
 namespace hotgraph::runner::source_files {
 namespace {
@@ -45,11 +46,6 @@ std::vector<std::string> files_matching(const std::string& pattern) {
   files.reserve(sorted.size());
   for (const auto& entry : sorted) files.push_back(entry.second);
   return files;
-}
-
-fs::path canonical_name(const fs::path& file) {
-  std::error_code unknown;
-  return fs::weakly_canonical(fs::absolute(file), unknown);
 }
 
 struct Known {

@@ -121,31 +121,28 @@ bool Reloader::take_in(const std::vector<fs::path>& saves) {
 
 /// Leaves out what the run itself writes, or each round would start the next.
 std::vector<fs::path> Reloader::watch_files() {
-  const auto identity = [](const fs::path& path) {
-    std::error_code unknown;
-    return fs::weakly_canonical(fs::absolute(path), unknown);
-  };
   files_may_differ_ = false;
   const std::vector<DataFile> data = graph_.data_files({}, options_.run.launches.value_or(1));
   for (const DataFile& file : data) {
-    if (file.use == DataFile::Use::save) own_files_.insert(identity(file.path));
+    if (file.use == DataFile::Use::save) own_files_.insert(canonical_name(file.path));
   }
   try {
     if (!options_.run.outputs.empty()) {
-      for (const fs::path& path : OutputFiles(options_, graph_).paths(0)) own_files_.insert(identity(path));
+      for (const fs::path& path : OutputFiles(options_, graph_).paths(0))
+        own_files_.insert(canonical_name(path));
     }
   } catch (const InputError&) {
     // The report will say so, and write nothing.
   }
   std::vector<fs::path> files = graph_.sources();
   for (const fs::path& file : files_to_mend(last().failure)) {
-    if (std::ranges::count(files, identity(file), identity) == 0) files.push_back(file);
+    if (std::ranges::count(files, canonical_name(file), canonical_name) == 0) files.push_back(file);
   }
   for (const DataFile& file : data) {
     if (file.use == DataFile::Use::buffer || file.use == DataFile::Use::check)
       files.push_back(file.path.lexically_normal());
   }
-  std::erase_if(files, [&](const fs::path& path) { return own_files_.contains(identity(path)); });
+  std::erase_if(files, [&](const fs::path& path) { return own_files_.contains(canonical_name(path)); });
   watcher_->watch(files);
   return files;
 }
